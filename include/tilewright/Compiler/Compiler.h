@@ -1,0 +1,70 @@
+//===- Compiler.h - From tile IR to a binary --------------------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_COMPILER_COMPILER_H
+#define TILEWRIGHT_COMPILER_COMPILER_H
+
+#include "llvm/ADT/StringRef.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tilewright {
+
+struct CompileOptions {
+  std::string target = "sm_90a";
+  int numWarps = 4;
+  int numStages = 3;
+  /// The most registers that a thread may use; 0 for no limit.
+  int maxRegisters = 0;
+  bool fuseMultiplyAdd = true;
+  /// The path of `ptxas`. If empty, the compile ends with PTX.
+  std::string ptxas;
+  /// The path of libdevice's bitcode. Only kernels that call it need it.
+  std::string libdevice;
+};
+
+struct SourceLocation {
+  std::string file;
+  unsigned line = 0, column = 0;
+};
+
+struct Message {
+  std::string text;
+  /// The user's line, then each call site that led to it. May be empty.
+  std::vector<SourceLocation> stack;
+  std::vector<std::string> notes;
+};
+
+/// What a kernel that fits no plan asked for.
+struct Shortage {
+  std::string resource;
+  int64_t required, limit;
+};
+
+struct Compilation {
+  /// Set if the compile failed; the stages that it reached are still there.
+  std::optional<Message> error;
+  /// Set beside `error` if the cause is a limit of the hardware.
+  std::optional<Shortage> shortage;
+  std::vector<Message> remarks;
+
+  /// The text of each stage, in order: tile, tile_gpu, llir, ptx.
+  std::vector<std::pair<std::string, std::string>> stages;
+  std::string binary;
+  /// The launch recipe, serialised.
+  std::string recipe;
+  /// What the assembler printed, and the figures in it.
+  std::string assemblerLog;
+  int registers = 0, spilledBytes = 0;
+};
+
+/// Compiles a module of `tile` IR that holds one kernel. Thread-safe.
+Compilation compile(llvm::StringRef source, const CompileOptions &options);
+
+/// The `main` of `tile-opt`.
+int runTileOpt(int argc, char **argv);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_COMPILER_COMPILER_H

@@ -1,0 +1,306 @@
+//===- TileOps.td - Operations on tiles --------------------*- tablegen -*-===//
+
+#ifndef TILEWRIGHT_DIALECT_TILE_OPS_TD
+#define TILEWRIGHT_DIALECT_TILE_OPS_TD
+
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tilewright/Dialect/Tile/Tile.td"
+
+class Tile_Op<string mnemonic, list<Trait> traits = []> : Op<Tile_Dialect, mnemonic, traits>;
+
+def Tile_GlobalMemory : Resource<"::tilewright::tile::GlobalMemory">;
+
+//===----------------------------------------------------------------------===//
+// The grid
+//===----------------------------------------------------------------------===//
+
+class Tile_GridOp<string mnemonic> : Tile_Op<mnemonic, [Pure]> {
+  let arguments = (ins ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<2>]>:$axis);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$axis attr-dict";
+}
+
+def Tile_ProgramIdOp : Tile_GridOp<"program_id"> {
+  let summary = "This program's index along an axis of the grid";
+  let description = "    %i = tile.program_id 0";
+}
+
+def Tile_NumProgramsOp : Tile_GridOp<"num_programs"> {
+  let summary = "The grid's extent along an axis";
+  let description = "    %n = tile.num_programs 0";
+}
+
+//===----------------------------------------------------------------------===//
+// Making and rearranging tiles
+//===----------------------------------------------------------------------===//
+
+def Tile_ArangeOp : Tile_Op<"arange", [Pure]> {
+  let summary = "Consecutive integers";
+  let description = [{
+    Element `i` is `start + i`.
+
+        %i = tile.arange 0 : tensor<176xi32>
+  }];
+  let arguments = (ins I32Attr:$start);
+  let results = (outs Tile_Of<[I32]>:$result);
+  let assemblyFormat = "$start attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_SplatOp : Tile_Op<"splat", [Pure, TypesMatchWith<"the source is one element of the result",
+    "result", "source", "::mlir::getElementTypeOrSelf($_self)">]> {
+  let summary = "A tile whose elements all equal a scalar";
+  let description = "    %t = tile.splat %x : tensor<64x32xf32>";
+  let arguments = (ins Tile_Scalar:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($result)";
+  let hasFolder = 1;
+}
+
+class Tile_ViewOp<string mnemonic> : Tile_Op<mnemonic, [Pure, SameOperandsAndResultElementType]> {
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+  let hasFolder = 1;
+}
+
+def Tile_BroadcastOp : Tile_ViewOp<"broadcast"> {
+  let summary = "Repeats a tile along its axes of extent 1";
+  let description = [{
+    The rank stays the same.
+
+        %t = tile.broadcast %x : tensor<64x1xf32> -> tensor<64x32xf32>
+  }];
+}
+
+def Tile_ReshapeOp : Tile_ViewOp<"reshape"> {
+  let summary = "The same elements, in row-major order, under another shape";
+  let description = [{
+    Free when each element keeps the bits of its coordinate, as it does when
+    axes of extent 1 come and go or all extents are powers of two. Any other
+    reshape becomes a `tile.remap`.
+
+        %t = tile.reshape %x : tensor<64xi32> -> tensor<64x1xi32>
+  }];
+}
+
+def Tile_PermuteOp : Tile_ViewOp<"permute"> {
+  let summary = "Reorders the axes of a tile";
+  let description = [{
+    Axis `i` of the result is axis `order[i]` of `source`. This is free:
+    elements stay in their registers.
+
+        %t = tile.permute %x [1, 0] : tensor<64x32xf16> -> tensor<32x64xf16>
+  }];
+  let arguments = (ins Tile_Tile:$source, DenseI32ArrayAttr:$order);
+  let assemblyFormat = "$source $order attr-dict `:` type($source) `->` type($result)";
+}
+
+def Tile_RemapOp : Tile_Op<"remap", [Pure, AllElementTypesMatch<["source", "result"]>,
+                                     AllShapesMatch<["index", "result"]>]> {
+  let summary = "Picks elements of a tile by their row-major position";
+  let description = [{
+    Each element of the result is the element of `source` whose row-major
+    position `index` gives. A position out of range gives some element of
+    `source`. The tile passes through shared memory.
+
+        %t = tile.remap %x[%at] : tensor<6x10xf32>, tensor<60xi32> -> tensor<60xf32>
+  }];
+  let arguments = (ins Tile_Tile:$source, Tile_Of<[I32]>:$index);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $source `[` $index `]` attr-dict `:` type($source) `,` type($index) `->` type($result)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Pointers and global memory
+//===----------------------------------------------------------------------===//
+
+def Tile_AddPtrOp : Tile_Op<"addptr", [Pure, Elementwise, AllTypesMatch<["pointer", "result"]>]> {
+  let summary = "Moves pointers by a signed number of elements";
+  let description = "    %q = tile.addptr %p, %i : tensor<64x!tile.ptr<f32>>, tensor<64xi32>";
+  let arguments = (ins Tile_Pointers:$pointer, Tile_OrScalarOf<AnyTypeOf<[I32, I64]>>:$offset);
+  let results = (outs Tile_Pointers:$result);
+  let assemblyFormat = "$pointer `,` $offset attr-dict `:` type($result) `,` type($offset)";
+  let hasVerifier = 1;
+  let hasFolder = 1;
+}
+
+def Tile_PtrCastOp : Tile_Op<"ptr_cast", [Pure, Elementwise]> {
+  let summary = "Reads an address as another pointer type or as `i64`, or the reverse";
+  let description = "    %q = tile.ptr_cast %p : !tile.ptr<f32> -> !tile.ptr<i32>";
+  let arguments = (ins Tile_OrScalarOf<AnyTypeOf<[Tile_PointerType, I64]>>:$source);
+  let results = (outs Tile_OrScalarOf<AnyTypeOf<[Tile_PointerType, I64]>>:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasFolder = 1;
+}
+
+class Tile_PointeesOf<string value> : OptionalTypesMatchWith<
+    value # " has the pointers' shape and pointee type", "pointer", value,
+    "::tilewright::tile::getPointeesType($_self)">;
+def Tile_MaskOfPointers : OptionalTypesMatchWith<"mask has the pointers' shape", "pointer", "mask",
+    "::tilewright::tile::getMaskType($_self)">;
+
+def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments, Tile_PointeesOf<"result">,
+    Tile_PointeesOf<"other">, Tile_MaskOfPointers,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Reads global memory";
+  let description = [{
+    Where `mask` is false nothing is read, and the result is `other`, or zero
+    without it. Booleans are stored as `i8`. Nothing moves across a volatile load.
+
+        %x = tile.load %p mask %m other %v : tensor<64x!tile.ptr<f32>>
+  }];
+  let arguments = (ins Tile_Pointers:$pointer, Optional<Tile_Mask>:$mask, Optional<Tile_Any>:$other,
+                       DefaultValuedAttr<Tile_CacheModifier, "CacheModifier::none">:$cache,
+                       DefaultValuedAttr<Tile_Eviction, "Eviction::normal">:$eviction,
+                       UnitAttr:$is_volatile, OptionalAttr<Tile_AccessAttr>:$access);
+  let results = (outs Tile_Any:$result);
+  let assemblyFormat = [{
+    $pointer (`mask` $mask^)? (`other` $other^)?
+    oilist(`cache` $cache | `evict` $eviction | `volatile` $is_volatile)
+    attr-dict `:` type($pointer)
+  }];
+  let hasVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def Tile_StoreOp : Tile_Op<"store", [Tile_PointeesOf<"value">, Tile_MaskOfPointers,
+                                     MemoryEffects<[MemWrite<Tile_GlobalMemory>]>]> {
+  let summary = "Writes global memory";
+  let description = [{
+    Each element is written once, and only where `mask` is true.
+
+        tile.store %p, %x mask %m : tensor<64x!tile.ptr<f32>>
+  }];
+  let arguments = (ins Tile_Pointers:$pointer, Tile_Any:$value, Optional<Tile_Mask>:$mask,
+                       DefaultValuedAttr<Tile_CacheModifier, "CacheModifier::none">:$cache,
+                       DefaultValuedAttr<Tile_Eviction, "Eviction::normal">:$eviction,
+                       OptionalAttr<Tile_AccessAttr>:$access);
+  let assemblyFormat = [{
+    $pointer `,` $value (`mask` $mask^)? oilist(`cache` $cache | `evict` $eviction)
+    attr-dict `:` type($pointer)
+  }];
+  let hasVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def Tile_BarrierOp : Tile_Op<"barrier", [MemoryEffects<[MemRead<Tile_GlobalMemory>,
+                                                        MemWrite<Tile_GlobalMemory>]>]> {
+  let summary = "Orders the program's memory accesses";
+  let description = [{
+    Every access before it is complete, and visible to the whole program, before
+    any access after it starts.
+
+        tile.barrier
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Products, reductions and scans
+//===----------------------------------------------------------------------===//
+
+def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>]> {
+  let summary = "`lhs @ rhs + acc`";
+  let description = [{
+    Operands have rank 2, or rank 3 with a leading batch axis. Inputs have one
+    type, except that the two 8-bit floats may mix. `i8` (signed) accumulates in
+    `i32`, `f64` in `f64`, and other floats in `f32`; `f16` and 8-bit floats may
+    also accumulate in `f16`. `precision` matters only for `f32` inputs.
+
+        %d = tile.dot %a, %b, %c : tensor<64x32xf16>, tensor<32x16xf16> -> tensor<64x16xf32>
+  }];
+  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc,
+                       DefaultValuedAttr<Tile_Precision, "Precision::ieee">:$precision);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs `,` $acc (`precision` $precision^)? attr-dict
+    `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ReduceOp : Tile_Op<"reduce", [Pure, SingleBlock, SameOperandsShape]> {
+  let summary = "Folds one axis of one or more tiles";
+  let description = [{
+    The combiner takes one scalar of each source, then one more of each, and
+    yields one of each. It has no side effects, and is associative and
+    commutative: the order is unspecified, but the same from run to run. Rank-1
+    sources give scalars.
+
+        %s = tile.reduce %x axis 1 : tensor<8x64xf32> -> tensor<8xf32> {
+        ^bb0(%a: f32, %b: f32):
+          %c = arith.addf %a, %b : f32
+          tile.yield %c : f32
+        }
+  }];
+  let arguments = (ins Variadic<Tile_Tile>:$sources, I32Attr:$axis);
+  let results = (outs Variadic<Tile_Any>:$results);
+  let regions = (region SizedRegion<1>:$combiner);
+  let assemblyFormat = [{
+    $sources `axis` $axis attr-dict `:` type($sources) `->` type($results) $combiner
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Tile_ScanOp : Tile_Op<"scan", [Pure, SingleBlock, SameOperandsAndResultShape]> {
+  let summary = "The inclusive running fold along one axis of one or more tiles";
+  let description = [{
+    The combiner is that of `tile.reduce`, but need not be commutative: its first
+    arguments stand for the elements met earlier. `reverse` starts from the end.
+
+        %s = tile.scan %x axis 0 : tensor<64xf32> -> tensor<64xf32> {
+        ^bb0(%a: f32, %b: f32):
+          %c = arith.addf %a, %b : f32
+          tile.yield %c : f32
+        }
+  }];
+  let arguments = (ins Variadic<Tile_Tile>:$sources, I32Attr:$axis, UnitAttr:$reverse);
+  let results = (outs Variadic<Tile_Tile>:$results);
+  let regions = (region SizedRegion<1>:$combiner);
+  let assemblyFormat = [{
+    $sources `axis` $axis (`reverse` $reverse^)? attr-dict
+    `:` type($sources) `->` type($results) $combiner
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, ReturnLike]> {
+  let summary = "Ends a combiner";
+  let arguments = (ins Variadic<Tile_Scalar>:$values);
+  let assemblyFormat = "attr-dict $values `:` type($values)";
+}
+
+//===----------------------------------------------------------------------===//
+// The user's promises
+//===----------------------------------------------------------------------===//
+
+def Tile_HintOp : Tile_Op<"hint", [Pure, Elementwise, SameOperandsAndResultType]> {
+  let summary = "Returns its operand, with a promise about it";
+  let description = [{
+    `values` has one entry for each axis (one for a scalar). Along that axis,
+    aligned groups of that many elements are `contiguous` (they count up by one)
+    or `constant`; or each contiguous group starts at a `multiple_of` it, which
+    for a pointer counts bytes.
+
+        %j = tile.hint multiple_of [16] %i : tensor<64xi32>
+  }];
+  let arguments = (ins Tile_Any:$source, Tile_HintKind:$kind, DenseI64ArrayAttr:$values);
+  let results = (outs Tile_Any:$result);
+  let assemblyFormat = "$kind $values $source attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_AssumeOp : Tile_Op<"assume", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Promises that a condition holds here";
+  let description = "    tile.assume %positive";
+  let arguments = (ins I1:$condition);
+  let assemblyFormat = "$condition attr-dict";
+}
+
+#endif // TILEWRIGHT_DIALECT_TILE_OPS_TD

@@ -1,0 +1,56 @@
+//===- Device.h - Something that runs kernels -------------------*- C++ -*-===//
+//
+// A GPU driver and the simulator stand behind the same interface, so the
+// launcher treats them alike.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_RUNTIME_DEVICE_H
+#define TILEWRIGHT_RUNTIME_DEVICE_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <array>
+#include <cstdint>
+#include <memory>
+
+namespace tilewright::runtime {
+
+/// The memory that a pointer argument may reach, as [begin, end).
+struct ArgumentSpan {
+  unsigned parameter;
+  llvm::StringRef name;
+  uintptr_t begin, end;
+};
+
+/// One physical launch.
+struct LaunchConfig {
+  std::array<uint32_t, 3> grid;
+  uint32_t threads;
+  uint32_t sharedBytes;
+  void *stream = nullptr;
+  /// Filled in for devices that check accesses.
+  llvm::ArrayRef<ArgumentSpan> spans;
+};
+
+/// A kernel that is ready to run on one device.
+class Function {
+public:
+  virtual ~Function() = default;
+  /// `parameters[i]` points at the value of the kernel's parameter `i`.
+  virtual llvm::Error launch(const LaunchConfig &config, void **parameters) = 0;
+};
+
+class Device {
+public:
+  virtual ~Device() = default;
+  /// `image` is a cubin for CUDA, and the text of LLVM IR for the simulator.
+  virtual llvm::Expected<std::unique_ptr<Function>>
+  load(llvm::StringRef image, llvm::StringRef name, uint32_t sharedBytes) = 0;
+};
+
+} // namespace tilewright::runtime
+
+#endif // TILEWRIGHT_RUNTIME_DEVICE_H

@@ -1,0 +1,13 @@
+# Each folder may depend only on those above it.
+add_subdirectory(Launch)
+add_subdirectory(Layout)
+add_subdirectory(Target)
+add_subdirectory(Dialect/Tile)
+add_subdirectory(Dialect/TileGPU)
+add_subdirectory(Analysis)
+add_subdirectory(Planning)
+add_subdirectory(Transforms)
+add_subdirectory(Conversion)
+add_subdirectory(Compiler)
+add_subdirectory(Runtime)
+add_subdirectory(Simulator)

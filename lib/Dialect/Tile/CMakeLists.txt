@@ -9,3 +9,8 @@ tilewright_tablegen(TileIncludes Dialect/Tile/TileOps.td
   TileAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=tile"
   TileOps.h.inc -gen-op-decls
   TileOps.cpp.inc -gen-op-defs)
+
+tilewright_library(Tile PCH mlir
+  SOURCES TileDialect.cpp TileOps.cpp TileViews.cpp
+  LINK MLIRArithDialect MLIRFuncDialect MLIRMathDialect MLIRSCFDialect
+  DEPENDS TileIncludes)

@@ -33,6 +33,15 @@ struct GlobalMemory : mlir::SideEffects::Resource::Base<GlobalMemory> {
   llvm::StringRef getName() final { return "<global memory>"; }
 };
 
+/// The most elements that a tile may have.
+inline constexpr int64_t maxTileElements = int64_t{1} << 20;
+
+/// Whether `type` is a tensor with axes, each of a fixed positive extent.
+bool hasTileShape(mlir::Type type);
+/// Whether `type` is a scalar that a tile can hold.
+bool isScalar(mlir::Type type);
+/// The extents of a tile; none for a scalar.
+llvm::ArrayRef<int64_t> getShape(mlir::Type type);
 /// The scalar or tile `type` with another element type.
 mlir::Type withElementType(mlir::Type type, mlir::Type element);
 /// What loading through a pointer, or a tile of pointers, gives.
@@ -41,6 +50,19 @@ mlir::Type getPointeesType(mlir::Type pointers);
 mlir::Type getMaskType(mlir::Type type);
 /// The bytes that one element of the scalar or tile `type` takes in memory.
 unsigned getElementBytes(mlir::Type type);
+
+/// The axes `[fromBegin, fromEnd)` of a reshape's source, which hold the same
+/// elements as the axes `[toBegin, toEnd)` of its result.
+struct ReshapeGroup {
+  unsigned fromBegin, fromEnd, toBegin, toEnd;
+};
+/// Cuts two shapes of one size into the smallest groups with equal products.
+/// Axes of extent 1 between groups belong to none.
+llvm::SmallVector<ReshapeGroup> getReshapeGroups(llvm::ArrayRef<int64_t> from,
+                                                 llvm::ArrayRef<int64_t> to);
+/// Whether each element keeps the bits of its coordinate: in each group, every
+/// axis but the outermost is a power of two, on both sides.
+bool isFreeReshape(llvm::ArrayRef<int64_t> from, llvm::ArrayRef<int64_t> to);
 
 } // namespace tilewright::tile
 

@@ -87,7 +87,8 @@ def Tile_HintKind : Tile_Enum<"HintKind", "what a hint promises", [
 
 def Tile_Scalar : AnyTypeOf<[I1, I8, I16, I32, I64, F8E4M3FN, F8E5M2, F16, BF16, F32, F64,
                              Tile_PointerType], "scalar">;
-class Tile_Of<list<Type> elements> : StaticShapeTensorOf<elements>;
+class Tile_Of<list<Type> elements> : RankedTensorOf<elements,
+    [CPred<"::tilewright::tile::hasTileShape($_self)">], "tile (a tensor with axes, each of a fixed positive extent)">;
 class Tile_OrScalarOf<Type element> : AnyTypeOf<[element, Tile_Of<[element]>]>;
 def Tile_Tile : Tile_Of<[Tile_Scalar]>;
 def Tile_Any : Tile_OrScalarOf<Tile_Scalar>;

@@ -65,6 +65,7 @@ class Tile_ViewOp<string mnemonic> : Tile_Op<mnemonic, [Pure, SameOperandsAndRes
   let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
   let hasVerifier = 1;
   let hasFolder = 1;
+  let hasCanonicalizeMethod = 1;
 }
 
 def Tile_BroadcastOp : Tile_ViewOp<"broadcast"> {

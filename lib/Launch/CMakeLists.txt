@@ -1,0 +1,1 @@
+tilewright_library(Launch SOURCES Expression.cpp Recipe.cpp)

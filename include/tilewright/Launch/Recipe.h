@@ -1,0 +1,81 @@
+//===- Recipe.h - How to launch a compiled kernel ---------------*- C++ -*-===//
+//
+// The compiler writes a recipe beside each binary, and a launcher needs nothing
+// else. docs/runtime.md describes the serialised form.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_LAUNCH_RECIPE_H
+#define TILEWRIGHT_LAUNCH_RECIPE_H
+
+#include "tilewright/Launch/Expression.h"
+
+namespace tilewright::launch {
+
+/// How a parameter is passed. `I1` takes one byte.
+enum class ScalarKind : uint8_t {
+  I1,
+  I8,
+  I16,
+  I32,
+  I64,
+  F16,
+  BF16,
+  F32,
+  F64,
+  Pointer
+};
+
+/// "i1", "bf16", "pointer" and so on.
+llvm::StringRef nameOf(ScalarKind kind);
+bool isFloat(ScalarKind kind);
+
+struct Parameter {
+  std::string name;
+  ScalarKind kind;
+};
+
+/// One entry point of the binary, and when it may run.
+struct Variant {
+  std::string entry;
+  uint32_t threads;
+  uint32_t sharedBytes;
+  /// All must be nonzero. One that cannot be evaluated counts as zero.
+  std::vector<Expression> guards;
+  /// The physical grid.
+  std::array<Expression, 3> grid;
+};
+
+/// The variant that a launch runs, and its physical grid.
+struct Choice {
+  unsigned variant;
+  std::array<uint32_t, 3> grid;
+};
+
+struct Recipe {
+  /// The version of the serialised form. `parse` refuses any other.
+  static constexpr int version = 1;
+
+  std::string name;
+  std::string target;
+  std::vector<Parameter> parameters;
+  /// In order of preference. The last one has no guards.
+  std::vector<Variant> variants;
+
+  /// One entry point called `name`, launched on the logical grid.
+  static Recipe plain(llvm::StringRef name, llvm::StringRef target,
+                      llvm::ArrayRef<Parameter> parameters, uint32_t threads,
+                      uint32_t sharedBytes);
+
+  std::string serialize() const;
+  static llvm::Expected<Recipe> parse(llvm::StringRef text);
+
+  /// Picks the first variant whose guards hold. Fails if its physical grid is
+  /// more than a GPU can launch.
+  llvm::Expected<Choice> choose(llvm::ArrayRef<int64_t> arguments,
+                                const Grid &logicalGrid) const;
+};
+
+} // namespace tilewright::launch
+
+#endif // TILEWRIGHT_LAUNCH_RECIPE_H

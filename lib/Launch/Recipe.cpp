@@ -1,0 +1,201 @@
+//===- Recipe.cpp - How to launch a compiled kernel -----------------------===//
+//
+// Ensures: a recipe that parses can be launched without further checks. Its
+// expressions read only integer and pointer parameters that exist, and its last
+// variant always applies.
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Launch/Recipe.h"
+
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
+
+using namespace llvm;
+
+namespace tilewright::launch {
+
+static constexpr StringLiteral kindNames[] = {
+    "i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64", "pointer"};
+
+StringRef nameOf(ScalarKind kind) { return kindNames[static_cast<int>(kind)]; }
+
+bool isFloat(ScalarKind kind) {
+  return kind >= ScalarKind::F16 && kind <= ScalarKind::F64;
+}
+
+Recipe Recipe::plain(StringRef name, StringRef target,
+                     ArrayRef<Parameter> parameters, uint32_t threads,
+                     uint32_t sharedBytes) {
+  Variant variant{name.str(),
+                  threads,
+                  sharedBytes,
+                  {},
+                  {Expression::gridExtent(0), Expression::gridExtent(1),
+                   Expression::gridExtent(2)}};
+  return {name.str(), target.str(), parameters.vec(), {std::move(variant)}};
+}
+
+static json::Array textsOf(ArrayRef<Expression> expressions) {
+  json::Array texts;
+  for (const Expression &expression : expressions)
+    texts.push_back(expression.str());
+  return texts;
+}
+
+std::string Recipe::serialize() const {
+  json::Array parameterList, variantList;
+  for (const Parameter &parameter : parameters)
+    parameterList.push_back(json::Object{{"name", parameter.name},
+                                         {"kind", nameOf(parameter.kind)}});
+  for (const Variant &variant : variants)
+    variantList.push_back(json::Object{{"entry", variant.entry},
+                                       {"threads", variant.threads},
+                                       {"shared_bytes", variant.sharedBytes},
+                                       {"guards", textsOf(variant.guards)},
+                                       {"grid", textsOf(variant.grid)}});
+  json::Value root = json::Object{{"version", version},
+                                  {"name", name},
+                                  {"target", target},
+                                  {"parameters", std::move(parameterList)},
+                                  {"variants", std::move(variantList)}};
+  return formatv("{0}", root);
+}
+
+/// A variant as it is stored, before its fields are checked.
+struct StoredVariant {
+  std::string entry;
+  int64_t threads = 0, sharedBytes = 0;
+  std::vector<std::string> guards, grid;
+};
+
+// NOLINTBEGIN(misc-use-internal-linkage): found by argument-dependent lookup.
+bool fromJSON(const json::Value &value, StoredVariant &variant,
+              json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.map("entry", variant.entry) &&
+         fields.map("threads", variant.threads) &&
+         fields.map("shared_bytes", variant.sharedBytes) &&
+         fields.map("guards", variant.guards) &&
+         fields.map("grid", variant.grid);
+}
+
+bool fromJSON(const json::Value &value, Parameter &parameter, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  std::string kind;
+  if (!fields || !fields.map("name", parameter.name) ||
+      !fields.map("kind", kind))
+    return false;
+  const StringLiteral *found = find(kindNames, kind);
+  if (found == std::end(kindNames)) {
+    path.field("kind").report("unknown kind of parameter");
+    return false;
+  }
+  parameter.kind = static_cast<ScalarKind>(found - kindNames);
+  return true;
+}
+// NOLINTEND(misc-use-internal-linkage)
+
+static Error parseExpressions(ArrayRef<std::string> texts,
+                              ArrayRef<Parameter> parameters,
+                              std::vector<Expression> &expressions) {
+  for (const std::string &text : texts) {
+    Expected<Expression> expression = Expression::parse(text);
+    if (!expression)
+      return expression.takeError();
+    for (size_t number : expression->parameters())
+      if (number >= parameters.size() || isFloat(parameters[number].kind))
+        return createStringError("'" + text + "' reads $" + Twine(number) +
+                                 ", which is no integer or pointer parameter");
+    expressions.push_back(std::move(*expression));
+  }
+  return Error::success();
+}
+
+static Expected<Variant> checkVariant(const StoredVariant &stored,
+                                      ArrayRef<Parameter> parameters) {
+  if (stored.threads < 1 || !isUInt<31>(stored.threads) ||
+      !isUInt<31>(stored.sharedBytes))
+    return createStringError("'threads' or 'shared_bytes' is out of range");
+  if (stored.grid.size() != 3)
+    return createStringError("'grid' must have three expressions");
+  std::vector<Expression> guards, grid;
+  if (Error error = parseExpressions(stored.guards, parameters, guards))
+    return error;
+  if (Error error = parseExpressions(stored.grid, parameters, grid))
+    return error;
+  return Variant{stored.entry,
+                 static_cast<uint32_t>(stored.threads),
+                 static_cast<uint32_t>(stored.sharedBytes),
+                 std::move(guards),
+                 {grid[0], grid[1], grid[2]}};
+}
+
+static Expected<Recipe> parseRecipe(StringRef text) {
+  Expected<json::Value> value = json::parse(text);
+  if (!value)
+    return value.takeError();
+  json::Path::Root root("recipe");
+  json::ObjectMapper fields(*value, root);
+  int64_t version = 0;
+  if (!fields || !fields.map("version", version))
+    return root.getError();
+  if (version != Recipe::version)
+    return createStringError("it has version " + Twine(version) +
+                             ", but this Tilewright reads version " +
+                             Twine(Recipe::version));
+
+  Recipe recipe;
+  std::vector<StoredVariant> stored;
+  if (!fields.map("name", recipe.name) ||
+      !fields.map("target", recipe.target) ||
+      !fields.map("parameters", recipe.parameters) ||
+      !fields.map("variants", stored))
+    return root.getError();
+  if (stored.empty() || !stored.back().guards.empty())
+    return createStringError("it must end with a variant that has no guards");
+  for (const StoredVariant &each : stored) {
+    Expected<Variant> variant = checkVariant(each, recipe.parameters);
+    if (!variant)
+      return variant.takeError();
+    recipe.variants.push_back(std::move(*variant));
+  }
+  return recipe;
+}
+
+Expected<Recipe> Recipe::parse(StringRef text) {
+  Expected<Recipe> recipe = parseRecipe(text);
+  if (!recipe)
+    return createStringError("invalid launch recipe: " +
+                             toString(recipe.takeError()));
+  return recipe;
+}
+
+Expected<Choice> Recipe::choose(ArrayRef<int64_t> arguments,
+                                const Grid &logicalGrid) const {
+  static constexpr Grid limits = {INT32_MAX, 65535, 65535};
+  auto holds = [&](const Expression &guard) {
+    return guard.evaluate(arguments, logicalGrid).value_or(0) != 0;
+  };
+  Choice choice{};
+  while (choice.variant + 1 < variants.size() &&
+         !all_of(variants[choice.variant].guards, holds))
+    ++choice.variant;
+
+  for (int axis = 0; axis < 3; ++axis) {
+    const Expression &expression = variants[choice.variant].grid[axis];
+    std::optional<int64_t> extent = expression.evaluate(arguments, logicalGrid);
+    if (!extent)
+      return createStringError("the grid's extent '" + expression.str() +
+                               "' overflows or divides by zero");
+    if (*extent < 0 || *extent > limits[axis])
+      return createStringError(
+          formatv("the grid has {0} programs along axis {1}, but a GPU allows "
+                  "0 to {2}",
+                  *extent, axis, limits[axis]));
+    choice.grid[axis] = static_cast<uint32_t>(*extent);
+  }
+  return choice;
+}
+
+} // namespace tilewright::launch

@@ -22,6 +22,10 @@ struct CompileOptions {
   std::string ptxas;
   /// The path of libdevice's bitcode. Only kernels that call it need it.
   std::string libdevice;
+  /// What messages call the source, where its ops have no location of their own.
+  std::string sourceName = "<input>";
+  /// If not empty, the compile ends once it has the stage of this name.
+  std::string lastStage;
 };
 
 struct SourceLocation {

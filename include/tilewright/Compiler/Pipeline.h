@@ -1,0 +1,45 @@
+//===- Pipeline.h - The passes of a compile, in order -----------*- C++ -*-===//
+//
+// Each of the three pipelines runs on a module.
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_COMPILER_PIPELINE_H
+#define TILEWRIGHT_COMPILER_PIPELINE_H
+
+#include "tilewright/Compiler/Compiler.h"
+
+namespace mlir {
+class DialectRegistry;
+class OpPassManager;
+} // namespace mlir
+
+namespace tilewright {
+
+/// Adds every dialect that appears in some stage.
+void registerDialects(mlir::DialectRegistry &registry);
+/// Makes every pass available by name.
+void registerPasses();
+
+/// The choices that a compile may revise when its result does not fit.
+struct Plan {
+  /// The most stages that any loop's pipeline may have.
+  int maxStages;
+  /// The shared memory that one layout conversion may use at a time.
+  int scratchBytes;
+};
+
+/// The plans to try, best first. There is at least one.
+std::vector<Plan> getPlans(const CompileOptions &options);
+
+/// From the front end's `tile` IR to simplified and annotated `tile` IR.
+void buildTilePipeline(mlir::OpPassManager &pm);
+/// From there to `tile_gpu` IR, with `tile_gpu.shared_bytes` on the module.
+void buildGPUPipeline(mlir::OpPassManager &pm, const CompileOptions &options,
+                      const Plan &plan);
+/// From there to the LLVM dialect.
+void buildLoweringPipeline(mlir::OpPassManager &pm,
+                           const CompileOptions &options);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_COMPILER_PIPELINE_H

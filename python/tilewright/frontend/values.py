@@ -1,0 +1,67 @@
+"""The structure of what a variable holds: tuples and composites, whose leaves are tensors and compile-time values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..language._compile_time import tuple_like
+from ..language._literals import fits, is_number, literal, to_tensor
+from ..language._promotion import adopts
+from ..language._tensor import Composite, tensor
+
+
+@dataclass(frozen=True)
+class Unbound:
+    """Stands for a variable that has no value here, and says why."""
+
+    reason: str
+    advice: str
+
+
+def _children(value: Any) -> tuple[Any, ...] | None:
+    return value if isinstance(value, tuple) else value._parts() if isinstance(value, Composite) else None
+
+
+def map_leaves(function: Callable[..., Any], first: Any, *others: Any) -> Any:
+    """Rebuilds `first` from `function` of its leaves and theirs. Where the structures differ, they count as leaves."""
+    groups = [group for group in map(_children, (first, *others)) if group is not None]
+    if len(groups) <= len(others) or len({len(group) for group in groups}) != 1:
+        return function(first, *others)
+    parts = [map_leaves(function, *children) for children in zip(*groups, strict=True)]
+    return tuple_like(first, parts) if isinstance(first, tuple) else type(first)(*parts)
+
+
+def tensors_in(value: Any) -> list[tensor]:
+    children = _children(value)
+    if children is None:
+        return [value] if isinstance(value, tensor) else []
+    return [leaf for child in children for leaf in tensors_in(child)]
+
+
+def strengthen(value: Any) -> Any:
+    """Makes run-time scalars of numbers, as assigning or returning them does."""
+    if isinstance(value, tuple):
+        return tuple_like(value, map(strengthen, value))
+    return to_tensor(value) if is_number(value) else value
+
+
+def same_constant(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    return type(a) is type(b) and not isinstance(a, (tensor, tuple, Composite)) and bool(a == b)
+
+
+def strengthen_like(value: Any, model: Any) -> Any:
+    """Makes a run-time value of a number, with the type of `model` if that can stand for it."""
+    if not is_number(value):
+        return value
+    if isinstance(model, tensor) and adopts(value, model.dtype):
+        if model.dtype.is_floating() or fits(value, model.dtype):
+            return literal(value, model.dtype, model.shape)
+    return to_tensor(value)
+
+
+def same_type(a: Any, b: Any) -> bool:
+    return isinstance(a, tensor) and isinstance(b, tensor) and a.type == b.type

@@ -1,0 +1,11 @@
+"""The tile language: what a @jit function can call. It is source-compatible with `triton.language`."""
+
+from . import core, math, standard
+from .core import *  # noqa: F403
+from .math import *  # noqa: F403
+from .standard import *  # noqa: F403
+
+__all__ = ["core", "math", "standard"]
+__all__ += core.__all__
+__all__ += math.__all__
+__all__ += standard.__all__

@@ -1,0 +1,72 @@
+"""Where the language's functions put their ops: the module that this thread is building."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import contextvars
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ._types import dtype
+
+_active: contextvars.ContextVar[Emitter] = contextvars.ContextVar("emitter")
+
+
+class Emitter(abc.ABC):
+    """Appends ops to the current block. Values, blocks and locations are indices into the builder's tables."""
+
+    def __init__(self, builder: Any) -> None:
+        self.builder = builder
+        self.block = 0
+
+    @abc.abstractmethod
+    def location(self) -> int:
+        """The user's line that is being compiled."""
+
+    @abc.abstractmethod
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Calls `function` as a kernel would."""
+
+    def create(
+        self,
+        name: str,
+        operands: Sequence[int] = (),
+        results: Sequence[dtype] = (),
+        attributes: Mapping[str, str] | None = None,
+        regions: Sequence[int] = (),
+    ) -> list[int]:
+        """Appends an op. Attributes are given as text, and each region as its one finished block."""
+        types = [result._ir for result in results]
+        made: list[int] = self.builder.create(
+            self.block, self.location(), name, operands, types, attributes or {}, regions
+        )
+        return made
+
+    def new_block(self, arguments: Sequence[dtype] = ()) -> tuple[int, list[int]]:
+        """A block and its arguments. It is part of the module only once an op takes it as a region."""
+        location = self.location()
+        block, values = self.builder.create_block([(argument._ir, location) for argument in arguments])
+        return block, values
+
+    @contextlib.contextmanager
+    def inside(self, block: int) -> Iterator[None]:
+        outer, self.block = self.block, block
+        yield
+        self.block = outer
+
+    @contextlib.contextmanager
+    def activated(self) -> Iterator[None]:
+        token = _active.set(self)
+        try:
+            yield
+        finally:
+            _active.reset(token)
+
+
+def emitter() -> Emitter:
+    """The emitter of the kernel that is being compiled."""
+    try:
+        return _active.get()
+    except LookupError:
+        raise RuntimeError("the functions of tilewright.language can be called only in a @jit function") from None

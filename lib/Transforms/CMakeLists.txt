@@ -3,9 +3,10 @@ tilewright_tablegen(TransformsIncludes Transforms/Passes.td
 
 tilewright_library(Transforms PCH mlir
   SOURCES
+    AnnotateAccesses.cpp
     DropHints.cpp
     ExpandOps.cpp
     Simplify.cpp
     UnrollLoops.cpp
-  LINK TilewrightTile MLIRPass MLIRTransforms
+  LINK TilewrightAnalysis TilewrightTile MLIRPass MLIRTransforms
   DEPENDS TransformsIncludes)

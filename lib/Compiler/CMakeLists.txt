@@ -1,0 +1,9 @@
+tilewright_library(Backend PCH llvm
+  SOURCES Backend.cpp Ptxas.cpp
+  LINK TilewrightTarget
+  LLVM IRReader Linker Passes NVPTXCodeGen NVPTXDesc NVPTXInfo)
+
+tilewright_library(Compiler PCH mlir
+  SOURCES Compiler.cpp Diagnostics.cpp Kernel.cpp Pipeline.cpp TileOpt.cpp Translate.cpp
+  LINK TilewrightBackend TilewrightLaunch TilewrightTransforms
+       MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIROptLib MLIRParser)

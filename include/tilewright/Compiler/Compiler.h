@@ -22,7 +22,8 @@ struct CompileOptions {
   std::string ptxas;
   /// The path of libdevice's bitcode. Only kernels that call it need it.
   std::string libdevice;
-  /// What messages call the source, where its ops have no location of their own.
+  /// What messages call the source, where its ops have no location of their
+  /// own.
   std::string sourceName = "<input>";
   /// If not empty, the compile ends once it has the stage of this name.
   std::string lastStage;
@@ -62,6 +63,9 @@ struct Compilation {
   std::string assemblerLog;
   int registers = 0, spilledBytes = 0;
 };
+
+/// What is wrong with `options`, if anything. `compile` checks this itself.
+std::optional<std::string> checkOptions(const CompileOptions &options);
 
 /// Compiles a module of `tile` IR that holds one kernel. Thread-safe.
 Compilation compile(llvm::StringRef source, const CompileOptions &options);

@@ -1,0 +1,249 @@
+//===- Backend.cpp - From LLVM IR to assembly -----------------------------===//
+//
+// Lowering has already unrolled and vectorized, and ptxas optimizes again, so
+// LLVM only tidies up: it inlines the library, merges the index arithmetic that
+// every element repeats, and moves it out of loops.
+//===----------------------------------------------------------------------===//
+
+#include "Backend.h"
+
+#include "tilewright/Target/Target.h"
+
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/BuryPointer.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Transforms/IPO/AlwaysInliner.h"
+#include "llvm/Transforms/IPO/GlobalDCE.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/ADCE.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopRotation.h"
+#include "llvm/Transforms/Scalar/SROA.h"
+#include "llvm/Transforms/Scalar/SimplifyCFG.h"
+
+using namespace llvm;
+
+namespace tilewright {
+namespace {
+
+/// Thrown in place of LLVM's exit when its back end meets what it cannot
+/// select.
+struct FatalError {
+  std::string reason;
+};
+thread_local bool isCatchingFatalErrors = false;
+
+void handleFatalError(void *, const char *reason, bool) {
+  if (isCatchingFatalErrors)
+    throw FatalError{reason};
+  errs() << "LLVM ERROR: " << reason << "\n";
+}
+
+void initializeOnce() {
+  [[maybe_unused]] static const bool done = [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    // 32-bit pointers to shared memory have no switch but this one.
+    StringRef shortPointers = "nvptx-short-ptr";
+    cl::getRegisteredOptions()
+        .lookup(shortPointers)
+        ->addOccurrence(0, shortPointers, "true");
+    install_fatal_error_handler(handleFatalError);
+    return true;
+  }();
+}
+
+void keepFirstError(const DiagnosticInfo *info, void *firstError) {
+  auto &text = *static_cast<std::string *>(firstError);
+  if (info->getSeverity() != DS_Error || !text.empty())
+    return;
+  raw_string_ostream stream(text);
+  DiagnosticPrinterRawOStream printer(stream);
+  info->print(printer);
+}
+
+Function *findLibraryCall(Module &module) {
+  for (Function &function : module)
+    if (function.isDeclaration() && !function.use_empty() &&
+        function.getName().starts_with("__nv_"))
+      return &function;
+  return nullptr;
+}
+
+void annotateKernel(Function &kernel, const CompileOptions &options) {
+  if (options.maxRegisters > 0)
+    kernel.addFnAttr("nvvm.maxnreg", std::to_string(options.maxRegisters));
+  // Assembly may hold instructions that a whole warp has to reach together.
+  for (Instruction &instruction : instructions(kernel))
+    if (auto *call = dyn_cast<CallInst>(&instruction))
+      if (auto *assembly = dyn_cast<InlineAsm>(call->getCalledOperand()))
+        if (assembly->hasSideEffects())
+          call->setConvergent();
+}
+
+void runPasses(Module &module, TargetMachine &machine) {
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+  PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+
+  FunctionPassManager tidy;
+  tidy.addPass(SROAPass(SROAOptions::ModifyCFG));
+  tidy.addPass(EarlyCSEPass());
+  tidy.addPass(SimplifyCFGPass());
+  tidy.addPass(InstCombinePass());
+  LoopPassManager hoist;
+  hoist.addPass(LICMPass(LICMOptions()));
+  hoist.addPass(LoopRotatePass());
+  tidy.addPass(
+      createFunctionToLoopPassAdaptor(std::move(hoist), /*UseMemorySSA=*/true));
+  tidy.addPass(EarlyCSEPass());
+  tidy.addPass(ADCEPass());
+  tidy.addPass(SimplifyCFGPass());
+
+  ModulePassManager passes;
+  // The target answers libdevice's questions and bounds the thread indices.
+  builder.invokePipelineStartEPCallbacks(passes, OptimizationLevel::O2);
+  passes.addPass(AlwaysInlinerPass(/*InsertLifetime=*/false));
+  passes.addPass(createModuleToFunctionPassAdaptor(std::move(tidy)));
+  passes.addPass(GlobalDCEPass());
+  passes.run(module, modules);
+}
+
+} // namespace
+
+Backend::Backend(const Target &target, const CompileOptions &options)
+    : target(target), options(options),
+      context(std::make_unique<LLVMContext>()) {
+  initializeOnce();
+  context->setDiagnosticHandlerCallBack(keepFirstError, &firstError);
+  context->setDiscardValueNames(true);
+}
+
+Backend::~Backend() = default;
+
+Error Backend::takeError() {
+  if (firstError.empty())
+    return Error::success();
+  return createStringError("LLVM cannot compile this kernel: " +
+                           StringRef(std::exchange(firstError, "")).trim());
+}
+
+Error Backend::linkLibdevice() {
+  Function *needed = findLibraryCall(*module);
+  if (!needed)
+    return Error::success();
+  if (options.libdevice.empty())
+    return createStringError(
+        "this kernel calls '" + needed->getName() +
+        "', but NVIDIA's math library, libdevice, was not found");
+
+  // The library may be text, which cannot be read without its names.
+  context->setDiscardValueNames(false);
+  SMDiagnostic problem;
+  std::unique_ptr<Module> library =
+      getLazyIRFileModule(options.libdevice, problem, *context);
+  if (!library)
+    return createStringError("cannot read libdevice at '" + options.libdevice +
+                             "': " + problem.getMessage());
+  context->setDiscardValueNames(true);
+  library->setTargetTriple(module->getTargetTriple());
+  library->setDataLayout(module->getDataLayout());
+
+  // Everything is inlined, since one call makes ptxas serialise every wgmma.
+  auto internalize = [](Module &linked, const StringSet<> &names) {
+    for (StringRef name : names.keys()) {
+      GlobalValue *symbol = linked.getNamedValue(name);
+      if (!symbol || symbol->isDeclaration())
+        continue;
+      symbol->setLinkage(GlobalValue::InternalLinkage);
+      if (auto *function = dyn_cast<Function>(symbol)) {
+        function->removeFnAttr(Attribute::NoInline);
+        function->addFnAttr(Attribute::AlwaysInline);
+      }
+    }
+  };
+  if (Linker::linkModules(*module, std::move(library), Linker::LinkOnlyNeeded,
+                          internalize))
+    return takeError();
+  if (Function *missing = findLibraryCall(*module))
+    return createStringError("libdevice has no function '" +
+                             missing->getName() + "'");
+  module->addModuleFlag(Module::Override, "nvvm-reflect-ftz", 1);
+  return Error::success();
+}
+
+Expected<std::string> Backend::optimize(std::unique_ptr<Module> input) {
+  module = std::move(input);
+  Triple triple(target.triple);
+  const llvm::Target *generator =
+      TargetRegistry::lookupTarget(triple, firstError);
+  if (!generator)
+    return takeError();
+  TargetOptions settings;
+  settings.AllowFPOpFusion =
+      options.fuseMultiplyAdd ? FPOpFusion::Fast : FPOpFusion::Strict;
+  settings.MCOptions.AsmVerbose = true;
+  machine.reset(generator->createTargetMachine(
+      triple, target.name, target.features, settings, Reloc::PIC_));
+  module->setTargetTriple(triple);
+  module->setDataLayout(machine->createDataLayout());
+
+  for (Function &function : *module)
+    if (function.getCallingConv() == CallingConv::PTX_Kernel)
+      annotateKernel(function, options);
+  if (Error error = linkLibdevice())
+    return error;
+  runPasses(*module, *machine);
+  if (Error error = takeError())
+    return error;
+
+  std::string text;
+  raw_string_ostream(text) << *module;
+  return text;
+}
+
+Expected<std::string> Backend::emitAssembly() {
+  SmallString<0> text;
+  raw_svector_ostream stream(text);
+  auto passes = std::make_unique<legacy::PassManager>();
+  if (machine->addPassesToEmitFile(*passes, stream, nullptr,
+                                   CodeGenFileType::AssemblyFile))
+    return createStringError("LLVM cannot write assembly for " + target.name);
+
+  isCatchingFatalErrors = true;
+  try {
+    passes->run(*module);
+    passes.reset();
+  } catch (FatalError &fatal) {
+    firstError = std::move(fatal.reason);
+    // These were stopped halfway, and cannot be destroyed safely.
+    BuryPointer(std::move(passes));
+    BuryPointer(std::move(module));
+    BuryPointer(std::move(machine));
+    BuryPointer(std::move(context));
+  }
+  isCatchingFatalErrors = false;
+  if (Error error = takeError())
+    return error;
+  return std::string(text);
+}
+
+} // namespace tilewright

@@ -1,0 +1,287 @@
+//===- Compiler.cpp - From tile IR to a binary ----------------------------===//
+//
+// The tile pipeline runs once. Everything after it is a function of a plan, and
+// runs on a copy: the first plan that fits in shared memory and that ptxas does
+// not serialise wins. If ptxas serialises them all, the first that fits does.
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Compiler/Compiler.h"
+
+#include "Backend.h"
+#include "Diagnostics.h"
+#include "Kernel.h"
+#include "Ptxas.h"
+#include "Translate.h"
+#include "tilewright/Compiler/Pipeline.h"
+#include "tilewright/Target/Target.h"
+
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+constexpr StringLiteral sharedBytesAttrName = "tile_gpu.shared_bytes";
+constexpr StringLiteral allocOpName = "tile_gpu.alloc";
+
+std::string formatBytes(int64_t bytes) {
+  if (bytes % 1024 == 0)
+    return llvm::formatv("{0} KiB", bytes / 1024);
+  // Rounding up keeps a need that is just over a limit from looking equal.
+  if (bytes > 1024)
+    return llvm::formatv("{0:F1} KiB", std::ceil(bytes * 10.0 / 1024) / 10);
+  return llvm::formatv("{0} bytes", bytes);
+}
+
+int64_t getInteger(Operation *op, StringRef name) {
+  auto attr = op->getAttrOfType<IntegerAttr>(name);
+  return attr ? attr.getValue().getSExtValue() : 0;
+}
+
+std::string print(ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, OpPrintingFlags().enableDebugInfo());
+  return text;
+}
+
+/// What came of one plan.
+struct Attempt {
+  Compilation result;
+  bool isSerialised = false;
+};
+
+class Driver {
+public:
+  Driver(MLIRContext &context, const CompileOptions &options)
+      : context(context), options(options),
+        target(*Target::find(options.target)), diagnostics(&context) {}
+
+  Compilation compile(StringRef source) {
+    Compilation result;
+    llvm::SourceMgr sources;
+    sources.AddNewSourceBuffer(
+        llvm::MemoryBuffer::getMemBufferCopy(source, options.sourceName), {});
+    OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+    if (module)
+      kernel = prepareKernel(*module);
+    if (!kernel || failed(run(*module, buildTilePipeline))) {
+      result.error = diagnostics.takeError();
+      return result;
+    }
+    result.remarks = diagnostics.takeRemarks();
+    if (!addStage(result, "tile", print(*module)))
+      return result;
+    return searchPlans(*module, result);
+  }
+
+private:
+  LogicalResult run(ModuleOp module,
+                    function_ref<void(OpPassManager &)> build) {
+    PassManager pm(&context, ModuleOp::getOperationName());
+    const char *verifyEach = std::getenv("TILEWRIGHT_VERIFY_EACH");
+    pm.enableVerifier(verifyEach && StringRef(verifyEach) == "1");
+    build(pm);
+    return pm.run(module);
+  }
+
+  /// Returns whether the compile goes on.
+  bool addStage(Compilation &result, StringRef name, std::string text) {
+    result.stages.emplace_back(name, std::move(text));
+    return name != options.lastStage;
+  }
+
+  /// `start` is what all plans have in common.
+  Compilation searchPlans(ModuleOp module, const Compilation &start) {
+    std::optional<Compilation> serialised, smallest;
+    std::string firstSetback;
+    llvm::StringSet<> seen;
+    for (const Plan &plan : getPlans(options)) {
+      std::optional<Attempt> attempt = tryPlan(module, plan, start, seen);
+      if (!attempt)
+        continue;
+      Compilation &result = attempt->result;
+      if (!result.shortage && !attempt->isSerialised) {
+        if (result.error && serialised)
+          break;
+        if (!result.error && !firstSetback.empty())
+          addRemark(result,
+                    llvm::formatv("{0}, so it is compiled with less buffering "
+                                  "(num_stages={1})",
+                                  firstSetback, plan.maxStages));
+        return std::move(result);
+      }
+
+      if (firstSetback.empty())
+        firstSetback = result.shortage ? result.error->text : describeStall();
+      if (attempt->isSerialised && !serialised)
+        serialised = std::move(result);
+      else if (result.shortage &&
+               (!smallest ||
+                result.shortage->required < smallest->shortage->required))
+        smallest = std::move(result);
+    }
+    if (!serialised)
+      return std::move(*smallest);
+    addRemark(*serialised, describeStall() + ", and no other plan avoids it");
+    return std::move(*serialised);
+  }
+
+  /// Gives nothing if the plan leads to `tile_gpu` IR that was `seen` before.
+  std::optional<Attempt> tryPlan(ModuleOp original, const Plan &plan,
+                                 const Compilation &start,
+                                 llvm::StringSet<> &seen) {
+    Attempt attempt{start};
+    Compilation &result = attempt.result;
+    OwningOpRef<ModuleOp> module = original.clone();
+    if (failed(run(*module, [&](OpPassManager &pm) {
+          buildGPUPipeline(pm, options, plan);
+        }))) {
+      result.error = diagnostics.takeError();
+      return attempt;
+    }
+    std::string text = print(*module);
+    if (!seen.insert(text).second) {
+      diagnostics.takeRemarks();
+      return std::nullopt;
+    }
+
+    bool goesOn = addStage(result, "tile_gpu", std::move(text));
+    int64_t sharedBytes = getInteger(*module, sharedBytesAttrName);
+    if (sharedBytes > target.sharedBytes) {
+      result.shortage = {"shared memory", sharedBytes, target.sharedBytes};
+      result.error = describeShortage(*module, sharedBytes);
+    } else if (goesOn) {
+      result.recipe = writeRecipe(sharedBytes);
+      if (llvm::Error error = generateCode(*module, attempt))
+        result.error = makeMessage(kernel->loc, toString(std::move(error)));
+    }
+    llvm::append_range(result.remarks, diagnostics.takeRemarks());
+    return attempt;
+  }
+
+  /// An error with a line of its own goes into `attempt`; others are returned.
+  llvm::Error generateCode(ModuleOp module, Attempt &attempt) {
+    Compilation &result = attempt.result;
+    Backend backend(target, options);
+    std::unique_ptr<llvm::Module> translated;
+    if (succeeded(run(module, [&](OpPassManager &pm) {
+          buildLoweringPipeline(pm, options);
+        })))
+      translated = translateToLLVM(module, backend.getContext());
+    if (!translated) {
+      result.error = diagnostics.takeError();
+      return llvm::Error::success();
+    }
+
+    llvm::Expected<std::string> llir = backend.optimize(std::move(translated));
+    if (!llir || !addStage(result, "llir", std::move(*llir)))
+      return llir.takeError();
+    llvm::Expected<std::string> ptx = backend.emitAssembly();
+    if (!ptx || !addStage(result, "ptx", *ptx) || options.ptxas.empty())
+      return ptx.takeError();
+    llvm::Expected<Assembled> assembled = runPtxas(*ptx, options);
+    if (!assembled)
+      return assembled.takeError();
+    result.binary = std::move(assembled->binary);
+    result.assemblerLog = std::move(assembled->log);
+    result.registers = assembled->registers;
+    result.spilledBytes = assembled->spilledBytes;
+    attempt.isSerialised = assembled->isSerialised;
+    return llvm::Error::success();
+  }
+
+  std::string writeRecipe(int64_t sharedBytes) {
+    auto recipe =
+        launch::Recipe::plain(kernel->name, target.name, kernel->parameters,
+                              options.numWarps * target.warpSize, sharedBytes);
+    recipe.variants.front().entry = kernel->entry;
+    return recipe.serialize();
+  }
+
+  void addRemark(Compilation &result, const Twine &text) {
+    result.remarks.push_back(makeMessage(kernel->loc, text));
+  }
+
+  std::string describeStall() {
+    return "ptxas serialised the matrix instructions of '" + kernel->name + "'";
+  }
+
+  Message describeShortage(ModuleOp module, int64_t required) {
+    SmallVector<std::pair<int64_t, Location>> buffers;
+    module.walk([&](Operation *op) {
+      if (op->getName().getStringRef() == allocOpName)
+        buffers.emplace_back(getInteger(op, "bytes"), op->getLoc());
+    });
+    llvm::stable_sort(buffers, [](const auto &a, const auto &b) {
+      return a.first > b.first;
+    });
+    Message message = makeMessage(
+        buffers.empty() ? kernel->loc : buffers.front().second,
+        llvm::formatv("'{0}' needs {1} of shared memory, but {2} allows {3}",
+                      kernel->name, formatBytes(required), target.name,
+                      formatBytes(target.sharedBytes)));
+
+    constexpr size_t mostListed = 3;
+    SmallVector<std::string> largest;
+    for (auto [bytes, loc] : ArrayRef(buffers).take_front(mostListed)) {
+      largest.push_back(formatBytes(bytes));
+      if (auto stack = getCallStack(loc); !stack.empty())
+        largest.back() += llvm::formatv(" for line {0}", stack[0].getLine());
+    }
+    if (!largest.empty())
+      message.notes.push_back("even with the least buffering, it holds " +
+                              llvm::join(largest, ", "));
+    message.notes.emplace_back("help: smaller tiles need less");
+    return message;
+  }
+
+  MLIRContext &context;
+  const CompileOptions &options;
+  const Target &target;
+  DiagnosticCollector diagnostics;
+  std::optional<Kernel> kernel;
+};
+
+} // namespace
+
+std::optional<std::string> checkOptions(const CompileOptions &options) {
+  const Target *target = Target::find(options.target);
+  if (!target)
+    return llvm::formatv(
+        "unknown target '{0}'; the targets are {1}", options.target,
+        llvm::join(llvm::map_to_vector(Target::all(),
+                                       [](const Target &t) { return t.name; }),
+                   ", "));
+  if (options.numWarps < 1 || options.numWarps > target->maxWarps ||
+      !llvm::isPowerOf2_32(options.numWarps))
+    return llvm::formatv(
+        "num_warps must be a power of two from 1 to {0}, but is {1}",
+        target->maxWarps, options.numWarps);
+  if (options.numStages < 0)
+    return llvm::formatv("num_stages cannot be negative, but is {0}",
+                         options.numStages);
+  if (options.maxRegisters < 0)
+    return llvm::formatv("maxnreg cannot be negative, but is {0}",
+                         options.maxRegisters);
+  return std::nullopt;
+}
+
+Compilation compile(StringRef source, const CompileOptions &options) {
+  if (std::optional<std::string> problem = checkOptions(options))
+    return {.error = Message{*problem}};
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.loadAllAvailableDialects();
+  return Driver(context, options).compile(source);
+}
+
+} // namespace tilewright

@@ -1,0 +1,72 @@
+//===- DeviceTypes.cpp - How the host holds the GPU's types ---------------===//
+//
+// Sizes come from the GPU's data layout, never from the host's.
+//
+//===----------------------------------------------------------------------===//
+
+#include "DeviceTypes.h"
+
+using namespace llvm;
+
+namespace tilewright::simulator {
+
+/// Far more than a thread has registers for.
+static constexpr uint64_t MaxElements = 4096;
+
+bool isSupported(Type *type) {
+  if (auto *vector = dyn_cast<FixedVectorType>(type))
+    return vector->getNumElements() <= MaxElements &&
+           isSupported(type->getScalarType());
+  if (auto *array = dyn_cast<ArrayType>(type))
+    return array->getNumElements() <= MaxElements &&
+           isSupported(array->getElementType());
+  if (type->isStructTy())
+    return type->isSized() && all_of(type->subtypes(), isSupported);
+  if (type->isPointerTy())
+    return is_contained({0u, 1u, 3u, 4u, 5u}, type->getPointerAddressSpace());
+  if (type->isIntegerTy())
+    return type->getIntegerBitWidth() <= 1024;
+  return type->isVoidTy() || type->is16bitFPTy() || type->isFloatTy() ||
+         type->isDoubleTy();
+}
+
+Widths flatten(Type *type, const DataLayout &layout) {
+  if (auto *vector = dyn_cast<FixedVectorType>(type))
+    return Widths(vector->getNumElements(),
+                  flatten(type->getScalarType(), layout).front());
+  Widths widths;
+  if (type->isArrayTy()) {
+    Widths element = flatten(type->getArrayElementType(), layout);
+    for (uint64_t i = 0; i < type->getArrayNumElements(); ++i)
+      widths.append(element);
+  } else if (type->isStructTy()) {
+    for (Type *member : type->subtypes())
+      widths.append(flatten(member, layout));
+  } else if (!type->isVoidTy()) {
+    widths.push_back(layout.getTypeSizeInBits(type).getFixedValue());
+  }
+  return widths;
+}
+
+Format formatOf(Type *type) {
+  type = type->getScalarType();
+  return type->isHalfTy()     ? Format::F16
+         : type->isBFloatTy() ? Format::BF16
+         : type->isFloatTy()  ? Format::F32
+                              : Format::F64;
+}
+
+Space spaceOf(Type *type) {
+  switch (type->getPointerAddressSpace()) {
+  case 0:
+    return Space::Generic;
+  case 3:
+    return Space::Shared;
+  case 5:
+    return Space::Local;
+  default:
+    return Space::Global;
+  }
+}
+
+} // namespace tilewright::simulator

@@ -1,0 +1,322 @@
+//===- Matrix.cpp - Models of NVIDIA's matrix instructions ----------------===//
+//
+// The last lane to arrive decodes the warp's operands into dense matrices of
+// doubles and multiplies those. Every product of two inputs is exact there, so
+// an instruction rounds once, when it stores D.
+//
+// A lane is (g, q) = (lane / 4, lane % 4). With E elements in a register,
+// element e of register j is at
+//   A: row g + 8(j % 2), k = Eq + e + 4E(j / 2)
+//   B: column g,         k = Eq + e + 4Ej
+// and element i of D at row g + 8((i / 2) % 2), column 8(i / 4) + 2q + i % 2.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Matrix.h"
+
+#include "../Memory.h"
+#include "../Program.h"
+
+using namespace llvm;
+
+namespace tilewright::simulator::nvidia {
+namespace {
+
+constexpr unsigned Lanes = 32, Rows = 16, WarpsInGroup = 4;
+constexpr uint64_t AllLanes = 0xFFFFFFFF;
+constexpr Access Chunk{Space::Shared, 16, 16};
+
+/// Gives the warp's lanes to the one that acts for them, and null to the rest.
+Thread *meetWholeWarp(Thread &thread, const Site &site) {
+  if (!thread.program->meet(site, AllLanes))
+    return nullptr;
+  if (thread.warp->live != AllLanes)
+    thread.program->fail(site, thread,
+                         Twine(site.what) + " needs all 32 lanes of a warp");
+  return thread.warp->lanes;
+}
+
+template <typename T, typename Convert>
+void decodeAs(const uint8_t *bytes, unsigned size, double *out, size_t stride,
+              Convert convert) {
+  for (unsigned i = 0; i < size / sizeof(T); ++i) {
+    T element;
+    std::memcpy(&element, bytes + i * sizeof(T), sizeof(T));
+    out[i * stride] = convert(element);
+  }
+}
+
+/// Decodes the elements in `size` bytes to `out[0]`, `out[stride]` and so on.
+void decodeRun(PTXType type, const uint8_t *bytes, unsigned size, double *out,
+               size_t stride) {
+  auto same = [](auto value) { return value; };
+  auto general = [&](uint32_t bits) { return decode(bits, type.format); };
+  if (!type.isFloat() && type.width == 32)
+    decodeAs<int32_t>(bytes, size, out, stride, same);
+  else if (type.kind == PTXType::Signed)
+    decodeAs<int8_t>(bytes, size, out, stride, same);
+  else if (!type.isFloat())
+    decodeAs<uint8_t>(bytes, size, out, stride, same);
+  else if (type.format == Format::F32)
+    decodeAs<float>(bytes, size, out, stride, same);
+  else if (type.width == 32)
+    decodeAs<uint32_t>(bytes, size, out, stride, general);
+  else if (type.width == 16)
+    decodeAs<uint16_t>(bytes, size, out, stride, general);
+  else
+    decodeAs<uint8_t>(bytes, size, out, stride, general);
+}
+
+/// A is 16 x k and B is k x n, both by rows.
+struct Factors {
+  Factors(Program &program, const ProductSite &site) {
+    size_t size = (Rows + site.n) * site.k;
+    if (program.scratch.size() < size)
+      program.scratch.resize(size);
+    a = program.scratch.data();
+    b = a + Rows * site.k;
+  }
+  double *a, *b;
+};
+
+void decodeRegistersOfA(const ProductSite &site, const Thread *lanes,
+                        double *a) {
+  unsigned perRegister = 32 / site.a.width;
+  for (unsigned lane = 0; lane < Lanes; ++lane)
+    for (unsigned j = 0; j < site.aRegisters(); ++j)
+      decodeRun(site.a, lanes[lane].exchange + 4 * (site.dRegisters() + j), 4,
+                a + (lane / 4 + 8 * (j % 2)) * site.k +
+                    perRegister * (lane % 4 + 4 * (j / 2)),
+                1);
+}
+
+void storeResult(const ProductSite &site, Thread &lane, unsigned index,
+                 double value) {
+  if (!site.d.isFloat())
+    lane.set<uint32_t>(
+        index,
+        int64_t(site.saturates ? std::clamp<double>(value, INT32_MIN, INT32_MAX)
+                               : value));
+  else if (site.d.format == Format::F32)
+    lane.set<float>(index, float(value));
+  else
+    lane.set<uint16_t>(index, encode(value, site.d.format));
+}
+
+void multiply(const ProductSite &site, Factors factors, Thread *lanes,
+              bool accumulates) {
+  unsigned elementBytes = site.d.width / 8;
+  for (unsigned block = 0; block < site.n / 8; ++block) {
+    for (unsigned row = 0; row < Rows; ++row) {
+      Thread *quad = lanes + 4 * (row % 8);
+      unsigned first = 4 * block + 2 * (row / 8);
+      double sums[8] = {}, old[8] = {};
+      for (unsigned k = 0; k < site.k; ++k)
+        for (unsigned column = 0; column < 8; ++column)
+          sums[column] += factors.a[row * site.k + k] *
+                          factors.b[k * site.n + 8 * block + column];
+      for (unsigned q = 0; accumulates && q < 4; ++q)
+        decodeRun(site.d, quad[q].exchange + first * elementBytes,
+                  2 * elementBytes, old + 2 * q, 1);
+      for (unsigned column = 0; column < 8; ++column)
+        storeResult(site, quad[column / 2], first + column % 2,
+                    old[column] +
+                        (site.negates ? -sums[column] : sums[column]));
+    }
+  }
+}
+
+/// A `wgmma` operand in shared memory.
+class SharedMatrix {
+public:
+  explicit SharedMatrix(uint64_t descriptor)
+      : start(field(descriptor, 0)), leading(field(descriptor, 16)),
+        stride(field(descriptor, 32)),
+        swizzle(std::array{0, 128, 64, 32}[descriptor >> 62]) {}
+
+  /// The address of byte `b` of K, in the row or column `r`.
+  uint32_t alongK(unsigned r, unsigned b) const {
+    return place(swizzle ? swizzle * (r % 8) + stride * (r / 8) + b
+                         : 16 * (r % 8) + stride * (r / 8) + b % 16 +
+                               leading * (b / 16));
+  }
+  /// The address of byte `b` of M or N, at depth `k`.
+  uint32_t alongMN(unsigned k, unsigned b) const {
+    return place(swizzle ? b % swizzle + leading * (b / swizzle) +
+                               swizzle * (k % 8) + stride * (k / 8)
+                         : b % 16 + stride * (b / 16) + 16 * (k % 8) +
+                               leading * (k / 8));
+  }
+
+private:
+  static uint32_t field(uint64_t descriptor, unsigned bit) {
+    return (descriptor >> bit & 0x3FFF) << 4;
+  }
+  uint32_t place(uint32_t offset) const {
+    uint32_t address = start + offset;
+    return swizzle ? address ^ (address >> 7 & (swizzle / 16 - 1)) << 4
+                   : address;
+  }
+
+  uint32_t start, leading, stride, swizzle;
+};
+
+/// The part of a shared operand that a warp reads, and where it goes.
+struct Slice {
+  uint64_t descriptor;
+  PTXType type;
+  bool transposed;
+  /// Rows of A, or columns of B.
+  unsigned first, count;
+  double *out;
+  size_t strideMN, strideK;
+};
+
+void decodeShared(Thread &thread, const ProductSite &site, const Slice &slice) {
+  if (slice.descriptor >> 62 && slice.descriptor >> 49 & 7)
+    thread.program->fail(
+        site, thread,
+        "the simulator does not support a matrix descriptor's base offset");
+  SharedMatrix matrix(slice.descriptor);
+  std::vector<AsyncRead::Chunk> &chunks = thread.warp->reads.newest().chunks;
+  auto read = [&](uint32_t address, unsigned r, unsigned k) {
+    const uint8_t *bytes = resolve(thread, site, Chunk, address, false);
+    std::memcpy(chunks.emplace_back(AsyncRead::Chunk{address}).bytes.data(),
+                bytes, Chunk.bytes);
+    decodeRun(slice.type, bytes, Chunk.bytes,
+              slice.out + r * slice.strideMN + k * slice.strideK,
+              slice.transposed ? slice.strideMN : slice.strideK);
+  };
+  unsigned elementBytes = slice.type.width / 8,
+           perChunk = Chunk.bytes / elementBytes;
+  if (slice.transposed) {
+    for (unsigned k = 0; k < site.k; ++k)
+      for (unsigned r = 0; r < slice.count; r += perChunk)
+        read(matrix.alongMN(k, (slice.first + r) * elementBytes), r, k);
+  } else {
+    for (unsigned r = 0; r < slice.count; ++r)
+      for (unsigned k = 0; k < site.k; k += perChunk)
+        read(matrix.alongK(slice.first + r, k * elementBytes), r, k);
+  }
+}
+
+MutableArrayRef<Warp> groupOf(Thread &thread, const Site &site) {
+  Program &program = *thread.program;
+  unsigned first = thread.index / Lanes / WarpsInGroup * WarpsInGroup;
+  if ((first + WarpsInGroup) * Lanes > program.threads.size())
+    program.fail(site, thread,
+                 Twine(site.what) + " needs a whole group of four warps");
+  return MutableArrayRef(program.warps).slice(first, WarpsInGroup);
+}
+
+[[noreturn]] void failNonUniform(Thread &thread, const Site &site) {
+  thread.program->fail(site, thread,
+                       "the threads of a warp group disagree on " +
+                           Twine(site.what) + " or on its descriptors");
+}
+
+} // namespace
+
+void moveMatrices(Thread &thread, const MatrixMoveSite &site,
+                  uint64_t address) {
+  // Past the four registers.
+  constexpr unsigned AddressSlot = 2;
+  thread.set(AddressSlot, address);
+  Thread *lanes = meetWholeWarp(thread, site);
+  for (unsigned matrix = 0; lanes && matrix < site.matrices; ++matrix) {
+    for (unsigned row = 0; row < 8; ++row) {
+      Thread &owner = lanes[8 * matrix + row];
+      uint8_t *bytes = resolve(owner, site, {site.space, 16, 16},
+                               owner.get<uint64_t>(AddressSlot), site.stores);
+      for (unsigned column = 0; column < 8; ++column) {
+        unsigned position =
+            site.transposed ? 8 * column + row : 8 * row + column;
+        uint8_t *element =
+            lanes[position / 2].exchange + 4 * matrix + 2 * (position % 2);
+        if (site.stores)
+          std::memcpy(bytes + 2 * column, element, 2);
+        else
+          std::memcpy(element, bytes + 2 * column, 2);
+      }
+    }
+  }
+}
+
+void multiplyInWarp(Thread &thread, const ProductSite &site) {
+  Thread *lanes = meetWholeWarp(thread, site);
+  if (!lanes)
+    return;
+  Factors factors(*thread.program, site);
+  decodeRegistersOfA(site, lanes, factors.a);
+  unsigned perRegister = 32 / site.b.width,
+           first = site.dRegisters() + site.aRegisters();
+  for (unsigned lane = 0; lane < Lanes; ++lane)
+    for (unsigned j = 0; j < site.bRegisters(); ++j)
+      decodeRun(site.b, lanes[lane].exchange + 4 * (first + j), 4,
+                factors.b + perRegister * (lane % 4 + 4 * j) * site.n +
+                    lane / 4,
+                site.n);
+  multiply(site, factors, lanes, true);
+}
+
+void multiplyInWarpGroup(Thread &thread, const ProductSite &site,
+                         uint64_t aDescriptor, uint64_t bDescriptor,
+                         uint64_t accumulates) {
+  using Uniform = std::array<uint64_t, 3>;
+  constexpr unsigned UniformSlot = ExchangeBytes / sizeof(Uniform) - 1;
+  Uniform uniform{aDescriptor, bDescriptor, accumulates};
+  thread.set(UniformSlot, uniform);
+  Thread *lanes = meetWholeWarp(thread, site);
+  if (!lanes)
+    return;
+  for (Thread &lane : MutableArrayRef(lanes, Lanes))
+    if (lane.get<Uniform>(UniformSlot) != uniform)
+      failNonUniform(lane, site);
+
+  unsigned firstRow = Rows * (thread.warp - groupOf(thread, site).data());
+  thread.warp->reads.add({&site, {aDescriptor, bDescriptor}});
+  Factors factors(*thread.program, site);
+  if (site.aInRegisters)
+    decodeRegistersOfA(site, lanes, factors.a);
+  else
+    decodeShared(thread, site,
+                 {aDescriptor, site.a, site.aTransposed, firstRow, Rows,
+                  factors.a, site.k, 1});
+  decodeShared(
+      thread, site,
+      {bDescriptor, site.b, site.bTransposed, 0, site.n, factors.b, 1, site.n});
+  multiply(site, factors, lanes, accumulates);
+}
+
+void commitProducts(Thread &thread, const Site &) {
+  // No product can be issued without lane 0, so it keeps the warp's order.
+  if (thread.lane == 0)
+    thread.warp->reads.commit();
+}
+
+void awaitProducts(Thread &thread, const Site &site, uint64_t pendingGroups) {
+  Program &program = *thread.program;
+  MutableArrayRef<Warp> group = groupOf(thread, site);
+  // A product is done only when all four warps have done their rows.
+  if (!program.arrive(site, group.front().group, WarpsInGroup * Lanes, true))
+    return;
+  for (Warp &warp : group) {
+    ArrayRef<AsyncRead> due = warp.reads.due(pendingGroups);
+    if (!equal(due, group.front().reads.due(pendingGroups),
+               [](auto &a, auto &b) { return a.descriptors == b.descriptors; }))
+      failNonUniform(*warp.lanes, due.empty() ? site : *due.front().site);
+    for (const AsyncRead &read : due)
+      for (const AsyncRead::Chunk &chunk : read.chunks)
+        if (std::memcmp(&program.shared[chunk.address - SharedBase],
+                        chunk.bytes.data(), Chunk.bytes))
+          program.fail(*read.site, *warp.lanes,
+                       "byte " + Twine(chunk.address - SharedBase) +
+                           " of shared memory changed while " +
+                           read.site->what +
+                           " was reading it: a barrier or a wait is missing");
+  }
+  for (Warp &warp : group)
+    warp.reads.retire(pendingGroups);
+}
+
+} // namespace tilewright::simulator::nvidia

@@ -10,6 +10,8 @@ function(tilewright_unittest name)
   add_executable(${name}Tests EXCLUDE_FROM_ALL ${ARG_SOURCES})
   target_link_libraries(${name}Tests PRIVATE ${ARG_LINK} GTest::gtest_main)
   if(ARG_PCH)
+    # The shared header was compiled for libraries, and clang insists on the same code model.
+    target_compile_options(${name}Tests PRIVATE -fPIC)
     tilewright_use_pch(${name}Tests ${ARG_PCH})
   endif()
   add_custom_target(check-unit-${name} COMMAND ${name}Tests --gtest_brief=1 VERBATIM)

@@ -206,9 +206,9 @@ bool freezeDeadCarries(Operation *root) {
 struct Simplify : impl::SimplifyBase<Simplify> {
   LogicalResult initialize(MLIRContext *context) override {
     RewritePatternSet set(context);
-    for (StringRef dialect : {"arith", "math", "scf", "tile"})
-      for (RegisteredOperationName op :
-           context->getRegisteredOperationsByDialect(dialect))
+    for (RegisteredOperationName op : context->getRegisteredOperations())
+      if (isa<arith::ArithDialect, math::MathDialect, scf::SCFDialect,
+              tile::TileDialect>(op.getDialect()))
         op.getCanonicalizationPatterns(set, context);
     // These would skip a rounding step, and convert integers to 8-bit floats.
     llvm::erase_if(set.getNativePatterns(), [](const auto &pattern) {

@@ -1,0 +1,1 @@
+tilewright_unittest(Analysis PCH mlir SOURCES AxisFactsTest.cpp LINK TilewrightAnalysis)

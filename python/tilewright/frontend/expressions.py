@@ -6,6 +6,7 @@ import ast
 import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from types import ModuleType
 from typing import Any
 
 from ..errors import CompilationError
@@ -15,7 +16,7 @@ from ..language._emitter import emitter
 from ..language._literals import is_number, to_tensor
 from ..language._tensor import describe, tensor
 from .branches import Branch, scalar_condition
-from .source import UNDEFINED, KernelSource
+from .source import UNDEFINED, KernelSource, is_immutable
 from .values import Unbound, strengthen
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
@@ -102,24 +103,33 @@ class Evaluator:
         return node.value
 
     def visit_Name(self, node: ast.Name) -> Any:
-        value = self.variables[node.id] if node.id in self.variables else unwrap(self.kernel.look_up(node.id))
-        if isinstance(value, Unbound):
-            raise CompilationError(f"'{node.id}' has no value here: {value.reason}", notes=[value.advice])
+        if node.id in self.variables:
+            value = self.variables[node.id]
+            if isinstance(value, Unbound):
+                raise CompilationError(f"'{node.id}' has no value here: {value.reason}", notes=[value.advice])
+            return value
+        value = self.kernel.look_up(node.id)
         if value is UNDEFINED:
             raise CompilationError(f"'{node.id}' is not defined")
-        return value
+        if not is_immutable(value):
+            raise CompilationError(
+                f"a kernel cannot read '{node.id}': a '{type(value).__name__}' could change after the compile",
+                notes=["help: pass it as an argument, or wrap it in tl.constexpr(...) if it never changes"],
+            )
+        return unwrap(value)
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
         owner = self.visit(node.value)
-        if not hasattr(owner, node.attr):
-            if node.attr == "value" and not isinstance(owner, tensor):
-                return owner
-            # An integer argument that equals 1 is a compile-time value, but its kernel was written for a tensor.
-            if is_number(owner):
-                owner = to_tensor(owner)
-            if isinstance(owner, tensor) and not hasattr(owner, node.attr):
-                raise CompilationError(f"{describe(owner)} has no attribute '{node.attr}'")
-        return unwrap(getattr(owner, node.attr))
+        if node.attr == "value" and not (isinstance(owner, tensor) or hasattr(owner, "value")):
+            return owner
+        # An integer argument that equals 1 is a compile-time value, but its kernel was written for a tensor.
+        if is_number(owner) and not hasattr(owner, node.attr):
+            owner = to_tensor(owner)
+        value = getattr(owner, node.attr, UNDEFINED)
+        if value is UNDEFINED:
+            named = f"the module {owner.__name__}" if isinstance(owner, ModuleType) else describe(owner)
+            raise CompilationError(f"{named} has no attribute '{node.attr}'")
+        return unwrap(value)
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         return unwrap(self.visit(node.value)[self.visit(node.slice)])

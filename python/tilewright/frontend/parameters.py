@@ -11,7 +11,7 @@ from ..errors import CompilationError
 from ..language._compile_time import tuple_like, unwrap
 from ..language._descriptors import tensor_descriptor
 from ..language._tensor import constant_shape, tensor
-from ..language._types import dtype, int32, int64, parse_type, pointer_type
+from ..language._types import block_type, dtype, int32, int64, parse_type, pointer_type
 from .source import KernelParam
 
 IndexPath = tuple[int, ...]
@@ -71,7 +71,7 @@ class Parameters:
         padding = self._attribute(path, "tilewright.padding", "zero")
         if padding == "nan" and not element.is_floating():
             raise CompilationError(f"the descriptor '{name}' cannot pad {element!r} with NaN")
-        return tensor_descriptor(base, shape, (*strides, 1), constant_shape(block), padding)
+        return tensor_descriptor(base, shape, (*strides, 1), block_type(element, constant_shape(block)), padding)
 
     def _add(self, name: str, type: dtype, divisibility: int) -> tensor:
         value = tensor(-1, type)

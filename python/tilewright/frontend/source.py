@@ -13,6 +13,7 @@ import textwrap
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 from ..errors import CompilationError, Position
@@ -157,6 +158,14 @@ def assigned_names(node: ast.AST) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def is_immutable(value: Any) -> bool:
+    """Whether a kernel may read a global that holds `value`: a change must show as a new value of some variable."""
+    if isinstance(value, tuple):
+        return all(map(is_immutable, value))
+    kinds = (constexpr, Number, str, enum.Enum, dtype, types.ModuleType)
+    return value is None or callable(value) or isinstance(value, kinds)
+
+
 def fingerprint(value: Any, seen: list[KernelSource] | None = None) -> str:
     """Text that tells apart compile-time values which compile differently, and is the same in every process."""
     seen = [] if seen is None else seen
@@ -183,11 +192,13 @@ def fingerprint(value: Any, seen: list[KernelSource] | None = None) -> str:
     if isinstance(value, (type, types.FunctionType)):
         return f"{value.__module__}.{value.__qualname__}{getattr(value, '_fields', '')}"
     kind = type(value).__qualname__
+    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
+        return f"{kind} {value.tolist()!r}"
     if isinstance(value, enum.Enum):
         return f"{kind}.{value.name}={fingerprint(value.value, seen)}"
-    if value is None or isinstance(value, dtype) or type(value).__repr__ is not object.__repr__:
-        return f"{kind} {value!r}"
-    return f"{kind} {getattr(value, '__dict__', '')}"
+    # The default repr holds an address, which differs from process to process.
+    text = repr(value)
+    return f"{kind} {getattr(value, '__dict__', '') if ' at 0x' in text and not isinstance(value, str) else text}"
 
 
 def _dotted_paths(node: ast.AST) -> Iterator[tuple[str, ...]]:
@@ -214,4 +225,6 @@ def _spell_annotation(annotation: Any) -> str:
     if isinstance(annotation, dtype):
         return annotation.mangle()
     text = annotation.__name__ if isinstance(annotation, type) else str(annotation)
-    return "constexpr" if "constexpr" in text else _ANNOTATIONS.get(text.strip("'\"").rpartition(".")[2], "")
+    if "constexpr" in text:
+        return "constexpr"
+    return _ANNOTATIONS.get(text.strip("'\"").rpartition(".")[2], "") if isinstance(annotation, (str, type)) else ""

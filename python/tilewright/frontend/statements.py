@@ -88,11 +88,10 @@ class Walker(Evaluator):
             self.bind(node.target, None)
 
     def visit_Expr(self, node: ast.Expr) -> None:
-        call = node.value
-        value = self.visit(call)
-        if isinstance(call, ast.Call) and call.args and isinstance(call.args[0], ast.Name):
-            if isinstance(value, tensor) and self._names_hint(call.func):
-                self.bind(call.args[0], value)
+        value = self.visit(node.value)
+        match node.value:
+            case ast.Call(function, [ast.Name() as variable, *_]) if self._names_hint(function):
+                self.bind(variable, value)
 
     def _names_hint(self, function: ast.expr) -> bool:
         owner = function.value if isinstance(function, ast.Attribute) else function

@@ -50,6 +50,8 @@ def strengthen(value: Any) -> Any:
 def same_constant(a: Any, b: Any) -> bool:
     if a is b:
         return True
+    if isinstance(a, float) and isinstance(b, float):
+        return a.hex() == b.hex()
     return type(a) is type(b) and not isinstance(a, (tensor, tuple, Composite)) and bool(a == b)
 
 
@@ -57,9 +59,12 @@ def strengthen_like(value: Any, model: Any) -> Any:
     """Makes a run-time value of a number, with the type of `model` if that can stand for it."""
     if not is_number(value):
         return value
-    if isinstance(model, tensor) and adopts(value, model.dtype):
-        if model.dtype.is_floating() or fits(value, model.dtype):
-            return literal(value, model.dtype, model.shape)
+    if (
+        isinstance(model, tensor)
+        and adopts(value, model.dtype)
+        and (model.dtype.is_floating() or fits(value, model.dtype))
+    ):
+        return literal(value, model.dtype, model.shape)
     return to_tensor(value)
 
 

@@ -123,8 +123,8 @@ def _invert(x: tensor) -> tensor:
 
 def compare(relation: str, x: Any, y: Any) -> tensor:
     """Applies one of `_PREDICATES`. Numbers are strong here."""
-    x, y = to_tensor(x), to_tensor(y)
-    x, y = unify(*(convert(value, uint64) if value.dtype.is_ptr() else value for value in (x, y)))
+    x, y = (convert(value, uint64) if _is_pointer(value) else to_tensor(value) for value in (x, y))
+    x, y = unify(x, y)
     if x.dtype.is_fp8():
         x, y = convert(x, float32), convert(y, float32)
     name = "arith.cmpi" if x.dtype.is_int() else "arith.cmpf"

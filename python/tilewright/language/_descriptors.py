@@ -12,27 +12,26 @@ from ._compile_time import unwrap
 from ._literals import arange, to_tensor
 from ._memory import load, store
 from ._shapes import with_shape
-from ._tensor import Composite, Shape, describe, tensor
-from ._types import block_type, int32, int64, pointer_type
+from ._tensor import Composite, describe, tensor
+from ._types import block_type, int32, int64
 
 
 class tensor_descriptor(Composite):
     """A strided array that is read and written a block at a time. Its last stride is 1."""
 
     def __init__(
-        self, base: tensor, shape: tuple[tensor, ...], strides: tuple[Any, ...], block_shape: Shape, padding: str
+        self, base: tensor, shape: tuple[tensor, ...], strides: tuple[Any, ...], block: block_type, padding: str
     ) -> None:
-        assert isinstance(base.dtype, pointer_type)
         self._base = base
         self._padding = padding
         self.shape = shape
         self.strides = strides
-        self.block_shape = block_shape
-        self.dtype = base.dtype.element_ty
-        self.block_type = block_type(self.dtype, block_shape)
+        self.block_type = block
+        self.block_shape = block.shape
+        self.dtype = block.element_ty
 
     def _parts(self) -> tuple[Any, ...]:
-        return self._base, self.shape, self.strides, self.block_shape, self._padding
+        return self._base, self.shape, self.strides, self.block_type, self._padding
 
     def __repr__(self) -> str:
         return f"a descriptor of {self.block_type!r} blocks"

@@ -38,7 +38,7 @@ def dot(
     elif not isinstance(acc, tensor) or (acc.dtype, acc.shape) != (element, shape):
         is_half = isinstance(acc, tensor) and acc.dtype == float16 == _result_type(a.dtype, b.dtype, float16) != element
         raise CompilationError(
-            f"this dot gives a {element!r}{list(shape)} tile, but its accumulator is {describe(acc)}",
+            f"this dot gives {element!r}{list(shape)}, but its accumulator is {describe(acc)}",
             notes=["help: pass out_dtype=tl.float16 to accumulate in float16"] if is_half else [],
         )
     if a.dtype.is_fp8() and element == float32 and constant(max_num_imprecise_acc, "max_num_imprecise_acc") is not None:

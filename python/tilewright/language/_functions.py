@@ -58,7 +58,7 @@ def abs(x: Any) -> tensor:
     if x.dtype.is_fp8():
         return reinterpret(apply("&", reinterpret(x, uint8), literal(0x7F, uint8, x.shape)), x.dtype)
     if x.dtype.is_int_unsigned():
-        return x
+        return to_tensor(x)
     return emit("math.absi" if x.dtype.is_int() else "math.absf", [x], x.type)
 
 

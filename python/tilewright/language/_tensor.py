@@ -69,7 +69,8 @@ def emit(name: str, operands: Sequence[tensor], result: dtype, **attributes: str
 def describe(value: Any) -> str:
     """Names a value in an error."""
     if isinstance(value, tensor):
-        return f"a {value.type!r} {'tile' if value.shape else 'scalar'}"
+        article = "an" if value.dtype.name.startswith("int") else "a"
+        return f"{article} {value.type!r} {'tile' if value.shape else 'scalar'}"
     if isinstance(value, tuple):
         return f"a tuple of {len(value)}"
     if isinstance(value, dtype):

@@ -69,9 +69,8 @@ struct StoredVariant {
   std::vector<std::string> guards, grid;
 };
 
-// NOLINTBEGIN(misc-use-internal-linkage): found by argument-dependent lookup.
-bool fromJSON(const json::Value &value, StoredVariant &variant,
-              json::Path path) {
+static bool fromJSON(const json::Value &value, StoredVariant &variant,
+                     json::Path path) {
   json::ObjectMapper fields(value, path);
   return fields && fields.map("entry", variant.entry) &&
          fields.map("threads", variant.threads) &&
@@ -80,7 +79,8 @@ bool fromJSON(const json::Value &value, StoredVariant &variant,
          fields.map("grid", variant.grid);
 }
 
-bool fromJSON(const json::Value &value, Parameter &parameter, json::Path path) {
+static bool fromJSON(const json::Value &value, Parameter &parameter,
+                     json::Path path) {
   json::ObjectMapper fields(value, path);
   std::string kind;
   if (!fields || !fields.map("name", parameter.name) ||
@@ -94,7 +94,6 @@ bool fromJSON(const json::Value &value, Parameter &parameter, json::Path path) {
   parameter.kind = static_cast<ScalarKind>(found - kindNames);
   return true;
 }
-// NOLINTEND(misc-use-internal-linkage)
 
 static Error parseExpressions(ArrayRef<std::string> texts,
                               ArrayRef<Parameter> parameters,
@@ -173,7 +172,6 @@ Expected<Recipe> Recipe::parse(StringRef text) {
 
 Expected<Choice> Recipe::choose(ArrayRef<int64_t> arguments,
                                 const Grid &logicalGrid) const {
-  static constexpr Grid limits = {INT32_MAX, 65535, 65535};
   auto holds = [&](const Expression &guard) {
     return guard.evaluate(arguments, logicalGrid).value_or(0) != 0;
   };
@@ -188,11 +186,11 @@ Expected<Choice> Recipe::choose(ArrayRef<int64_t> arguments,
     if (!extent)
       return createStringError("the grid's extent '" + expression.str() +
                                "' overflows or divides by zero");
-    if (*extent < 0 || *extent > limits[axis])
+    if (*extent < 0 || *extent > maxGrid[axis])
       return createStringError(
           formatv("the grid has {0} programs along axis {1}, but a GPU allows "
                   "0 to {2}",
-                  *extent, axis, limits[axis]));
+                  *extent, axis, maxGrid[axis]));
     choice.grid[axis] = static_cast<uint32_t>(*extent);
   }
   return choice;

@@ -1,0 +1,3 @@
+tilewright_library(Runtime
+  SOURCES Cuda.cpp CudaDriver.cpp Kernel.cpp
+  LINK TilewrightLaunch ${CMAKE_DL_LIBS})

@@ -12,6 +12,9 @@
 
 namespace tilewright::launch {
 
+/// The largest grid that a GPU launches.
+constexpr Grid maxGrid = {INT32_MAX, 65535, 65535};
+
 /// How a parameter is passed. `I1` takes one byte.
 enum class ScalarKind : uint8_t {
   I1,

@@ -1,0 +1,1 @@
+tilewright_unittest(Launch SOURCES RecipeTest.cpp LINK TilewrightLaunch)

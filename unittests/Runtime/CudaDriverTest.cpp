@@ -1,0 +1,49 @@
+//===- CudaDriverTest.cpp - Our declarations against cuda.h ---------------===//
+
+#include "../../lib/Runtime/CudaDriver.h"
+
+#include <gtest/gtest.h>
+
+#if __has_include(<cuda.h>)
+#include <cuda.h>
+// CUDA 13 renames this, but the driver keeps the symbol that we use.
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float *, CUevent, CUevent);
+
+using namespace tilewright::runtime;
+
+/// A type of cuda.h as we spell it.
+template <typename T>
+struct Plain {
+  using type = std::conditional_t<std::is_enum_v<T>, int, T>;
+};
+template <typename T>
+struct Plain<T *> {
+  using type =
+      std::conditional_t<std::is_class_v<T>, void *, typename Plain<T>::type *>;
+};
+template <typename... Parameters>
+struct Plain<CUresult(Parameters...)> {
+  using type = int(typename Plain<Parameters>::type...);
+};
+
+#define SPELL(name) #name
+
+TEST(CudaDriver, FunctionsHaveTheHeadersSymbolsAndTypes) {
+  // SPELL sees the name after cuda.h's macros have picked a version of it.
+#define CHECK(name, ...)                                                       \
+  EXPECT_STREQ(#name, SPELL(name));                                            \
+  EXPECT_TRUE((std::is_same_v<Plain<decltype(name)>::type, int(__VA_ARGS__)>)) \
+      << #name;
+  TILEWRIGHT_CUDA_FUNCTIONS(CHECK)
+#undef CHECK
+}
+
+TEST(CudaDriver, ConstantsHaveTheHeadersValues) {
+#define CHECK(name, original, value) EXPECT_EQ(cuda::name, original);
+  TILEWRIGHT_CUDA_CONSTANTS(CHECK)
+#undef CHECK
+}
+#else
+TEST(CudaDriver, MatchesTheHeader) { GTEST_SKIP() << "there is no cuda.h"; }
+#endif

@@ -8,11 +8,20 @@ find_package(pybind11 REQUIRED CONFIG HINTS ${pybind11_hint})
 include_directories(SYSTEM ${pybind11_INCLUDE_DIR} ${Python_INCLUDE_DIRS})
 
 Python_add_library(_C MODULE WITH_SOABI
+  bindings/Arrays.cpp
+  bindings/Builder.cpp
+  bindings/Compiler.cpp
+  bindings/Devices.cpp
+  bindings/Dispatcher.cpp
   bindings/Module.cpp
+  bindings/Specializer.cpp
 )
 target_link_libraries(_C PRIVATE
-  MLIRIR
-  TilewrightLaunch
+  MLIRAsmParser
+  TilewrightCompiler
+  TilewrightRuntime
+  TilewrightSimulator
+  TilewrightTile
 )
 tilewright_use_pch(_C bindings)
 target_compile_definitions(_C PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")

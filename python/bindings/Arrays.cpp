@@ -1,0 +1,158 @@
+//===- Arrays.cpp - What kind of thing a Python argument is ---------------===//
+//
+// Answers are kept by the identity of the type or dtype, which is kept alive.
+// The GIL guards the tables.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Arrays.h"
+
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace py = pybind11;
+
+namespace tilewright::python {
+
+/// A program that makes types without end gets slow answers, not a leak.
+static constexpr unsigned maxRemembered = 1024;
+
+static py::object askPython(const char *function, py::handle argument) {
+  return py::module_::import("tilewright.runtime.arguments")
+      .attr(function)(argument);
+}
+
+Category categoryOf(py::handle value) {
+  static llvm::DenseMap<PyObject *, Category> known;
+  if (PyLong_CheckExact(value.ptr()))
+    return Category::Integer;
+  py::handle type = py::type::handle_of(value);
+  if (auto found = known.find(type.ptr()); found != known.end())
+    return found->second;
+  auto category =
+      static_cast<Category>(askPython("category_of", value).cast<int>());
+  if (category != Category::Unknown && known.size() < maxRemembered)
+    known[type.inc_ref().ptr()] = category;
+  return category;
+}
+
+static ElementType elementTypeOf(py::handle array) {
+  static llvm::DenseMap<PyObject *, ElementType> known;
+  static llvm::StringSet<> names;
+  static const Name dtypeName("dtype");
+  py::object dtype = dtypeName.of(array);
+  if (auto found = known.find(dtype.ptr()); found != known.end())
+    return found->second;
+
+  py::object answer = askPython("element_type", dtype);
+  if (answer.is_none())
+    throw BadArgument{PyExc_TypeError, "has elements of type " +
+                                           std::string(py::str(dtype)) +
+                                           ", which kernels do not have"};
+  auto [name, bytes] = answer.cast<std::pair<std::string, unsigned>>();
+  ElementType element{names.insert(name).first->getKey(), bytes};
+  if (known.size() < maxRemembered)
+    known[dtype.release().ptr()] = element;
+  return element;
+}
+
+static uintptr_t toAddress(py::handle number) {
+  void *address = PyLong_AsVoidPtr(number.ptr());
+  if (!address && PyErr_Occurred())
+    throw py::error_already_set();
+  return std::bit_cast<uintptr_t>(address);
+}
+
+static void setSpan(Array &array, llvm::ArrayRef<Py_ssize_t> shape,
+                    llvm::ArrayRef<Py_ssize_t> strides, Py_ssize_t unit) {
+  array.begin = array.end = array.address;
+  if (llvm::is_contained(shape, 0))
+    return;
+  array.end += array.element.bytes;
+  for (auto [extent, stride] : llvm::zip(shape, strides))
+    (stride < 0 ? array.begin : array.end) += (extent - 1) * stride * unit;
+}
+
+[[noreturn]] static void misplaced(const std::string &what,
+                                   const Placement &placement) {
+  std::string complaint = "is " + what + ", but the kernel runs ";
+  if (!placement.isSimulated())
+    complaint += "on GPU " + std::to_string(placement.ordinal) +
+                 "; move it there with tilewright.to_device or PyTorch's "
+                 ".cuda(), or set TILEWRIGHT_SIMULATE=sm_90a to simulate";
+  else
+    complaint += "in the simulator, which takes NumPy arrays and CPU tensors";
+  throw BadArgument{PyExc_ValueError, complaint};
+}
+
+static void readTensor(py::handle tensor, const Placement &placement,
+                       Array &array) {
+  static const Name isCuda("is_cuda"), isCpu("is_cpu"), isPinned("is_pinned"),
+      size("size"), stride("stride");
+  // A GPU can reach pinned host memory.
+  bool reachable = placement.isSimulated()
+                       ? isCpu.of(tensor).ptr() == Py_True
+                       : isCuda.of(tensor).ptr() == Py_True ||
+                             isPinned.call(tensor).ptr() == Py_True;
+  if (!reachable)
+    misplaced("a tensor on '" + std::string(py::str(tensor.attr("device"))) +
+                  "'",
+              placement);
+  if (!placement.isSimulated())
+    return;
+  auto numbers = [&](const Name &method) {
+    llvm::SmallVector<Py_ssize_t> result;
+    for (py::handle number : method.call(tensor))
+      result.push_back(number.cast<Py_ssize_t>());
+    return result;
+  };
+  setSpan(array, numbers(size), numbers(stride), array.element.bytes);
+}
+
+static void readNumPy(py::handle value, Array &array) {
+  // No format is asked for, as ml_dtypes' types have none.
+  Py_buffer view;
+  if (PyObject_GetBuffer(value.ptr(), &view, PyBUF_STRIDES))
+    throw py::error_already_set();
+  array.address = std::bit_cast<uintptr_t>(view.buf);
+  size_t rank = view.ndim;
+  setSpan(array, {view.shape, rank}, {view.strides, rank}, 1);
+  PyBuffer_Release(&view);
+}
+
+Array readArray(py::handle value, Category category,
+                const Placement *placement) {
+  static const Name dataPtr("data_ptr"), address("_address"), device("_device"),
+      bytes("nbytes");
+  Array array{elementTypeOf(value), 0, 0, 0};
+  switch (category) {
+  case Category::Tensor:
+    array.address = toAddress(dataPtr.call(value));
+    if (placement)
+      readTensor(value, *placement, array);
+    break;
+  case Category::NumPy:
+    if (placement && !placement->isSimulated())
+      misplaced("a NumPy array in host memory", *placement);
+    readNumPy(value, array);
+    break;
+  case Category::DeviceArray:
+    array.begin = array.address = toAddress(address.of(value));
+    array.end = array.begin + toAddress(bytes.of(value));
+    if (int ordinal = device.of(value).cast<int>();
+        placement && ordinal != placement->ordinal)
+      misplaced(ordinal == Placement::simulator
+                    ? "an array of the simulator's"
+                    : "an array on GPU " + std::to_string(ordinal),
+                *placement);
+    break;
+  default:
+    if (placement && placement->isSimulated())
+      misplaced("a '" + std::string(Py_TYPE(value.ptr())->tp_name) + "'",
+                *placement);
+    array.address = toAddress(dataPtr.call(value));
+  }
+  return array;
+}
+
+} // namespace tilewright::python

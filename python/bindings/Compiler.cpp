@@ -1,0 +1,85 @@
+//===- Compiler.cpp - The compiler and tile-opt, for Python ---------------===//
+
+#include "Bindings.h"
+
+#include "tilewright/Compiler/Compiler.h"
+
+#include "llvm/Support/raw_ostream.h"
+
+#include <pybind11/stl.h>
+
+namespace py = pybind11;
+using namespace py::literals;
+using namespace tilewright;
+
+/// Paths and the assembler's output need not be UTF-8.
+static py::object toText(const std::string &bytes) {
+  return py::bytes(bytes).attr("decode")("utf-8", "backslashreplace");
+}
+
+static py::dict toPython(const Message &message) {
+  py::list stack, notes;
+  for (const SourceLocation &place : message.stack)
+    stack.append(py::make_tuple(toText(place.file), place.line, place.column));
+  for (const std::string &note : message.notes)
+    notes.append(toText(note));
+  return py::dict("text"_a = toText(message.text), "stack"_a = stack,
+                  "notes"_a = notes);
+}
+
+static py::dict toPython(const Compilation &compilation) {
+  py::dict stages;
+  for (const auto &[name, text] : compilation.stages)
+    stages[py::str(name)] = toText(text);
+  py::list remarks;
+  for (const Message &remark : compilation.remarks)
+    remarks.append(toPython(remark));
+  py::dict result("stages"_a = stages, "remarks"_a = remarks,
+                  "binary"_a = py::bytes(compilation.binary),
+                  "recipe"_a = compilation.recipe,
+                  "assembler_log"_a = toText(compilation.assemblerLog),
+                  "registers"_a = compilation.registers,
+                  "spilled_bytes"_a = compilation.spilledBytes);
+  if (compilation.error)
+    result["error"] = toPython(*compilation.error);
+  if (const auto &shortage = compilation.shortage)
+    result["shortage"] =
+        py::make_tuple(shortage->required, shortage->limit, shortage->resource);
+  return result;
+}
+
+void bindCompiler(py::module_ &module) {
+  module.def(
+      "compile",
+      [](const std::string &source, std::string target, int numWarps,
+         int numStages, int maxRegisters, bool fuseMultiplyAdd,
+         std::string ptxas, std::string libdevice) {
+        CompileOptions options;
+        options.target = std::move(target);
+        options.numWarps = numWarps;
+        options.numStages = numStages;
+        options.maxRegisters = maxRegisters;
+        options.fuseMultiplyAdd = fuseMultiplyAdd;
+        options.ptxas = std::move(ptxas);
+        options.libdevice = std::move(libdevice);
+        Compilation compilation;
+        {
+          py::gil_scoped_release unlocked;
+          compilation = compile(source, options);
+        }
+        return toPython(compilation);
+      },
+      "source"_a, py::kw_only(), "target"_a, "num_warps"_a, "num_stages"_a,
+      "max_registers"_a, "fuse_multiply_add"_a, "ptxas"_a, "libdevice"_a);
+
+  module.def("run_tile_opt", [](std::vector<std::string> arguments) {
+    std::vector<char *> argv;
+    argv.reserve(arguments.size() + 1);
+    for (std::string &argument : arguments)
+      argv.push_back(argument.data());
+    argv.push_back(nullptr);
+    int status = runTileOpt(static_cast<int>(arguments.size()), argv.data());
+    llvm::outs().flush();
+    return status;
+  });
+}

@@ -1,0 +1,189 @@
+//===- Devices.cpp - GPUs and the simulator, for Python -------------------===//
+//
+// Python names a device by its ordinal, and the simulator by -1. Whatever may
+// wait for a device releases the GIL.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Devices.h"
+#include "Bindings.h"
+
+#include "tilewright/Runtime/Gpu.h"
+#include "tilewright/Simulator/Simulator.h"
+
+#include <cstdlib>
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace tilewright::python {
+
+static constexpr char capsuleName[] = "tilewright.kernel";
+
+/// Asks PyTorch, if the program has imported it and it has started CUDA.
+static bool placeWithPyTorch(Placement &placement) {
+  static PyObject *getDevice = nullptr, *getStream = nullptr;
+  if (!getDevice) {
+    PyObject *modules = PyImport_GetModuleDict();
+    py::handle cuda = PyDict_GetItemString(modules, "torch.cuda");
+    py::handle core = PyDict_GetItemString(modules, "torch._C");
+    if (!cuda || !core || !py::hasattr(cuda, "is_initialized") ||
+        !cuda.attr("is_initialized")().cast<bool>())
+      return false;
+    getStream = py::getattr(core, "_cuda_getCurrentRawStream").release().ptr();
+    getDevice = py::getattr(core, "_cuda_getDevice").release().ptr();
+  }
+  py::object device = steal(PyObject_CallNoArgs(getDevice));
+  py::object stream = steal(PyObject_CallOneArg(getStream, device.ptr()));
+  placement.ordinal = static_cast<int>(PyLong_AsLong(device.ptr()));
+  placement.stream = PyLong_AsVoidPtr(stream.ptr());
+  if (PyErr_Occurred())
+    throw py::error_already_set();
+  return true;
+}
+
+Placement Placement::current() {
+  Placement placement;
+  placement.forcedTarget = std::getenv("TILEWRIGHT_SIMULATE");
+  if (!placement.forcedTarget.empty())
+    return placement;
+  runtime::Platform &platform = runtime::cudaPlatform();
+  if (!platform.gpus.empty() && !placeWithPyTorch(placement))
+    placement.ordinal = platform.currentOrdinal().value_or(0);
+  return placement;
+}
+
+const runtime::Kernel &loadedKernel(py::handle capsule) {
+  void *kernel = PyCapsule_GetPointer(capsule.ptr(), capsuleName);
+  if (!kernel)
+    throw py::error_already_set();
+  return *static_cast<runtime::Kernel *>(kernel);
+}
+
+void raiseOnError(llvm::Error error) {
+  if (!error)
+    return;
+  py::object exception;
+  llvm::handleAllErrors(
+      std::move(error),
+      [&](const runtime::ResourceError &lack) {
+        exception = py::module_::import("tilewright.errors")
+                        .attr("OutOfResources")(lack.required, lack.limit,
+                                                lack.resource);
+      },
+      [&](const llvm::ErrorInfoBase &other) {
+        exception = py::handle(PyExc_RuntimeError)(
+            py::bytes(other.message()).attr("decode")("utf-8", "replace"));
+      });
+  py::set_error(py::type::handle_of(exception), exception);
+  throw py::error_already_set();
+}
+
+template <typename Call>
+static auto withoutGil(Call call) {
+  py::gil_scoped_release unlocked;
+  return call();
+}
+
+template <typename T>
+static T valueOf(llvm::Expected<T> result) {
+  raiseOnError(result.takeError());
+  return std::move(*result);
+}
+
+static runtime::Gpu &gpuAt(int ordinal) {
+  auto &gpus = runtime::cudaPlatform().gpus;
+  if (ordinal < 0 || static_cast<size_t>(ordinal) >= gpus.size())
+    throw py::value_error("there is no GPU " + std::to_string(ordinal));
+  return *gpus[ordinal];
+}
+
+static runtime::Device &deviceAt(int ordinal) {
+  if (ordinal != Placement::simulator)
+    return gpuAt(ordinal);
+  // Never destroyed, since kernels may be freed while the process exits.
+  static runtime::Device *simulated = simulator::createDevice().release();
+  return *simulated;
+}
+
+static py::capsule load(int ordinal, const std::string &recipeText,
+                        const std::string &image) {
+  launch::Recipe recipe = valueOf(launch::Recipe::parse(recipeText));
+  runtime::Device &device = deviceAt(ordinal);
+  auto *kernel = new runtime::Kernel(valueOf(withoutGil([&] {
+    return runtime::Kernel::load(device, std::move(recipe), image);
+  })));
+  return {kernel, capsuleName,
+          [](void *owned) { delete static_cast<runtime::Kernel *>(owned); }};
+}
+
+static py::dict propertiesOf(int ordinal) {
+  runtime::GpuProperties gpu = valueOf(gpuAt(ordinal).properties());
+  return py::dict("name"_a = gpu.name, "capability"_a = gpu.capability,
+                  "max_shared_mem"_a = gpu.sharedBytes,
+                  "max_num_regs"_a = gpu.registers,
+                  "multiprocessor_count"_a = gpu.multiprocessors,
+                  "warpSize"_a = gpu.warpSize, "sm_clock_rate"_a = gpu.clockKHz,
+                  "mem_clock_rate"_a = gpu.memoryClockKHz,
+                  "mem_bus_width"_a = gpu.memoryBusBits);
+}
+
+static void *toPointer(uintptr_t address) {
+  return std::bit_cast<void *>(address);
+}
+
+} // namespace tilewright::python
+
+void bindDevices(py::module_ &module) {
+  using namespace tilewright;
+  using namespace tilewright::python;
+
+  module.attr("SIMULATOR") = Placement::simulator;
+  module.def("current_device", [] { return Placement::current().ordinal; });
+  module.def("why_no_gpu", [] { return runtime::cudaPlatform().absence; });
+  module.def("device_properties", &propertiesOf);
+  module.def("load", &load);
+
+  module.def("synchronize", [](int ordinal) {
+    runtime::Gpu &gpu = gpuAt(ordinal);
+    raiseOnError(withoutGil([&] { return gpu.synchronize(); }));
+  });
+  module.def("allocate", [](int ordinal, size_t bytes) {
+    runtime::Gpu &gpu = gpuAt(ordinal);
+    return valueOf(withoutGil([&] { return gpu.allocate(bytes); }));
+  });
+  // Freeing fails only after a fault that some other call reports.
+  module.def("release", [](int ordinal, uint64_t address) {
+    runtime::Gpu &gpu = gpuAt(ordinal);
+    llvm::consumeError(withoutGil([&] { return gpu.release(address); }));
+  });
+  module.def(
+      "copy_in", [](int ordinal, uint64_t to, uintptr_t from, size_t bytes) {
+        runtime::Gpu &gpu = gpuAt(ordinal);
+        raiseOnError(
+            withoutGil([&] { return gpu.copyIn(to, toPointer(from), bytes); }));
+      });
+  module.def("copy_out",
+             [](int ordinal, uintptr_t to, uint64_t from, size_t bytes) {
+               runtime::Gpu &gpu = gpuAt(ordinal);
+               raiseOnError(withoutGil(
+                   [&] { return gpu.copyOut(toPointer(to), from, bytes); }));
+             });
+
+  module.def("record_event", [] {
+    Placement placement = Placement::current();
+    void *event =
+        valueOf(gpuAt(placement.ordinal).recordEvent(placement.stream));
+    return std::bit_cast<uintptr_t>(event);
+  });
+  module.def(
+      "milliseconds_between", [](int ordinal, uintptr_t start, uintptr_t end) {
+        runtime::Gpu &gpu = gpuAt(ordinal);
+        return valueOf(withoutGil([&] {
+          return gpu.millisecondsBetween(toPointer(start), toPointer(end));
+        }));
+      });
+  module.def("release_event", [](int ordinal, uintptr_t event) {
+    llvm::consumeError(gpuAt(ordinal).releaseEvent(toPointer(event)));
+  });
+}

@@ -1,0 +1,383 @@
+//===- Dispatcher.cpp - kernel[grid](...) ---------------------------------===//
+//
+// `Dispatcher` is the base class of JITFunction. It binds a call's arguments to
+// parameters, looks up their key, and launches. Only a new key calls Python:
+// `self._compile(device, signature, constexprs, attrs, options)`, and then
+// `_load(device)` on the result.
+//
+// It is written on Python's C API, since pybind11's overload resolution alone
+// would cost a good part of a launch.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Bindings.h"
+#include "Specializer.h"
+
+#include <pybind11/stl.h>
+
+namespace py = pybind11;
+
+namespace tilewright::python {
+namespace {
+
+class Dispatcher {
+public:
+  /// `parameters` holds (name, type, on value, on alignment, is an option).
+  Dispatcher(std::string name, const py::list &parameters, unsigned positional,
+             py::dict defaults);
+
+  py::object call(py::handle self, py::handle grid, bool warmup,
+                  llvm::ArrayRef<PyObject *> positional, PyObject *keywords);
+
+  int traverse(visitproc visit, void *arg) {
+    for (py::handle owned : std::initializer_list<py::handle>{
+             defaults, table, watched, constants.numbers})
+      Py_VISIT(owned.ptr());
+    return 0;
+  }
+
+private:
+  struct Call {
+    /// One for each parameter.
+    llvm::SmallVector<py::handle, 48> arguments;
+    llvm::SmallVector<std::pair<py::handle, py::handle>, 8> options;
+  };
+
+  Call bind(llvm::ArrayRef<PyObject *> positional, PyObject *keywords) const;
+  void specialize(const Call &call, Specializer &specializer) const;
+  py::object compile(py::handle self, const Call &call, int device);
+  bool isStale() const;
+
+  std::string name;
+  std::vector<Rule> rules;
+  /// The parameters that share a name with a launch option.
+  std::vector<unsigned> optionParameters;
+  unsigned maxPositional;
+  py::list names;
+  /// From a parameter's name to its number, and to its default.
+  py::dict numbers, defaults;
+  /// From a key to (compiled kernel, loaded kernel or None).
+  py::dict table;
+  /// (holder, name, value) for the outside variables that `table` rests on.
+  py::list watched;
+  ConstantTable constants;
+};
+
+struct DispatcherObject {
+  PyObject base;
+  Dispatcher *dispatcher;
+};
+
+} // namespace
+
+static launch::Grid readGrid(py::handle grid, llvm::StringRef kernel) {
+  auto refuse = [&](PyObject *type, const char *rule) {
+    py::set_error(type, py::str("the grid of '{}' is {!r}, but {}")
+                            .format(kernel.str(), grid, rule));
+    throw py::error_already_set();
+  };
+  if (!PyTuple_Check(grid.ptr()) && !PyList_Check(grid.ptr()))
+    refuse(PyExc_TypeError,
+           "must be a tuple of 1 to 3 ints, or a function that returns one");
+  py::object extents = steal(PySequence_Tuple(grid.ptr()));
+  Py_ssize_t rank = PyTuple_GET_SIZE(extents.ptr());
+  if (rank < 1 || rank > 3)
+    refuse(PyExc_ValueError, "must have 1 to 3 extents");
+
+  launch::Grid result = {1, 1, 1};
+  for (Py_ssize_t axis = 0; axis < rank; ++axis) {
+    // Values that are too large are clipped, and then refused below.
+    result[axis] =
+        PyNumber_AsSsize_t(PyTuple_GET_ITEM(extents.ptr(), axis), nullptr);
+    if (result[axis] == -1 && PyErr_Occurred()) {
+      PyErr_Clear();
+      refuse(PyExc_TypeError, "its extents must be ints");
+    }
+    if (result[axis] < 0)
+      refuse(PyExc_ValueError, "its extents cannot be negative");
+    if (result[axis] > launch::maxGrid[axis])
+      refuse(PyExc_ValueError,
+             "a GPU allows at most (2147483647, 65535, 65535)");
+  }
+  return result;
+}
+
+static void run(py::handle capsule, const launch::Grid &grid,
+                const Specializer &arguments, const Placement &placement) {
+  const runtime::Kernel &kernel = loadedKernel(capsule);
+  // The simulator takes a while, and so does a driver whose queue is full.
+  PyThreadState *thread = PyEval_SaveThread();
+  llvm::Error error =
+      kernel.launch(grid, arguments.values, placement.stream, arguments.spans);
+  PyEval_RestoreThread(thread);
+  raiseOnError(std::move(error));
+}
+
+Dispatcher::Dispatcher(std::string name, const py::list &parameters,
+                       unsigned positional, py::dict defaults)
+    : name(std::move(name)), maxPositional(positional),
+      defaults(std::move(defaults)) {
+  for (py::handle parameter : parameters) {
+    auto [label, type, onValue, onAlignment, isOption] =
+        parameter.cast<std::tuple<py::str, std::string, bool, bool, bool>>();
+    if (isOption)
+      optionParameters.push_back(rules.size());
+    numbers[label] = rules.size();
+    names.append(label);
+    rules.emplace_back(label, type, onValue, onAlignment);
+  }
+}
+
+Dispatcher::Call Dispatcher::bind(llvm::ArrayRef<PyObject *> positional,
+                                  PyObject *keywords) const {
+  if (positional.size() > maxPositional)
+    throw py::type_error(
+        "'" + name + "' takes " + std::to_string(maxPositional) +
+        " positional arguments, but got " + std::to_string(positional.size()));
+  Call call;
+  call.arguments.assign(positional.begin(), positional.end());
+  call.arguments.resize(rules.size());
+
+  // The values of keywords follow the positional arguments.
+  for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
+    PyObject *keyword = PyTuple_GET_ITEM(keywords, i);
+    PyObject *value = positional.end()[i];
+    PyObject *number = PyDict_GetItem(numbers.ptr(), keyword);
+    if (!number) {
+      call.options.emplace_back(keyword, value);
+      continue;
+    }
+    py::handle &slot = call.arguments[PyLong_AsSize_t(number)];
+    if (slot)
+      throw py::type_error("'" + name + "' got two values for argument '" +
+                           std::string(py::str(keyword)) + "'");
+    slot = value;
+  }
+
+  std::string missing;
+  for (size_t i = positional.size(); i < rules.size(); ++i) {
+    if (!call.arguments[i])
+      call.arguments[i] =
+          PyDict_GetItem(defaults.ptr(), PyList_GET_ITEM(names.ptr(), i));
+    if (!call.arguments[i])
+      missing += (missing.empty() ? "'" : ", '") + rules[i].name + "'";
+  }
+  if (!missing.empty())
+    throw py::type_error("'" + name + "' is missing an argument for " +
+                         missing);
+  for (unsigned number : optionParameters)
+    call.options.emplace_back(PyList_GET_ITEM(names.ptr(), number),
+                              call.arguments[number]);
+  return call;
+}
+
+void Dispatcher::specialize(const Call &call, Specializer &specializer) const {
+  for (unsigned i = 0; i < rules.size(); ++i)
+    specializer.addArgument(i, rules[i], call.arguments[i]);
+  for (auto [option, value] : call.options)
+    specializer.addOption(option, value);
+}
+
+bool Dispatcher::isStale() const {
+  return llvm::any_of(watched, [](py::handle binding) {
+    PyObject *holder = PyTuple_GET_ITEM(binding.ptr(), 0);
+    PyObject *now =
+        PyCell_Check(holder)
+            ? PyCell_GET(holder)
+            : PyDict_GetItem(holder, PyTuple_GET_ITEM(binding.ptr(), 1));
+    return now != PyTuple_GET_ITEM(binding.ptr(), 2);
+  });
+}
+
+py::object Dispatcher::compile(py::handle self, const Call &call, int device) {
+  Description description;
+  Specializer describer(name, constants, nullptr, &description);
+  specialize(call, describer);
+  py::dict options;
+  for (auto [option, value] : call.options)
+    options[option] = value;
+
+  auto [compiled, bindings] =
+      self.attr("_compile")(device, description.signature,
+                            description.constexprs, description.attrs, options)
+          .cast<std::pair<py::object, py::list>>();
+  for (py::handle binding : bindings) {
+    auto [holder, variable, value] =
+        binding.cast<std::tuple<py::object, py::str, py::object>>();
+    auto isSame = [&](py::handle known) {
+      return holder.is(py::handle(PyTuple_GET_ITEM(known.ptr(), 0))) &&
+             variable.equal(py::handle(PyTuple_GET_ITEM(known.ptr(), 1)));
+    };
+    if (llvm::none_of(watched, isSame))
+      watched.append(py::make_tuple(holder, variable, value));
+  }
+  return compiled;
+}
+
+py::object Dispatcher::call(py::handle self, py::handle grid, bool warmup,
+                            llvm::ArrayRef<PyObject *> positional,
+                            PyObject *keywords) {
+  Call call = bind(positional, keywords);
+  Placement placement = Placement::current();
+  Specializer specializer(name, constants, warmup ? nullptr : &placement);
+  specializer.addToKey('@', placement.ordinal);
+  if (placement.isSimulated())
+    specializer.addToKey('@', placement.forcedTarget);
+  specialize(call, specializer);
+
+  launch::Grid extents{};
+  if (!warmup && PyCallable_Check(grid.ptr())) {
+    py::dict byName;
+    for (size_t i = 0; i < rules.size(); ++i)
+      byName[py::handle(PyList_GET_ITEM(names.ptr(), i))] = call.arguments[i];
+    extents =
+        readGrid(steal(PyObject_CallOneArg(grid.ptr(), byName.ptr())), name);
+  } else if (!warmup) {
+    extents = readGrid(grid, name);
+  }
+
+  if (isStale()) {
+    table = py::dict();
+    watched = py::list();
+  }
+  py::bytes key(specializer.key.data(), specializer.key.size());
+  auto entry = py::reinterpret_borrow<py::object>(
+      PyDict_GetItem(table.ptr(), key.ptr()));
+  if (!entry)
+    table[key] = entry =
+        py::make_tuple(compile(self, call, placement.ordinal), py::none());
+  auto compiled =
+      py::reinterpret_borrow<py::object>(PyTuple_GET_ITEM(entry.ptr(), 0));
+  if (warmup)
+    return compiled;
+  if (PyTuple_GET_ITEM(entry.ptr(), 1) == Py_None)
+    table[key] = entry =
+        py::make_tuple(compiled, compiled.attr("_load")(placement.ordinal));
+  run(PyTuple_GET_ITEM(entry.ptr(), 1), extents, specializer, placement);
+  return compiled;
+}
+
+/// Turns C++ exceptions into Python's, for a function that CPython calls.
+template <typename Body>
+static PyObject *guarded(Body body) {
+  try {
+    return body().release().ptr();
+  } catch (py::error_already_set &error) {
+    error.restore();
+  } catch (const py::builtin_exception &error) {
+    error.set_error();
+  } catch (const std::exception &error) {
+    py::set_error(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+static Dispatcher *&slotOf(PyObject *self) {
+  return reinterpret_cast<DispatcherObject *>(self)->dispatcher;
+}
+
+static Dispatcher &dispatcherOf(PyObject *self) {
+  if (!slotOf(self))
+    throw py::type_error("JITFunction.__init__ has not run");
+  return *slotOf(self);
+}
+
+/// `bound` is (self, grid, warmup).
+static PyObject *callBound(PyObject *bound, PyObject *const *arguments,
+                           Py_ssize_t count, PyObject *keywords) {
+  return guarded([&] {
+    PyObject *self = PyTuple_GET_ITEM(bound, 0);
+    return dispatcherOf(self).call(
+        self, PyTuple_GET_ITEM(bound, 1), PyTuple_GET_ITEM(bound, 2) == Py_True,
+        {arguments, static_cast<size_t>(count)}, keywords);
+  });
+}
+
+static PyObject *bindGrid(PyObject *self, PyObject *grid, PyObject *warmup) {
+  static PyMethodDef method = {"launch", std::bit_cast<PyCFunction>(&callBound),
+                               METH_FASTCALL | METH_KEYWORDS, nullptr};
+  return guarded([&] {
+    py::object bound = steal(PyTuple_Pack(3, self, grid, warmup));
+    return steal(PyCFunction_New(&method, bound.ptr()));
+  });
+}
+
+static PyObject *subscript(PyObject *self, PyObject *grid) {
+  return bindGrid(self, grid, Py_False);
+}
+
+static PyObject *warmer(PyObject *self, PyObject *) {
+  return bindGrid(self, Py_None, Py_True);
+}
+
+static PyObject *configure(PyObject *self, PyObject *arguments) {
+  return guarded([&] {
+    auto [name, parameters, positional, defaults] =
+        py::handle(arguments)
+            .cast<std::tuple<std::string, py::list, unsigned, py::dict>>();
+    if (slotOf(self))
+      throw py::type_error("JITFunction.__init__ has already run");
+    slotOf(self) = new Dispatcher(name, parameters, positional, defaults);
+    return py::none();
+  });
+}
+
+static int traverse(PyObject *self, visitproc visit, void *arg) {
+  Py_VISIT(Py_TYPE(self));
+  return slotOf(self) ? slotOf(self)->traverse(visit, arg) : 0;
+}
+
+static int clear(PyObject *self) {
+  delete std::exchange(slotOf(self), nullptr);
+  return 0;
+}
+
+static void deallocate(PyObject *self) {
+  PyTypeObject *type = Py_TYPE(self);
+  PyObject_GC_UnTrack(self);
+  clear(self);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+/// Launches a compiled kernel again. `arguments` holds (name, type, value) for
+/// each run-time value of its signature.
+static void relaunch(const std::string &name, py::handle compiled,
+                     py::handle grid, const py::list &arguments) {
+  Placement placement = Placement::current();
+  ConstantTable constants;
+  Specializer specializer(name, constants, &placement);
+  std::vector<Rule> rules;
+  rules.reserve(arguments.size()); // Spans point at the rules' names.
+  for (py::handle argument : arguments) {
+    auto [label, type, value] =
+        argument.cast<std::tuple<std::string, std::string, py::object>>();
+    rules.emplace_back(label, type, false, false);
+    specializer.addArgument(rules.size() - 1, rules.back(), value);
+  }
+  run(compiled.attr("_load")(placement.ordinal), readGrid(grid, name),
+      specializer, placement);
+}
+
+} // namespace tilewright::python
+
+void bindDispatcher(py::module_ &module) {
+  using namespace tilewright::python;
+  static PyMethodDef methods[] = {
+      {"_configure", configure, METH_VARARGS, nullptr},
+      {"_warmer", warmer, METH_NOARGS, nullptr},
+      {}};
+  static PyType_Slot slots[] = {
+      {Py_tp_methods, methods},
+      {Py_tp_new, std::bit_cast<void *>(&PyType_GenericNew)},
+      {Py_tp_dealloc, std::bit_cast<void *>(&deallocate)},
+      {Py_tp_traverse, std::bit_cast<void *>(&traverse)},
+      {Py_tp_clear, std::bit_cast<void *>(&clear)},
+      {Py_mp_subscript, std::bit_cast<void *>(&subscript)},
+      {}};
+  static PyType_Spec spec = {
+      "tilewright._C.Dispatcher", sizeof(DispatcherObject), 0,
+      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
+  module.attr("Dispatcher") = steal(PyType_FromSpec(&spec));
+  module.def("relaunch", &relaunch);
+}

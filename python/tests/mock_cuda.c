@@ -1,0 +1,213 @@
+//===- mock_cuda.c - A libcuda with two GPUs that run nothing -------------===//
+//
+// Keeps the rules of the driver API that a launcher can break: start-up, a
+// current context for each thread, handles that belong to one context, and
+// asking for large shared memory. It records the last launch in `mockLaunch`.
+// GPU 0 has compute capability 9.0, and GPU 1 has 8.6.
+//
+//===----------------------------------------------------------------------===//
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  invalidValue = 1,
+  outOfMemory = 2,
+  notInitialized = 3,
+  noDevice = 100,
+  invalidImage = 200,
+  invalidContext = 201,
+  invalidHandle = 400,
+  notFound = 500
+};
+
+typedef struct {
+  int device;
+} Context;
+
+/// A module, and its one function.
+typedef struct {
+  Context *context;
+  int dynamicBytes;
+} Module;
+
+static Context contexts[2] = {{0}, {1}};
+static _Thread_local Context *current;
+static int started;
+
+// Read and written by the tests.
+struct {
+  uint64_t count, device, grid[3], threads, sharedBytes, stream, values[16];
+} mockLaunch;
+int mockSizes[16], mockMaxThreads = 1024, mockSharedLimit = 232448;
+int mockLaunchStatus, mockModules, mockAllocations, mockEvents;
+
+#define REQUIRE(condition, status)                                             \
+  if (!(condition))                                                            \
+  return status
+
+int cuInit(unsigned flags) {
+  started = !flags && !getenv("MOCK_NO_DEVICE");
+  return started ? 0 : noDevice;
+}
+
+int cuGetErrorName(int status, const char **name) {
+  static _Thread_local char text[32];
+  snprintf(text, sizeof text, "MOCK_ERROR_%d", status);
+  *name = text;
+  return 0;
+}
+
+int cuGetErrorString(int status, const char **text) {
+  *text = status == outOfMemory ? "out of memory" : "refused";
+  return 0;
+}
+
+int cuDeviceGetCount(int *count) {
+  *count = 2;
+  return started ? 0 : notInitialized;
+}
+
+int cuDeviceGet(int *device, int ordinal) {
+  *device = ordinal;
+  return 0;
+}
+
+int cuDeviceGetName(char *name, int size, int device) {
+  snprintf(name, size, "Mock GPU %d", device);
+  return 0;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+  const int values[98] = {[10] = 32,
+                          [12] = 65536,
+                          [13] = 1980000,
+                          [16] = 132,
+                          [36] = 2619000,
+                          [37] = 5120,
+                          [75] = device ? 8 : 9,
+                          [76] = device ? 6 : 0,
+                          [97] = mockSharedLimit};
+  REQUIRE(attribute < 98, invalidValue);
+  *value = values[attribute];
+  return 0;
+}
+
+int cuDevicePrimaryCtxRetain(Context **context, int device) {
+  *context = &contexts[device];
+  return 0;
+}
+
+int cuCtxGetCurrent(Context **context) {
+  *context = current;
+  return 0;
+}
+
+int cuCtxSetCurrent(Context *context) {
+  current = context;
+  return 0;
+}
+
+int cuCtxGetDevice(int *device) {
+  REQUIRE(current, invalidContext);
+  *device = current->device;
+  return 0;
+}
+
+int cuCtxSynchronize(void) { return current ? 0 : invalidContext; }
+
+int cuModuleLoadData(Module **module, const void *image) {
+  REQUIRE(current, invalidContext);
+  REQUIRE(!memcmp(image, "\177ELF", 4), invalidImage);
+  *module = malloc(sizeof(Module));
+  **module = (Module){current, 48 * 1024};
+  ++mockModules;
+  return 0;
+}
+
+int cuModuleGetFunction(Module **function, Module *module, const char *name) {
+  *function = module;
+  return *name ? 0 : notFound;
+}
+
+int cuFuncGetAttribute(int *value, int attribute, Module *function) {
+  REQUIRE(function->context == current, invalidHandle);
+  REQUIRE(attribute <= 1, invalidValue);
+  *value = attribute == 0 ? mockMaxThreads : 0;
+  return 0;
+}
+
+int cuFuncSetAttribute(Module *function, int attribute, int value) {
+  REQUIRE(attribute == 8 && value <= mockSharedLimit, invalidValue);
+  function->dynamicBytes = value;
+  return 0;
+}
+
+int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z,
+                   unsigned threads, unsigned height, unsigned depth,
+                   unsigned sharedBytes, void *stream, void **parameters,
+                   void **extra) {
+  REQUIRE(function->context == current, invalidHandle);
+  REQUIRE(x && y && z && height == 1 && depth == 1 && !extra, invalidValue);
+  REQUIRE(sharedBytes <= (unsigned)function->dynamicBytes, invalidValue);
+  mockLaunch = (__typeof__(mockLaunch)){
+      mockLaunch.count + 1, current->device,  {x, y, z}, threads,
+      sharedBytes,          (uintptr_t)stream};
+  for (int i = 0; i < 16 && mockSizes[i]; ++i)
+    memcpy(&mockLaunch.values[i], parameters[i], mockSizes[i]);
+  return mockLaunchStatus;
+}
+
+int cuMemAlloc_v2(void **address, size_t bytes) {
+  REQUIRE(current, invalidContext);
+  REQUIRE(bytes, invalidValue);
+  REQUIRE(bytes <= 1 << 20 && !posix_memalign(address, 256, bytes),
+          outOfMemory);
+  ++mockAllocations;
+  return 0;
+}
+
+int cuMemFree_v2(void *address) {
+  REQUIRE(current, invalidContext);
+  free(address);
+  --mockAllocations;
+  return 0;
+}
+
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) {
+  REQUIRE(current, invalidContext);
+  memcpy(to, from, bytes);
+  return 0;
+}
+
+int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) {
+  return cuMemcpyHtoD_v2(to, from, bytes);
+}
+
+// An event holds the number of launches before it, and each takes 1 ms.
+int cuEventCreate(uint64_t **event, unsigned flags) {
+  REQUIRE(current && !flags, invalidContext);
+  *event = malloc(sizeof(uint64_t));
+  ++mockEvents;
+  return 0;
+}
+
+int cuEventRecord(uint64_t *event, void *stream) {
+  *event = mockLaunch.count;
+  return 0;
+}
+
+int cuEventSynchronize(uint64_t *event) { return event ? 0 : invalidHandle; }
+
+int cuEventElapsedTime(float *milliseconds, uint64_t *start, uint64_t *end) {
+  *milliseconds = *end - *start;
+  return 0;
+}
+
+int cuEventDestroy_v2(uint64_t *event) {
+  free(event);
+  --mockEvents;
+  return 0;
+}

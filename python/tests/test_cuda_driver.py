@@ -1,0 +1,182 @@
+"""The way from a launch to CUDA's driver, against mock_cuda.c. Each test is a new process, which loads the mock."""
+
+import os
+import shutil
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+
+PREAMBLE = """
+import numpy as np, pytest
+import tilewright as tw, tilewright.language as tl
+from tilewright.runtime import driver
+import mock_cuda as mock
+from mock_cuda import fill, last
+"""
+
+
+@pytest.fixture(scope="session")
+def mock_folder(tmp_path_factory):
+    compiler = shutil.which("cc") or shutil.which("clang-22") or pytest.skip("needs a C compiler")
+    folder = tmp_path_factory.mktemp("driver")
+    source = Path(__file__).with_name("mock_cuda.c")
+    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
+    subprocess.run([compiler, *flags, source, "-o", folder / "libcuda.so.1"], check=True)
+    return folder
+
+
+@pytest.fixture
+def run(run_python, mock_folder):
+    path = os.pathsep.join(filter(None, [str(mock_folder), os.environ.get("LD_LIBRARY_PATH")]))
+    defaults = {"LD_LIBRARY_PATH": path, "TILEWRIGHT_SIMULATE": None}
+    return lambda source, **variables: run_python(PREAMBLE + textwrap.dedent(source), **defaults | variables)
+
+
+def test_a_launch_reaches_the_driver_packed(run):
+    result = run("""
+        @tw.jit
+        def mixed(out, small, one, large, real, truth, nothing, half: tl.float16, SIZE: tl.constexpr):
+            tl.store(out, small + one + large + real + truth + half + SIZE)
+
+        out = tw.to_device(np.zeros(1, np.float32))
+        mock.sizes[:6] = 8, 4, 8, 4, 1, 2
+        kernel = mixed[3, 2](out, -2, 1, 1 << 40, 1.5, True, None, 1.5, 7, num_warps=2)
+        assert (last.count, last.device, last.grid[:], last.threads, last.stream) == (1, 0, [3, 2, 1], 64, 0)
+        assert last.values[:6] == [out.data_ptr(), 0xFFFFFFFE, 1 << 40, 0x3FC00000, 1, 0x3E00]
+        assert ".target sm_90a" in kernel.asm["ptx"]
+
+        assert mixed[(5,)](out, 3, 1, 1 << 41, 0.0, False, None, 0, 7, num_warps=2) is kernel
+        assert last.values[:6] == [out.data_ptr(), 3, 1 << 41, 0, 0, 0]
+        assert mock.variable("Modules").value == 1
+        mixed[0, 2](out, 3, 1, 1 << 41, 0.0, False, None, 0, 7, num_warps=2)
+        assert last.count == 2
+        assert mock.current_context() is None
+    """)
+    assert "simulator" not in result.stderr
+
+
+def test_a_launch_follows_pytorchs_device_and_stream(run):
+    run("""
+        torch = mock.install_torch()
+        torch.streams.update({0: 0x1000, 1: 0x2000})
+        first = fill[(1,)](mock.Tensor(256, "cuda:0"), 2.0)
+        assert (last.device, last.stream, first.metadata.target.arch) == (0, 0x1000, 90)
+        torch.device = 1
+        second = fill[(1,)](mock.Tensor(512, "cuda:1"), 2.0)
+        assert (last.device, last.stream, second.metadata.target.arch) == (1, 0x2000, 86)
+        torch.device, torch.streams[0] = 0, 0x3000
+        assert fill[(1,)](mock.Tensor(256, "cuda:0"), 2.0) is first
+        assert (last.device, last.stream, mock.variable("Modules").value) == (0, 0x3000, 2)
+    """)
+
+
+def test_threads_with_no_context_can_launch(run):
+    run("""
+        from concurrent.futures import ThreadPoolExecutor
+        out = tw.to_device(np.zeros(1, np.float32))
+        with ThreadPoolExecutor(4) as pool:
+            kernels = list(pool.map(lambda _: fill[(1,)](out, 2.0), range(100)))
+        assert len({kernel.hash for kernel in kernels}) == 1 and last.count > 0
+    """)
+
+
+def test_an_array_in_the_wrong_place_is_an_error_that_names_it(run):
+    run("""
+        import os
+        torch = mock.install_torch()
+        on_gpu = tw.to_device(np.zeros(1, np.float32))
+        fill[(1,)](on_gpu, 2.0)
+        for host in np.zeros(1, np.float32), mock.Tensor(256, "cpu"):
+            with pytest.raises(ValueError, match="argument 'out' of 'fill' is .* runs on GPU 0"):
+                fill[(1,)](host, 2.0)
+        torch.device = 1
+        with pytest.raises(ValueError, match="argument 'out' of 'fill' is an array on GPU 0, .* on GPU 1"):
+            fill[(1,)](on_gpu, 2.0)
+
+        os.environ["TILEWRIGHT_SIMULATE"] = "sm_80"
+        for remote in on_gpu, mock.Tensor(256, "cuda:0"):
+            with pytest.raises(ValueError, match="argument 'out' of 'fill' is .* runs in the simulator"):
+                fill[(1,)](remote, 2.0)
+        host = np.zeros(1, np.float32)
+        fill[(1,)](host, 2.0)
+        assert host[0] == 2 and last.count == 1
+    """)
+
+
+def test_device_arrays_copy_both_ways_and_are_freed(run):
+    run("""
+        values = np.arange(12, dtype=np.int16).reshape(3, 4).T
+        array, empty = tw.to_device(values), tw.to_device(np.zeros((0, 3)))
+        assert (array.numpy() == values).all() and empty.numpy().shape == (0, 3)
+        assert mock.variable("Allocations").value == 2
+        del array, empty
+        assert mock.variable("Allocations").value == 0
+        with pytest.raises(RuntimeError, match="cannot allocate GPU memory: out of memory"):
+            tw.to_device(np.zeros(1 << 20))
+    """)
+
+
+def test_large_shared_memory_is_asked_for(run):
+    run("""
+        kernel = mock.square[(1,)](tw.to_device(np.zeros(1, np.float16)), 4, 128, num_warps=8)
+        assert last.shared_bytes == kernel.metadata.shared > 48 * 1024
+    """)
+
+
+def test_the_limits_of_the_device_raise_out_of_resources(run):
+    run("""
+        out = tw.to_device(np.zeros(1, np.float16))
+        mock.variable("MaxThreads").value = 256
+        with pytest.raises(tw.OutOfResources) as raised:
+            fill[(1,)](out, 2.0, num_warps=16)
+        assert (raised.value.name, raised.value.required, raised.value.limit) == ("threads", 512, 256)
+        mock.variable("SharedLimit").value = 1000
+        with pytest.raises(tw.OutOfResources) as raised:
+            mock.square[(1,)](out, 4, 64)
+        assert (raised.value.name, raised.value.limit, last.count) == ("shared memory", 1000, 0)
+    """)
+
+
+def test_a_failed_launch_names_the_drivers_error(run):
+    run("""
+        mock.variable("LaunchStatus").value = 700
+        with pytest.raises(RuntimeError, match="cannot launch the kernel: .*MOCK_ERROR_700"):
+            fill[(1,)](tw.to_device(np.zeros(1, np.float32)), 2.0)
+    """)
+
+
+def test_properties_and_timing(run):
+    run("""
+        properties = driver.active.utils.get_device_properties(1)
+        assert (properties["name"], properties["capability"]) == ("Mock GPU 1", 86)
+        assert (properties["multiprocessor_count"], properties["max_shared_mem"]) == (132, 232448)
+        out = tw.to_device(np.zeros(1, np.float32))
+        assert driver.active.elapsed_ms(lambda: [fill[(1,)](out, 2.0) for _ in range(3)]) == 3
+        assert mock.variable("Events").value == 0
+    """)
+
+
+def test_a_gpu_needs_ptxas(run):
+    run(
+        """
+        from tilewright.compiler import toolkit
+        toolkit._roots = lambda: []
+        with pytest.raises(tw.runtime.errors.PTXASError, match="cannot find the ptxas"):
+            fill[(1,)](tw.to_device(np.zeros(1, np.float32)), 2.0)
+    """,
+        TILEWRIGHT_PTXAS=None,
+    )
+
+
+@pytest.mark.parametrize("forced, notices", [(None, 1), ("sm_80", 0)])
+def test_with_no_gpu_the_simulator_runs_and_says_so_once(run, forced, notices):
+    script = """
+        for dtype in np.float32, np.int32:
+            out = np.zeros(1, dtype)
+            fill[(1,)](out, 2)
+            assert out[0] == 2
+    """
+    result = run(script, MOCK_NO_DEVICE=1, TILEWRIGHT_SIMULATE=forced)
+    assert result.stderr.count("kernels run in the simulator") == result.stderr.count("MOCK_ERROR_100") == notices

@@ -1,0 +1,7 @@
+"""Compiling a kernel for a signature and a target, with or without a GPU."""
+
+from .compiler import CompiledKernel, compile
+from .errors import CompilationError
+from .source import ASTSource
+
+__all__ = ["ASTSource", "CompilationError", "CompiledKernel", "compile"]

@@ -1,0 +1,5 @@
+"""The errors of a compile, where Triton keeps them."""
+
+from ..errors import CompilationError, CompileTimeAssertionFailure
+
+__all__ = ["CompilationError", "CompileTimeAssertionFailure"]

@@ -1,0 +1,55 @@
+"""A kernel together with the types and constants to compile it for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..frontend.source import KernelSource
+
+__all__ = ["ASTSource"]
+
+Path = tuple[int, ...]
+
+
+class ASTSource:
+    """What `compile` compiles.
+
+    `signature` maps each parameter's name to a type ("*fp32", "i32", "constexpr", "tensordesc<bf16[128,64]>") or a
+    tuple of them. `constexprs` gives the constants, and `attrs` facts such as `[["tt.divisibility", 16]]`. Their keys
+    are names, or paths: the parameter's number, then an index for each level of tuple.
+    """
+
+    def __init__(
+        self,
+        fn: KernelSource,
+        signature: Mapping[str, Any],
+        constexprs: Mapping[Any, Any] | None = None,
+        attrs: Mapping[Any, Any] | None = None,
+    ) -> None:
+        if not isinstance(fn, KernelSource):
+            raise TypeError(f"ASTSource takes a function made by @jit, not {fn!r}")
+        self.fn = fn
+        self.name = fn.name
+        self.constants = {self._path(key): value for key, value in (constexprs or {}).items()}
+        self.attrs = {self._path(key): value for key, value in (attrs or {}).items()}
+        for name in signature:
+            if name not in fn.arg_names:
+                raise TypeError(f"the signature names {name!r}, but '{fn.name}' has no such parameter")
+
+        self.signature: dict[str, Any] = {}
+        for param in fn.params:
+            given = signature.get(param.name, "constexpr")
+            if given == "constexpr" and (param.num,) not in self.constants:
+                if not (param.has_default and (param.is_constexpr or param.name in signature)):
+                    wanted = "value in constexprs" if param.is_constexpr or param.name in signature else "type"
+                    raise TypeError(f"parameter '{param.name}' of '{fn.name}' has no {wanted}")
+                self.constants[param.num,] = param.default
+            self.signature[param.name] = "constexpr" if (param.num,) in self.constants else given
+
+    def _path(self, key: Any) -> Path:
+        names = self.fn.arg_names
+        path = (names.index(key),) if key in names else key if isinstance(key, tuple) else (key,)
+        if not path or path[0] not in range(len(names)):
+            raise TypeError(f"'{self.name}' has no parameter {key!r}")
+        return path

@@ -1,0 +1,83 @@
+"""Tells the launcher what kind of thing an argument is. It asks once for each Python type, and once for each dtype."""
+
+from __future__ import annotations
+
+import enum
+import sys
+from typing import Any
+
+import numpy as np
+
+from .. import language
+from ..frontend.source import KernelSource
+from ..tools.tensor_descriptor import TensorDescriptor
+from .array import DeviceArray
+
+#: In the order of `Category` in bindings/Arrays.h.
+Category = enum.IntEnum(
+    "Category",
+    "UNKNOWN BOOL INTEGER REAL TUPLE CONSTANT WRAPPED DESCRIPTOR TENSOR NUMPY DEVICE_ARRAY FOREIGN",
+    start=0,
+)
+
+_CATEGORIES: list[tuple[type | tuple[type, ...], Category]] = [
+    ((bool, np.bool_), Category.BOOL),
+    ((int, np.integer), Category.INTEGER),
+    ((float, np.floating), Category.REAL),
+    (tuple, Category.TUPLE),
+    ((KernelSource, language.dtype), Category.CONSTANT),
+    (language.constexpr, Category.WRAPPED),
+    (TensorDescriptor, Category.DESCRIPTOR),
+    (np.ndarray, Category.NUMPY),
+    (DeviceArray, Category.DEVICE_ARRAY),
+]
+
+#: By the name that NumPy, ml_dtypes and PyTorch share: the spelling in a signature, and the size in bytes.
+_ELEMENTS = {
+    "bool": ("u1", 1),
+    "bfloat16": ("bf16", 2),
+    "float8_e4m3fn": ("fp8e4nv", 1),
+    "float8_e5m2": ("fp8e5", 1),
+    **{f"float{bits}": (f"fp{bits}", bits // 8) for bits in (16, 32, 64)},
+    **{f"int{bits}": (f"i{bits}", bits // 8) for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": (f"u{bits}", bits // 8) for bits in (8, 16, 32, 64)},
+}
+
+
+def category_of(value: Any) -> int:
+    for types, category in _CATEGORIES:
+        if isinstance(value, types):
+            return category
+    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+        return Category.TENSOR
+    if isinstance(value, type) or not (hasattr(value, "data_ptr") and hasattr(value, "dtype")):
+        return Category.UNKNOWN
+    return Category.FOREIGN
+
+
+def element_type(dtype: Any) -> tuple[str, int] | None:
+    """The spelling and size of a dtype of NumPy, PyTorch or the language, or None if kernels have no such type."""
+    if isinstance(dtype, language.dtype):
+        return next((element for element in _ELEMENTS.values() if element[0] == dtype.mangle()), None)
+    if isinstance(dtype, np.dtype):
+        return _ELEMENTS.get(dtype.name) if dtype.isnative else None
+    return _ELEMENTS.get(str(dtype).removeprefix("torch."))
+
+
+class _Placeholder:
+    """An aligned array that does not exist."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+
+    def data_ptr(self) -> int:
+        return 0
+
+
+def with_placeholder(value: Any) -> Any:
+    """Turns a dtype of NumPy or PyTorch into a stand-in for an array of it, and leaves anything else as it is."""
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
+        return _Placeholder(np.dtype(value))
+    if isinstance(value, getattr(sys.modules.get("torch"), "dtype", ())):
+        return _Placeholder(value)
+    return value

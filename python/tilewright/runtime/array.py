@@ -1,0 +1,70 @@
+"""Arrays in the memory of the device that runs kernels, for programs without PyTorch."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _C
+
+__all__ = ["DeviceArray", "to_device"]
+
+#: What a GPU's allocator guarantees. The simulator's arrays match it, so that they get the same kernels.
+_ALIGNMENT = 256
+
+
+class DeviceArray:
+    """A C-contiguous array on a GPU or in the simulator. `to_device` makes one, and a kernel takes it as a pointer."""
+
+    def __init__(self, array: ArrayLike) -> None:
+        host = np.asarray(array, order="C")
+        if host.dtype.hasobject:
+            raise TypeError("to_device takes an array of numbers, not of Python objects")
+        self.shape: tuple[int, ...] = host.shape
+        self.dtype = host.dtype
+        self.nbytes = host.nbytes
+        # The launcher reads `_device`, `_address`, `nbytes` and `dtype`.
+        self._device = _C.current_device()
+        if self._device == _C.SIMULATOR:
+            memory = np.empty(host.nbytes + _ALIGNMENT, np.uint8)
+            start = -memory.ctypes.data % _ALIGNMENT
+            self._simulated = np.ndarray(host.shape, host.dtype, memory, start)
+            self._simulated[...] = host
+            self._address = memory.ctypes.data + start
+        else:
+            self._address = _C.allocate(self._device, host.nbytes)
+            weakref.finalize(self, _C.release, self._device, self._address).atexit = False
+            _C.copy_in(self._device, self._address, host.ctypes.data, host.nbytes)
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy in host memory, made after every kernel launched so far has finished."""
+        if self._device == _C.SIMULATOR:
+            return self._simulated.copy()
+        host = np.empty(self.shape, self.dtype)
+        _C.copy_out(self._device, host.ctypes.data, self._address, self.nbytes)
+        return host
+
+    def data_ptr(self) -> int:
+        """The address of the first element."""
+        return self._address
+
+    def stride(self) -> tuple[int, ...]:
+        """The step along each axis, in elements."""
+        return tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy must not share an address that the original will free.
+        return DeviceArray, (self.numpy(),)
+
+    def __repr__(self) -> str:
+        place = "the simulator" if self._device == _C.SIMULATOR else f"GPU {self._device}"
+        return f"<DeviceArray {self.dtype}{list(self.shape)} on {place}>"
+
+
+def to_device(array: ArrayLike) -> DeviceArray:
+    """Copies an array to where kernels run: the current GPU, or the simulator."""
+    return DeviceArray(array)

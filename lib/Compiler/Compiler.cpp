@@ -13,6 +13,7 @@
 #include "Ptxas.h"
 #include "Translate.h"
 #include "tilewright/Compiler/Pipeline.h"
+#include "tilewright/Dialect/Tile/Tile.h"
 #include "tilewright/Target/Target.h"
 
 #include "mlir/Parser/Parser.h"
@@ -22,6 +23,8 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SourceMgr.h"
+
+#include <map>
 
 using namespace mlir;
 
@@ -52,6 +55,16 @@ std::string print(ModuleOp module) {
   return text;
 }
 
+/// A newer file may fail to parse before the verifier sees its version.
+void noteNewerFormat(StringRef source, Message &error) {
+  StringRef rest = source.split(tile::versionAttrName).second.ltrim(" =");
+  int64_t version = 0;
+  if (!rest.consumeInteger(10, version) && version > tile::formatVersion)
+    error.notes.push_back(llvm::formatv(
+        "help: format version {0} needs a newer release of Tilewright",
+        version));
+}
+
 /// What came of one plan.
 struct Attempt {
   Compilation result;
@@ -74,6 +87,8 @@ public:
       kernel = prepareKernel(*module);
     if (!kernel || failed(run(*module, buildTilePipeline))) {
       result.error = diagnostics.takeError();
+      if (!module)
+        noteNewerFormat(source, *result.error);
       return result;
     }
     result.remarks = diagnostics.takeRemarks();
@@ -215,23 +230,22 @@ private:
   }
 
   Message describeShortage(ModuleOp module, int64_t required) {
-    SmallVector<std::pair<int64_t, Location>> buffers;
+    std::multimap<int64_t, Location, std::greater<>> buffers;
     module.walk([&](Operation *op) {
       if (op->getName().getStringRef() == allocOpName)
-        buffers.emplace_back(getInteger(op, "bytes"), op->getLoc());
-    });
-    llvm::stable_sort(buffers, [](const auto &a, const auto &b) {
-      return a.first > b.first;
+        buffers.emplace(getInteger(op, "bytes"), op->getLoc());
     });
     Message message = makeMessage(
-        buffers.empty() ? kernel->loc : buffers.front().second,
+        buffers.empty() ? kernel->loc : buffers.begin()->second,
         llvm::formatv("'{0}' needs {1} of shared memory, but {2} allows {3}",
                       kernel->name, formatBytes(required), target.name,
                       formatBytes(target.sharedBytes)));
 
     constexpr size_t mostListed = 3;
     SmallVector<std::string> largest;
-    for (auto [bytes, loc] : ArrayRef(buffers).take_front(mostListed)) {
+    for (auto [bytes, loc] : buffers) {
+      if (largest.size() == mostListed)
+        break;
       largest.push_back(formatBytes(bytes));
       if (auto stack = getCallStack(loc); !stack.empty())
         largest.back() += llvm::formatv(" for line {0}", stack[0].getLine());

@@ -43,6 +43,14 @@ void annotate(Access op, const AxisFactsAnalysis &analysis) {
   }
   auto [width, run, hasExtent, axis] = best;
   op.setAccessAttr(tile::AccessAttr::get(op.getContext(), axis, run, width));
+
+  if (run == 1 && pointers.hidesRuns) {
+    InFlightDiagnostic remark = emitRemark(
+        op.getLoc(), "this moves one element at a time, because its offsets "
+                     "pass through '%' or a cast and may be negative or wrap");
+    remark.attachNote() << "help: if the first offset is never negative, say "
+                           "so with tl.assume(first >= 0)";
+  }
 }
 
 struct AnnotateAccesses : impl::AnnotateAccessesBase<AnnotateAccesses> {

@@ -32,10 +32,11 @@ struct ComputeBeforeRepeating : OpTraitRewritePattern<OpTrait::Elementwise> {
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
-    // A hint speaks of the whole tile.
-    if (op->getNumResults() == 0 || !isMemoryEffectFree(op) ||
-        isa<tile::HintOp>(op) ||
-        !isa<RankedTensorType>(op->getResult(0).getType()))
+    // Other ops may see more than one element, as a hint does.
+    bool isArithmetic =
+        isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
+        isa<tile::AddPtrOp, tile::PtrCastOp>(op);
+    if (!isArithmetic || !isa<RankedTensorType>(op->getResult(0).getType()))
       return failure();
 
     ArrayRef<int64_t> shape;

@@ -10,6 +10,7 @@
 
 #include "gtest/gtest.h"
 
+#include <map>
 #include <numeric>
 #include <random>
 
@@ -129,6 +130,8 @@ private:
 
   /// Favours multiples of powers of two, and their neighbours.
   int64_t pickNumber() {
+    if (below(3) == 0)
+      return pick({0, 1, 2, 2, 3, 3, 4, 7, 8, 15, 16});
     return pick({0, 1, 1, 1, 2, 3, 5, -1, -1, -3}) * (1 << below(8)) +
            pick({0, 0, 0, 0, 0, -1, -1, 1});
   }
@@ -209,7 +212,7 @@ private:
 
   Sample makeRange(ArrayRef<int64_t> shape) {
     int axis = below(shape.size());
-    int64_t start = pickNumber();
+    int64_t start = below(2) ? pickNumber() : 16 * pick({0, 1, 7, -1, -4});
     Elements elements;
     for (int64_t i : llvm::seq(shape[axis]))
       elements.emplace_back(32, start + i, /*isSigned=*/true);
@@ -418,14 +421,21 @@ StringRef findFalseFact(const Sample &sample, const AxisFacts &facts) {
 TEST(AxisFacts, HoldForRandomIndexPrograms) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.loadDialect<tile::TileDialect>();
-  int informative = 0, total = 0;
-  for (unsigned seed : llvm::seq(10000U)) {
+  // --gtest_random_seed picks another batch of programs.
+  constexpr unsigned batch = 10000;
+  unsigned first = batch * GTEST_FLAG_GET(random_seed);
+  std::map<StringRef, int> runs, plateaus;
+  for (unsigned seed : llvm::seq(first, first + batch)) {
     RandomProgram program(context, seed);
     AxisFactsAnalysis analysis(program.getModule());
     for (const Sample &sample : program.samples) {
       AxisFacts facts = analysis.lookup(sample.value);
-      ++total;
-      informative += facts != AxisFacts::unknown(sample.value.getType());
+      if (Operation *op = sample.value.getDefiningOp()) {
+        runs[op->getName().getStringRef()] += facts.axes.back().contiguity > 1;
+        plateaus[op->getName().getStringRef()] +=
+            facts.axes.back().constancy > 1 && op->getNumOperands() > 0 &&
+            analysis.lookup(op->getOperand(0)).axes.back().contiguity > 1;
+      }
       StringRef wrong = findFalseFact(sample, facts);
       if (wrong.empty())
         continue;
@@ -437,7 +447,14 @@ TEST(AxisFacts, HoldForRandomIndexPrograms) {
     }
   }
   // An analysis that claims nothing would pass the checks above.
-  EXPECT_GT(informative, total * 3 / 4);
+  for (const char *name :
+       {"arith.addi", "arith.subi", "arith.remsi", "arith.remui", "arith.andi",
+        "arith.ori", "arith.extui", "arith.trunci", "arith.select", "scf.for",
+        "tile.reshape", "tile.addptr", "tile.ptr_cast"})
+    EXPECT_GT(runs[name], 10) << name;
+  for (const char *name : {"arith.subi", "arith.divsi", "arith.divui",
+                           "arith.shrsi", "arith.andi", "arith.cmpi"})
+    EXPECT_GT(plateaus[name], 10) << name;
 }
 
 } // namespace

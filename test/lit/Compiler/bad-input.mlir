@@ -8,6 +8,7 @@
 // RUN: not tile-opt %t/good --emit=cubin 2>&1 | FileCheck %s --check-prefix=CUBIN
 // RUN: not tile-opt %t/absent --emit=ptx 2>&1 | FileCheck %s --check-prefix=ABSENT
 // RUN: not tile-opt %t/cut-short --emit=ptx 2>&1 | FileCheck %t/cut-short
+// RUN: not tile-opt %t/newer --emit=ptx 2>&1 | FileCheck %t/newer
 // RUN: not tile-opt %t/no-kernel --emit=ptx 2>&1 | FileCheck %t/no-kernel
 // RUN: not tile-opt %t/two-kernels --emit=ptx 2>&1 | FileCheck %t/two-kernels
 // RUN: not tile-opt %t/stray-op --emit=ptx 2>&1 | FileCheck %t/stray-op
@@ -34,6 +35,10 @@ func.func @k() { return }
 //--- cut-short
 // CHECK: cut-short:[[@LINE+1]]:{{.*}} error:
 func.func @k(%x: i32
+
+//--- newer
+module attributes {tile.version = 7} { tile.not_invented_yet }
+// CHECK: help: format version 7 needs a newer release of Tilewright
 
 //--- no-kernel
 // CHECK: error: expected one kernel, but found 0

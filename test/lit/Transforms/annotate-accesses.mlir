@@ -1,4 +1,4 @@
-// RUN: tile-opt %s --tile-annotate-accesses | FileCheck %s
+// RUN: tile-opt %s --tile-annotate-accesses --verify-diagnostics | FileCheck %s
 
 !ints = tensor<64xi32>
 !half = !tile.ptr<f16>
@@ -84,6 +84,8 @@ func.func @remainders_need_a_sign(%p: !half {tile.divisibility = 16}, %n: i32 {t
   %5 = arith.addi %4, %i : !ints
   %6 = arith.remsi %5, %ns : !ints
   %7 = tile.addptr %ps, %6 : !halves, !ints
+  // expected-remark @below {{this moves one element at a time}}
+  // expected-note @below {{tl.assume(first >= 0)}}
   tile.store %7, %x : !halves
 
   scf.if %c {
@@ -171,5 +173,49 @@ func.func @the_choice_of_an_axis(%p: !half, %any: tensor<4x8x1x!half>) {
   %longest = tile.load %2 : tensor<64x8x!half>
   %last = tile.load %any : tensor<4x8x1x!half>
   %given = tile.load %any {access = #tile.access<axis = 0, run = 4, width = 2>} : tensor<4x8x1x!half>
+  return
+}
+
+// CHECK-LABEL: func @while_loops_and_assumed_multiples
+// CHECK: <axis = 0, run = 64, width = 4>
+func.func @while_loops_and_assumed_multiples(%p: !half {tile.divisibility = 16}, %step: i32) {
+  %c0 = arith.constant 0 : i32
+  %c12 = arith.constant 12 : i32
+  %rest = arith.remsi %step, %c12 : i32
+  %whole = arith.cmpi eq, %rest, %c0 : i32
+  tile.assume %whole
+  %i = tile.arange 0 : !ints
+  %end = scf.while (%q = %p) : (!half) -> !half {
+    %x = tile.load %q : !half
+    %more = arith.cmpf oeq, %x, %x : f16
+    scf.condition(%more) %q : !half
+  } do {
+  ^bb0(%q: !half):
+    %qs = tile.splat %q : !halves
+    %at = tile.addptr %qs, %i : !halves, !ints
+    %x = tile.load %at : !halves
+    %next = tile.addptr %q, %step : !half, i32
+    scf.yield %next : !half
+  }
+  return
+}
+
+// Each eight elements read one row number, so they stay together.
+// CHECK-LABEL: func @equal_addresses_load_equal_values
+// CHECK: <axis = 0, run = 1, width = 1>
+// CHECK: <axis = 0, run = 8, width = 8>
+func.func @equal_addresses_load_equal_values(%p: !half {tile.divisibility = 16}, %table: !tile.ptr<i32>) {
+  %c8 = arith.constant dense<8> : !ints
+  %i = tile.arange 0 : !ints
+  %slot = arith.divsi %i, %c8 : !ints
+  %column = arith.remsi %i, %c8 : !ints
+  %tables = tile.splat %table : tensor<64x!tile.ptr<i32>>
+  %entries = tile.addptr %tables, %slot : tensor<64x!tile.ptr<i32>>, !ints
+  %row = tile.load %entries : tensor<64x!tile.ptr<i32>>
+  %first = arith.muli %row, %c8 : !ints
+  %offset = arith.addi %first, %column : !ints
+  %ps = tile.splat %p : !halves
+  %at = tile.addptr %ps, %offset : !halves, !ints
+  %x = tile.load %at : !halves
   return
 }

@@ -150,9 +150,16 @@ uint8_t *resolve(Thread &thread, const Site &site, Access access,
   if (access.space == Space::Local)
     return program.local.data() + thread.index * kernel.localBytes +
            within("local", address, kernel.localBytes);
+  const runtime::ArgumentSpan *readOnly = nullptr;
   for (const runtime::ArgumentSpan &span : program.launch->config.spans)
-    if (fits(address - span.begin, access.bytes, span.end - span.begin))
-      return reinterpret_cast<uint8_t *>(address);
+    if (fits(address - span.begin, access.bytes, span.end - span.begin)) {
+      if (!writes || !span.readOnly)
+        return reinterpret_cast<uint8_t *>(address);
+      readOnly = &span;
+    }
+  if (readOnly)
+    failAccess(thread, site, access.bytes,
+               "writes to '" + readOnly->name + "', which is read-only");
   if (!inWindow(ConstantWindow))
     failOutsideArguments(thread, site, address, access.bytes);
   if (writes)

@@ -115,6 +115,7 @@ static void readNumPy(py::handle value, Array &array) {
   if (PyObject_GetBuffer(value.ptr(), &view, PyBUF_STRIDES))
     throw py::error_already_set();
   array.address = std::bit_cast<uintptr_t>(view.buf);
+  array.readOnly = view.readonly;
   size_t rank = view.ndim;
   setSpan(array, {view.shape, rank}, {view.strides, rank}, 1);
   PyBuffer_Release(&view);

@@ -52,6 +52,7 @@ struct Array {
   uintptr_t address;
   /// The bytes of its first to its last element. Set only for the simulator.
   uintptr_t begin, end;
+  bool readOnly = false;
 };
 
 /// Throws unless the array is in the memory of `placement`, if there is one.

@@ -300,7 +300,7 @@ Array Specializer::addPointer(py::handle value, Category category,
   Array array = readArray(value, category, placement);
   if (placement && placement->isSimulated())
     spans.push_back({static_cast<unsigned>(values.size()), rule.name,
-                     array.begin, array.end});
+                     array.begin, array.end, array.readOnly});
   values.push_back(Argument::integer(array.address));
   return array;
 }

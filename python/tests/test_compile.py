@@ -193,6 +193,14 @@ def test_what_ptxas_refuses_is_reported(tmp_path, monkeypatch):
         compile_scale()
 
 
+def test_a_serialised_wgmma_fails_a_test(tmp_path, monkeypatch):
+    message = "Potential Performance Loss: wgmma.mma_async instructions are serialized due to some cause"
+    real = toolkit.find_ptxas(required=True).path
+    monkeypatch.setenv("TILEWRIGHT_PTXAS", str(write_ptxas(tmp_path, "13.0", f'echo {message} >&2; "{real}" "$@"')))
+    with pytest.raises(pytest.fail.Exception, match="ptxas serialised a wgmma of 'scale'"):
+        compile_scale()
+
+
 def test_nvidias_wheels_are_found_past_an_old_toolkit(no_toolkit, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_HOME", str(write_ptxas(tmp_path / "old", "12.4").parents[1]))
     ptxas = write_ptxas(tmp_path / "nvidia/cu13", "13.0")

@@ -260,6 +260,13 @@ def test_the_simulator_takes_views_of_any_stride(simulator):
         read[(1,)](out, x[:3], 1)
 
 
+def test_the_simulator_does_not_write_a_read_only_array(simulator):
+    frozen = np.frombuffer(bytes(4), np.int32)
+    with pytest.raises(RuntimeError, match="'out', which is read-only"):
+        fill[(1,)](frozen, 2)
+    assert frozen[0] == 0
+
+
 def test_a_cached_launch_runs_no_python(dev):
     @tw.jit
     def everything(out, block, pair, nothing, KIND: tl.constexpr, N: tl.constexpr, NAME: tl.constexpr = "a"):

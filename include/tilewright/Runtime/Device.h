@@ -23,6 +23,7 @@ struct ArgumentSpan {
   unsigned parameter;
   llvm::StringRef name;
   uintptr_t begin, end;
+  bool readOnly = false;
 };
 
 /// One physical launch.

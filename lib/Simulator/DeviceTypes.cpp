@@ -13,22 +13,38 @@ namespace tilewright::simulator {
 /// Far more than a thread has registers for.
 static constexpr uint64_t MaxElements = 4096;
 
-bool isSupported(Type *type) {
+/// More than `MaxElements` for a type that is unsupported.
+static uint64_t countElements(Type *type) {
+  constexpr uint64_t TooMany = MaxElements + 1;
+  auto repeat = [&](uint64_t count, Type *element) {
+    return std::min(count, TooMany) * std::min(countElements(element), TooMany);
+  };
   if (auto *vector = dyn_cast<FixedVectorType>(type))
-    return vector->getNumElements() <= MaxElements &&
-           isSupported(type->getScalarType());
+    return repeat(vector->getNumElements(), vector->getElementType());
   if (auto *array = dyn_cast<ArrayType>(type))
-    return array->getNumElements() <= MaxElements &&
-           isSupported(array->getElementType());
-  if (type->isStructTy())
-    return type->isSized() && all_of(type->subtypes(), isSupported);
+    return array->getNumElements()
+               ? repeat(array->getNumElements(), array->getElementType())
+               : TooMany;
+  if (type->isStructTy() && type->isSized()) {
+    uint64_t count = 1;
+    for (Type *member : type->subtypes())
+      if (count <= MaxElements)
+        count += countElements(member);
+    return count;
+  }
   if (type->isPointerTy())
-    return is_contained({0u, 1u, 3u, 4u, 5u}, type->getPointerAddressSpace());
+    return is_contained({0u, 1u, 3u, 4u, 5u}, type->getPointerAddressSpace())
+               ? 1
+               : TooMany;
   if (type->isIntegerTy())
-    return type->getIntegerBitWidth() <= 1024;
+    return type->getIntegerBitWidth() <= 1024 ? 1 : TooMany;
   return type->isVoidTy() || type->is16bitFPTy() || type->isFloatTy() ||
-         type->isDoubleTy();
+                 type->isDoubleTy()
+             ? 1
+             : TooMany;
 }
+
+bool isSupported(Type *type) { return countElements(type) <= MaxElements; }
 
 Widths flatten(Type *type, const DataLayout &layout) {
   if (auto *vector = dyn_cast<FixedVectorType>(type))

@@ -99,6 +99,11 @@ std::optional<Values> emitIntrinsic(Emitter &emit, CallInst &call,
     emit.call(fillBytes, Site{}, toGeneric(emit, call, arguments, 0),
               arguments[1][0], arguments[2][0]);
     return Values();
+  case Intrinsic::ldexp:
+    return each([&](Scalars x) {
+      return emit.floating({FloatOp::Scale, format()},
+                           {x[0], emit.resize(x[1], 32, true)});
+    });
   case Intrinsic::copysign:
     return each([&](Scalars x) { return emit.copySign(x[0], x[1]); });
   case Intrinsic::is_fpclass:

@@ -189,6 +189,8 @@ double compute(FloatInstruction how, uint64_t a, uint64_t b, uint64_t c) {
     return squareRoot(x, how.rounding);
   case FloatOp::Rsqrt:
     return 1 / std::sqrt(x);
+  case FloatOp::Scale:
+    return std::ldexp(x, int32_t(b));
   case FloatOp::Exp2:
     return std::exp2(x);
   case FloatOp::Log2:

@@ -27,6 +27,8 @@ enum class FloatOp : uint8_t {
   Rcp,
   Sqrt,
   Rsqrt,
+  /// `ldexp`: the second operand is a 32-bit integer.
+  Scale,
   Exp2,
   Log2,
   Sin,

@@ -78,6 +78,8 @@ private:
   };
 
   void remember(Value *value, ArrayRef<Value *> scalars);
+  std::optional<ArrayRef<Value *>> find(Value *value);
+  /// Where `find` gives nothing, this fails the program and gives zeros.
   ArrayRef<Value *> lookup(Value *value);
   SmallVector<ArrayRef<Value *>> lookupAll(iterator_range<Use *> operands);
   Values zeros(Type *type);
@@ -184,13 +186,22 @@ Values FunctionTranslator::zeros(Type *type) {
   return result;
 }
 
-ArrayRef<Value *> FunctionTranslator::lookup(Value *value) {
+std::optional<ArrayRef<Value *>> FunctionTranslator::find(Value *value) {
   if (auto known = values.find(value); known != values.end())
     return known->second;
   auto *constant = dyn_cast<Constant>(value);
-  if (constant && isSupported(value->getType()))
-    if (std::optional<Values> scalars = translateConstant(*constant))
-      return values[value] = ArrayRef<Value *>(*scalars).copy(arena);
+  if (!constant || !isSupported(value->getType()))
+    return std::nullopt;
+  std::optional<Values> scalars = translateConstant(*constant);
+  if (!scalars)
+    return std::nullopt;
+  remember(value, *scalars);
+  return values[value];
+}
+
+ArrayRef<Value *> FunctionTranslator::lookup(Value *value) {
+  if (std::optional<ArrayRef<Value *>> scalars = find(value))
+    return *scalars;
   emit.unsupported(
       "the operand '" +
       (value->hasName() ? "@" + value->getName().str() : print(*value)) + "'");
@@ -212,7 +223,7 @@ FunctionTranslator::translateConstant(Constant &constant) {
     return zeros(type);
   if (auto *expression = dyn_cast<ConstantExpr>(&constant)) {
     if (!all_of(expression->operands(),
-                [](Value *v) { return isSupported(v->getType()); }))
+                [&](Value *v) { return find(v).has_value(); }))
       return std::nullopt;
     // Every address is a constant on the host too, so this folds.
     return emitOperation(emit, layout, cast<Operator>(constant),
@@ -223,7 +234,7 @@ FunctionTranslator::translateConstant(Constant &constant) {
     size_t count = flatten(type, layout).size();
     for (unsigned i = 0; scalars.size() < count; ++i) {
       Constant *element = constant.getAggregateElement(i);
-      if (!element)
+      if (!element || !find(element))
         return std::nullopt;
       append_range(scalars, lookup(element));
     }

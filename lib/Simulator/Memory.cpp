@@ -151,18 +151,15 @@ uint8_t *resolve(Thread &thread, const Site &site, Access access,
     return program.local.data() + thread.index * kernel.localBytes +
            within("local", address, kernel.localBytes);
   const runtime::ArgumentSpan *readOnly = nullptr;
-  // Arguments may overlap, and one that allows the access is enough.
-  const runtime::ArgumentSpan *forbidding = nullptr;
-  for (const runtime::ArgumentSpan &span : program.launch->config.spans) {
-    if (!fits(address - span.begin, access.bytes, span.end - span.begin))
-      continue;
-    if (!writes || !span.readOnly)
-      return reinterpret_cast<uint8_t *>(address);
-    forbidding = &span;
-  }
-  if (forbidding)
+  for (const runtime::ArgumentSpan &span : program.launch->config.spans)
+    if (fits(address - span.begin, access.bytes, span.end - span.begin)) {
+      if (!writes || !span.readOnly)
+        return reinterpret_cast<uint8_t *>(address);
+      readOnly = &span;
+    }
+  if (readOnly)
     failAccess(thread, site, access.bytes,
-               "writes to '" + forbidding->name + "', which is read-only");
+               "writes to '" + readOnly->name + "', which is read-only");
   if (!inWindow(ConstantWindow))
     failOutsideArguments(thread, site, address, access.bytes);
   if (writes)

@@ -2,4 +2,7 @@ tilewright_library(Analysis PCH mlir
   SOURCES
     AxisFacts.cpp
     AxisFactsRules.cpp
-  LINK TilewrightTile MLIRAnalysis)
+    LayoutSites.cpp
+    MemoryAccesses.cpp
+    OpenAccesses.cpp
+  LINK TilewrightTileGPU MLIRAnalysis)

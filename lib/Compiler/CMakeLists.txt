@@ -5,5 +5,5 @@ tilewright_library(Backend PCH llvm
 
 tilewright_library(Compiler PCH mlir
   SOURCES Compiler.cpp Diagnostics.cpp Kernel.cpp Pipeline.cpp TileOpt.cpp Translate.cpp
-  LINK TilewrightBackend TilewrightLaunch TilewrightTransforms
+  LINK TilewrightBackend TilewrightConversion TilewrightLaunch TilewrightTransforms
        MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIROptLib MLIRParser)

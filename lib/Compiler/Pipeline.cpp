@@ -2,6 +2,7 @@
 
 #include "tilewright/Compiler/Pipeline.h"
 
+#include "tilewright/Conversion/Passes.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -14,17 +15,27 @@ namespace tilewright {
 
 void registerDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, func::FuncDialect, LLVM::LLVMDialect,
-                  math::MathDialect, scf::SCFDialect, tile::TileDialect>();
+                  math::MathDialect, scf::SCFDialect, tile::TileDialect,
+                  gpu::TileGPUDialect>();
 }
 
 void registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
   registerTilewrightPasses();
+  registerTilewrightConversionPasses();
 }
 
 std::vector<Plan> getPlans(const CompileOptions &options) {
-  return {{options.numStages, 32 * 1024}};
+  // The first plan leaves alone a loop that names more stages than the kernel.
+  constexpr int mostStages = 32, scratchBytes = 32 * 1024, leastBytes = 2048;
+  std::vector<Plan> plans = {{mostStages, scratchBytes}};
+  for (int stages = std::clamp(options.numStages, 1, mostStages); stages > 0;
+       --stages) {
+    plans.push_back({stages, scratchBytes});
+    plans.push_back({stages, leastBytes});
+  }
+  return plans;
 }
 
 void buildTilePipeline(OpPassManager &pm) {
@@ -36,8 +47,22 @@ void buildTilePipeline(OpPassManager &pm) {
 }
 
 void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
-                      const Plan &plan) {}
+                      const Plan &plan) {
+  pm.addPass(createSetTarget(
+      {options.target, options.numWarps, options.numStages, plan.maxStages}));
+  pm.addPass(createSelectMma());
+  pm.addPass(createCopyAsync());
+  pm.addPass(createPipelineLoops());
+  pm.addPass(createAssignLayouts());
+  pm.addPass(createSplitReductions());
+  pm.addPass(createExpandConversions({plan.scratchBytes}));
+  pm.addPass(createPlaceWaits());
+  pm.addPass(createAllocateShared());
+  pm.addPass(createInsertBarriers());
+}
 
-void buildLoweringPipeline(OpPassManager &pm, const CompileOptions &options) {}
+void buildLoweringPipeline(OpPassManager &pm, const CompileOptions &options) {
+  pm.addPass(createLowerToLLVM());
+}
 
 } // namespace tilewright

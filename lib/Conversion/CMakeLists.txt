@@ -1,0 +1,22 @@
+tilewright_tablegen(ConversionIncludes Conversion/Passes.td
+  Passes.h.inc "-gen-pass-decls -name TilewrightConversion")
+
+tilewright_library(Conversion PCH mlir
+  SOURCES
+    CodeBuilder.cpp
+    Float8.cpp
+    LowerArithmetic.cpp
+    LowerControlFlow.cpp
+    LowerFolds.cpp
+    LowerGlobal.cpp
+    LowerMma.cpp
+    LowerShared.cpp
+    LowerToLLVM.cpp
+    Positions.cpp
+    NVIDIA/InlinePtx.cpp
+    NVIDIA/Math.cpp
+    NVIDIA/Matrix.cpp
+    NVIDIA/Memory.cpp
+    NVIDIA/Threads.cpp
+  LINK TilewrightPlanning MLIRLLVMDialect MLIRPass
+  DEPENDS ConversionIncludes)

@@ -1,0 +1,1 @@
+tilewright_library(Target SOURCES MatrixInstruction.cpp Target.cpp LINK TilewrightLayout)

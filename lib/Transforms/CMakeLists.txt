@@ -3,10 +3,21 @@ tilewright_tablegen(TransformsIncludes Transforms/Passes.td
 
 tilewright_library(Transforms PCH mlir
   SOURCES
+    AllocateShared.cpp
     AnnotateAccesses.cpp
+    AssignLayouts.cpp
+    CopyAsync.cpp
     DropHints.cpp
+    ExpandConversions.cpp
     ExpandOps.cpp
+    InsertBarriers.cpp
+    PipelineLoops.cpp
+    PlaceWaits.cpp
+    ScheduleExpander.cpp
+    SelectMma.cpp
+    SetTarget.cpp
     Simplify.cpp
+    SplitReductions.cpp
     UnrollLoops.cpp
-  LINK TilewrightAnalysis TilewrightTile MLIRPass MLIRTransforms
+  LINK TilewrightPlanning MLIRPass MLIRTransforms
   DEPENDS TransformsIncludes)

@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_TRANSFORMS_PASSES_H
 #define TILEWRIGHT_TRANSFORMS_PASSES_H
 
-#include "tilewright/Dialect/Tile/Tile.h"
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
 
 #include "mlir/Pass/Pass.h"
 

@@ -33,4 +33,59 @@ def DropHints : Pass<"tile-drop-hints", "::mlir::ModuleOp"> {
   let summary = "Replaces each `tile.hint` by its operand";
 }
 
+//===----------------------------------------------------------------------===//
+// Passes towards `tile_gpu` IR, in the order in which they run
+//===----------------------------------------------------------------------===//
+
+class GPUPass<string name> : Pass<"tile-gpu-" # name, "::mlir::ModuleOp"> {
+  let dependentDialects = ["::tilewright::gpu::TileGPUDialect"];
+}
+
+def SetTarget : GPUPass<"set-target"> {
+  let summary = "Records the GPU, the number of warps and each loop's stages";
+  let options = [
+    Option<"target", "target", "std::string", [{"sm_90a"}], "The GPU">,
+    Option<"numWarps", "num-warps", "int", "4", "The warps of one program">,
+    Option<"numStages", "num-stages", "int", "3", "The stages of a loop that names none">,
+    Option<"maxStages", "max-stages", "int", "32", "The most stages of any loop">];
+}
+
+def SelectMma : GPUPass<"select-mma"> {
+  let summary = "Gives each dot its instruction, its warps and its operands' buffers";
+}
+
+def CopyAsync : GPUPass<"copy-async"> {
+  let summary = "Turns the loads that feed matrix products into asynchronous copies";
+}
+
+def PipelineLoops : GPUPass<"pipeline-loops"> {
+  let summary = "Schedules loops, and expands the schedules";
+}
+
+def AssignLayouts : GPUPass<"assign-layouts"> {
+  let summary = "Gives each tile its layout";
+}
+
+def SplitReductions : GPUPass<"split-reductions"> {
+  let summary = "Splits reductions and scans that span warps into parts that do not";
+}
+
+def ExpandConversions : GPUPass<"expand-conversions"> {
+  let summary = "Turns conversions and remaps into traffic through shared memory";
+  let options = [Option<"scratchBytes", "scratch-bytes", "int", "32768",
+                        "The shared memory that a conversion may add">];
+}
+
+def PlaceWaits : GPUPass<"place-waits"> {
+  let summary = "Waits for asynchronous copies and MMAs as late as is safe";
+}
+
+def AllocateShared : GPUPass<"allocate-shared"> {
+  let summary = "Gives each buffer its offset in shared memory";
+}
+
+def InsertBarriers : GPUPass<"insert-barriers"> {
+  let summary = "Orders the threads' accesses to shared memory";
+}
+
 #endif // TILEWRIGHT_TRANSFORMS_PASSES_TD

@@ -1,0 +1,36 @@
+//===- MemoryAccesses.h - Which memory an op touches ------------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_ANALYSIS_MEMORYACCESSES_H
+#define TILEWRIGHT_ANALYSIS_MEMORYACCESSES_H
+
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
+
+namespace tilewright {
+
+/// A read or write of one buffer, or of one slot of a ring.
+struct SharedAccess {
+  gpu::AllocOp alloc;
+  /// The slot is `ahead` past `index`. With no index, it may be any slot.
+  mlir::Value index;
+  unsigned ahead = 0;
+  bool writes = false;
+
+  bool operator==(const SharedAccess &other) const = default;
+  /// Whether the two may touch one byte, and either writes it. Different
+  /// buffers can meet only once both have their offsets.
+  bool conflictsWith(const SharedAccess &other) const;
+};
+
+/// The accesses that `op` itself starts. A free writes its whole ring.
+llvm::SmallVector<SharedAccess, 2> getSharedAccesses(mlir::Operation *op);
+
+/// The ring or buffer that `buffer` is a view of; null for an argument.
+gpu::AllocOp getAlloc(mlir::Value buffer);
+
+/// Whether `op` itself keeps loads of global memory from passing it: a store,
+/// a barrier or a volatile load. Any two pointers may alias.
+bool ordersGlobalLoads(mlir::Operation *op);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_ANALYSIS_MEMORYACCESSES_H

@@ -1,0 +1,64 @@
+//===- TileGPU.h - Tiles on a GPU's threads and memories --------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_DIALECT_TILEGPU_TILEGPU_H
+#define TILEWRIGHT_DIALECT_TILEGPU_TILEGPU_H
+
+#include "tilewright/Dialect/Tile/Tile.h"
+#include "tilewright/Layout/SharedLayout.h"
+#include "tilewright/Target/Target.h"
+
+#include "mlir/IR/TensorEncoding.h"
+
+#include "tilewright/Dialect/TileGPU/TileGPUDialect.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "tilewright/Dialect/TileGPU/TileGPUAttrs.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "tilewright/Dialect/TileGPU/TileGPUTypes.h.inc"
+
+namespace tilewright::gpu {
+
+inline constexpr llvm::StringLiteral targetAttrName = "tile_gpu.target";
+inline constexpr llvm::StringLiteral numWarpsAttrName = "tile_gpu.num_warps";
+inline constexpr llvm::StringLiteral sharedBytesAttrName =
+    "tile_gpu.shared_bytes";
+
+struct SharedMemory : mlir::SideEffects::Resource::Base<SharedMemory> {
+  llvm::StringRef getName() final { return "<shared memory>"; }
+};
+
+/// What one program runs on.
+struct Machine {
+  const Target &target;
+  unsigned warpBits;
+
+  /// Reads the module's attributes, and emits an error if it lacks them.
+  static std::optional<Machine> of(mlir::ModuleOp module);
+};
+
+/// The box of a tile or buffer. A scalar's has rank 0.
+Box getBox(mlir::Type type);
+/// Null for a scalar, and for a tile that has no layout yet.
+const Layout *getLayout(mlir::Type type);
+/// The tile of `layout`'s shape, with the elements of the scalar or tile
+/// `like`.
+mlir::RankedTensorType withLayout(mlir::Type like, const Layout &layout);
+/// How matrix instructions read the elements of a tile or buffer.
+std::optional<MatrixElement> getMatrixElement(mlir::Type type, bool isInput);
+
+/// How an asynchronous MMA walks an operand in shared memory.
+struct OperandWalk {
+  unsigned contiguousAxis, rowBytes;
+};
+/// Nothing unless the buffer has a layout that matrix instructions can read.
+std::optional<OperandWalk> getOperandWalk(BufferType buffer);
+/// The extents that `instruction` reads of operand 0 or 1, whose shape is
+/// `operand`, when it accumulates in `acc`.
+Box getPaddedOperand(const MatrixInstruction &instruction, const Layout &acc,
+                     const Box &operand, unsigned index);
+
+} // namespace tilewright::gpu
+
+#define GET_OP_CLASSES
+#include "tilewright/Dialect/TileGPU/TileGPUOps.h.inc"
+
+#endif // TILEWRIGHT_DIALECT_TILEGPU_TILEGPU_H

@@ -1,0 +1,79 @@
+//===- TileGPU.td - Layouts and buffers --------------------*- tablegen -*-===//
+
+#ifndef TILEWRIGHT_DIALECT_TILEGPU_TD
+#define TILEWRIGHT_DIALECT_TILEGPU_TD
+
+include "mlir/IR/TensorEncoding.td"
+include "tilewright/Dialect/Tile/Tile.td"
+
+def TileGPU_Dialect : Dialect {
+  let name = "tile_gpu";
+  let cppNamespace = "::tilewright::gpu";
+  let summary = "What a program does with a GPU's threads and memories";
+  let description = [{
+    These ops mix with those of `tile`, whose tiles gain a layout as their
+    encoding. Every warp of the program runs every op.
+
+    | Module attribute | Meaning |
+    |---|---|
+    | `tile_gpu.target` | The GPU's name, such as `sm_90a` |
+    | `tile_gpu.num_warps` | The warps of one program, a power of two |
+    | `tile_gpu.shared_bytes` | The shared memory in use, once allocated |
+  }];
+  let dependentDialects = ["::tilewright::tile::TileDialect"];
+  let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+}
+
+def TileGPU_LayoutAttr : AttrDef<TileGPU_Dialect, "Layout",
+    [DeclareAttrInterfaceMethods<VerifiableTensorEncoding>]> {
+  let mnemonic = "layout";
+  let summary = "Which thread holds each element of a tile";
+  let description = [{
+    Lists the step that each bit of the lane's, the warp's and the CTA's number
+    takes through the tile. A step of zero makes copies. Registers take the
+    coordinate bits that are left. Here each of 32 threads has two neighbours:
+
+        #tile_gpu.layout<4x16, lanes = [[0, 2], [0, 4], [0, 8], [1, 0], [2, 0]], warps = []>
+  }];
+  let parameters = (ins AttrParameter<"::tilewright::Layout", "", "const ::tilewright::Layout &">:$value);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def TileGPU_SharedAttr : AttrDef<TileGPU_Dialect, "Shared"> {
+  let mnemonic = "shared";
+  let summary = "The shape of a buffer, and the offset of each element";
+  let description = [{
+    The buffer is a grid of atoms, walked in `order`, the fastest axis first.
+    `offsets` lists the step that each bit of an offset takes through an atom;
+    steps combine by XOR.
+
+        #tile_gpu.shared<6x4, atom = 2x4, offsets = [[0, 1], [0, 2], [1, 2]], order = [0, 1]>
+  }];
+  let parameters = (ins AttrParameter<"::tilewright::SharedLayout", "", "const ::tilewright::SharedLayout &">:$value);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def TileGPU_BufferType : TypeDef<TileGPU_Dialect, "Buffer"> {
+  let mnemonic = "buffer";
+  let summary = "buffer";
+  let description = "A tile's worth of shared memory: `!tile_gpu.buffer<f16, #shared>`.";
+  let parameters = (ins "::mlir::Type":$elementType, "SharedAttr":$encoding);
+  let builders = [TypeBuilderWithInferredContext<
+      (ins "::mlir::Type":$element, "const ::tilewright::SharedLayout &":$layout), [{
+    return $_get(element.getContext(), element, SharedAttr::get(element.getContext(), layout));
+  }]>];
+  let assemblyFormat = "`<` $elementType `,` qualified($encoding) `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    const SharedLayout &getLayout() const { return getEncoding().getValue(); }
+    ::llvm::ArrayRef<int64_t> getShape() const { return getLayout().box().shape(); }
+    /// The size, rounded up to the alignment.
+    int64_t getBytes() const;
+    /// Swizzles act on whole addresses, so an atom is aligned to its size.
+    int64_t getAlignment() const;
+  }];
+}
+
+#endif // TILEWRIGHT_DIALECT_TILEGPU_TD

@@ -1,0 +1,294 @@
+//===- TileGPUOps.td - Buffers, copies and matrix units ----*- tablegen -*-===//
+
+#ifndef TILEWRIGHT_DIALECT_TILEGPU_OPS_TD
+#define TILEWRIGHT_DIALECT_TILEGPU_OPS_TD
+
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tilewright/Dialect/TileGPU/TileGPU.td"
+
+class TileGPU_Op<string mnemonic, list<Trait> traits = []> : Op<TileGPU_Dialect, mnemonic, traits>;
+
+def TileGPU_SharedMemory : Resource<"::tilewright::gpu::SharedMemory">;
+def TileGPU_GlobalMemory : Resource<"::tilewright::tile::GlobalMemory">;
+def TileGPU_ReadBuffer : Arg<TileGPU_BufferType, "", [MemRead<TileGPU_SharedMemory>]>;
+def TileGPU_WrittenBuffer : Arg<TileGPU_BufferType, "", [MemWrite<TileGPU_SharedMemory>]>;
+def TileGPU_Count : ConfinedAttr<I32Attr, [IntNonNegative]>;
+def TileGPU_PositiveCount : ConfinedAttr<I32Attr, [IntPositive]>;
+
+// An op that only orders others.
+class TileGPU_SyncOp<string mnemonic, list<Trait> traits = []> : TileGPU_Op<mnemonic,
+    traits # [MemoryEffects<[MemRead<TileGPU_SharedMemory>, MemWrite<TileGPU_SharedMemory>]>]> {
+  let assemblyFormat = "attr-dict";
+}
+
+def TileGPU_ConvertOp : TileGPU_Op<"convert", [Pure, SameOperandsAndResultShape,
+                                               SameOperandsAndResultElementType]> {
+  let summary = "The same tile in another layout";
+  let description = [{
+    Always legal. It becomes a trip through shared memory.
+
+        %y = tile_gpu.convert %x : tensor<64xf32, #a> -> tensor<64xf32, #b>
+  }];
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+}
+
+//===----------------------------------------------------------------------===//
+// Buffers
+//===----------------------------------------------------------------------===//
+
+def TileGPU_AllocOp : TileGPU_Op<"alloc"> {
+  let summary = "Starts the life of a buffer, or of a ring of them";
+  let description = [{
+    The buffer lives until the `tile_gpu.free` in the same block. Allocation
+    sets `offset` and `bytes`.
+
+        %ring = tile_gpu.alloc slots 3 : !tile_gpu.buffer<f16, #shared>
+  }];
+  let arguments = (ins DefaultValuedAttr<TileGPU_PositiveCount, "1">:$slots,
+                       OptionalAttr<I64Attr>:$offset, OptionalAttr<I64Attr>:$bytes);
+  let results = (outs Res<TileGPU_BufferType, "", [MemAlloc<TileGPU_SharedMemory>]>:$result);
+  let builders = [OpBuilder<(ins "BufferType":$type, CArg<"unsigned", "1">:$slots), [{
+    build($_builder, $_state, type, slots, nullptr, nullptr);
+  }]>];
+  let assemblyFormat = "(`slots` $slots^)? attr-dict `:` qualified(type($result))";
+  let hasVerifier = 1;
+  let extraClassDeclaration = "::mlir::Operation *getFree();";
+}
+
+def TileGPU_FreeOp : TileGPU_Op<"free"> {
+  let summary = "Ends the life of a buffer";
+  let description = "    tile_gpu.free %ring : !tile_gpu.buffer<f16, #shared>";
+  let arguments = (ins Arg<TileGPU_BufferType, "", [MemFree<TileGPU_SharedMemory>]>:$buffer);
+  let assemblyFormat = "$buffer attr-dict `:` qualified(type($buffer))";
+  let hasVerifier = 1;
+}
+
+def TileGPU_SlotOp : TileGPU_Op<"slot", [Pure, AllTypesMatch<["ring", "result"]>]> {
+  let summary = "One buffer of a ring";
+  let description = [{
+    Slot `(index + ahead) % slots`, where `index` is a slot's number. Keeping
+    `ahead` apart lets analyses see that two slots differ.
+
+        %next = tile_gpu.slot %ring[%i + 2] : !tile_gpu.buffer<f16, #shared>
+  }];
+  let arguments = (ins TileGPU_BufferType:$ring, I32:$index, TileGPU_Count:$ahead);
+  let results = (outs TileGPU_BufferType:$result);
+  let assemblyFormat = "$ring `[` $index `+` $ahead `]` attr-dict `:` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+def TileGPU_NextSlotOp : TileGPU_Op<"next_slot", [Pure]> {
+  let summary = "`(index + 1) % slots`";
+  let description = "    %j = tile_gpu.next_slot %i of 3";
+  let arguments = (ins I32:$index, TileGPU_PositiveCount:$slots);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$index `of` $slots attr-dict";
+}
+
+def TileGPU_BufferPermuteOp : TileGPU_Op<"buffer_permute", [Pure]> {
+  let summary = "A buffer with its axes reordered, as in `tile.permute`; nothing moves";
+  let description = [{
+        %t = tile_gpu.buffer_permute %b [1, 0] : !tile_gpu.buffer<f16, #a> -> !tile_gpu.buffer<f16, #b>
+  }];
+  let arguments = (ins TileGPU_BufferType:$source, DenseI32ArrayAttr:$order);
+  let results = (outs TileGPU_BufferType:$result);
+  let assemblyFormat = [{
+    $source $order attr-dict `:` qualified(type($source)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Copies
+//===----------------------------------------------------------------------===//
+
+def TileGPU_SharedStoreOp : TileGPU_Op<"shared_store"> {
+  let summary = "Writes a tile, or a window of it, to a buffer";
+  let description = [{
+    The buffer receives the window of its own shape that starts at `origin`, a
+    multiple of its atom. Where the window passes the tile's end it receives
+    zeros, so that a matrix instruction can read whole steps.
+
+        tile_gpu.shared_store %x, %b at [64, 0] : tensor<128x64xf16, #a>, !tile_gpu.buffer<f16, #s>
+  }];
+  let arguments = (ins Tile_Tile:$value, TileGPU_WrittenBuffer:$buffer,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$origin);
+  let assemblyFormat = [{
+    $value `,` $buffer (`at` $origin^)? attr-dict `:` type($value) `,` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def TileGPU_SharedLoadOp : TileGPU_Op<"shared_load", [OptionalTypesMatchWith<
+    "the rest has the result's type", "result", "rest", "$_self">]> {
+  let summary = "Reads a tile, or a window of it, from a buffer";
+  let description = [{
+    The window is that of `tile_gpu.shared_store`. Elements outside it come from
+    `rest`, or are zero.
+
+        %y = tile_gpu.shared_load %b at [64, 0] rest %x : !tile_gpu.buffer<f16, #s> -> tensor<128x64xf16, #a>
+  }];
+  let arguments = (ins TileGPU_ReadBuffer:$buffer, Optional<Tile_Tile>:$rest,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$origin);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $buffer (`at` $origin^)? (`rest` $rest^)? attr-dict `:` qualified(type($buffer)) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def TileGPU_SharedGatherOp : TileGPU_Op<"shared_gather", [AllShapesMatch<["index", "result"]>]> {
+  let summary = "Reads a buffer's elements by their offsets";
+  let description = [{
+    An offset out of range reads the last element.
+
+        %y = tile_gpu.shared_gather %b[%i] : !tile_gpu.buffer<f16, #s>, tensor<64xi32, #a> -> tensor<64xf16, #a>
+  }];
+  let arguments = (ins TileGPU_ReadBuffer:$buffer, Tile_Of<[I32]>:$index);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $buffer `[` $index `]` attr-dict `:` qualified(type($buffer)) `,` type($index) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def TileGPU_AsyncCopyOp : TileGPU_Op<"async_copy", [OptionalTypesMatchWith<
+    "mask has the pointers' shape", "pointer", "mask", "::tilewright::tile::getMaskType($_self)">]> {
+  let summary = "Starts a copy from global to shared memory";
+  let description = [{
+    The buffer receives zeros where `mask` is false and past the tile's end. A
+    thread's part has landed after the `tile_gpu.copy_wait` that covers it.
+
+        tile_gpu.async_copy %p, %b mask %m {access = #tile.access<axis = 1, run = 64, width = 8>}
+            : tensor<128x64x!tile.ptr<f16>, #a>, !tile_gpu.buffer<f16, #s>
+  }];
+  let arguments = (ins Arg<Tile_Of<[Tile_PointerType]>, "", [MemRead<TileGPU_GlobalMemory>]>:$pointer,
+                       TileGPU_WrittenBuffer:$buffer, Optional<Tile_Of<[I1]>>:$mask,
+                       Tile_AccessAttr:$access);
+  let assemblyFormat = [{
+    $pointer `,` $buffer (`mask` $mask^)? attr-dict `:` type($pointer) `,` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def TileGPU_CopyCommitOp : TileGPU_SyncOp<"copy_commit"> {
+  let summary = "Makes one group of the copies started since the last commit";
+  let description = "    tile_gpu.copy_commit";
+}
+
+def TileGPU_CopyWaitOp : TileGPU_SyncOp<"copy_wait"> {
+  let summary = "Waits for all but the newest `pending` groups of this thread's copies";
+  let description = "    tile_gpu.copy_wait pending 1";
+  let arguments = (ins TileGPU_Count:$pending);
+  let assemblyFormat = "`pending` $pending attr-dict";
+}
+
+def TileGPU_BarrierOp : TileGPU_SyncOp<"barrier"> {
+  let summary = "Orders all threads' completed accesses to shared memory";
+  let description = "    tile_gpu.barrier";
+}
+
+def TileGPU_AsyncFenceOp : TileGPU_SyncOp<"async_fence"> {
+  let summary = "Shows this thread's writes to the units that read shared memory on their own";
+  let description = [{
+    It goes between the writes and the barrier before an asynchronous MMA.
+
+        tile_gpu.async_fence
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Matrix products
+//===----------------------------------------------------------------------===//
+
+def TileGPU_MmaOperand : AnyTypeOf<[Tile_Tile, TileGPU_BufferType]>;
+
+def TileGPU_MmaOp : TileGPU_Op<"mma", [AllTypesMatch<["acc", "result"]>,
+                                       DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "A `tile.dot` with its instruction and its accumulator's layout chosen";
+  let description = [{
+    With no `instruction`, each thread multiplies and adds on its own. An
+    asynchronous instruction reads buffers, padded with zeros to whole steps.
+    Its operands are in use until a `tile_gpu.mma_wait` covers it, and until the
+    result has passed through that wait, only another such MMA may take it, as
+    its accumulator.
+
+        %d = tile_gpu.mma "wgmma.f32.f16.f16" layout #acc, %a, %b, %c
+            : !tile_gpu.buffer<f16, #s>, !tile_gpu.buffer<f16, #t> -> tensor<64x64xf32, #acc>
+  }];
+  let arguments = (ins TileGPU_MmaOperand:$lhs, TileGPU_MmaOperand:$rhs, Tile_Tile:$acc,
+                       OptionalAttr<StrAttr>:$instruction, TileGPU_LayoutAttr:$layout);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    ($instruction^)? `layout` qualified($layout) `,` $lhs `,` $rhs `,` $acc attr-dict
+    `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Null if each thread multiplies on its own.
+    const MatrixInstruction *getMatrixInstruction();
+    bool isAsync();
+  }];
+}
+
+def TileGPU_MmaWaitOp : TileGPU_SyncOp<"mma_wait", [RangedTypesMatchWith<
+    "results have the types of the values", "values", "results",
+    "llvm::make_range($_self.begin(), $_self.end())">]> {
+  let summary = "Waits for all but the newest `pending` asynchronous MMAs of this warp";
+  let description = [{
+    Returns `values`, the results of MMAs that it covers, ready for use.
+
+        %ready = tile_gpu.mma_wait pending 0, %d : tensor<64x64xf32, #acc>
+  }];
+  let arguments = (ins TileGPU_Count:$pending, Variadic<Tile_Tile>:$values);
+  let results = (outs Variadic<Tile_Tile>:$results);
+  let assemblyFormat = "`pending` $pending attr-dict (`,` $values^ `:` type($values))?";
+}
+
+//===----------------------------------------------------------------------===//
+// The parts of reductions and scans that stay inside a warp
+//===----------------------------------------------------------------------===//
+
+class TileGPU_CombiningOp<string mnemonic> : TileGPU_Op<mnemonic, [Pure, SingleBlock]> {
+  let arguments = (ins Variadic<Tile_Tile>:$sources, I32Attr:$axis, UnitAttr:$reverse);
+  let results = (outs Variadic<Tile_Tile>:$results);
+  let regions = (region SizedRegion<1>:$combiner);
+  let assemblyFormat = [{
+    $sources `axis` $axis (`reverse` $reverse^)? attr-dict
+    `:` type($sources) `->` type($results) $combiner
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def TileGPU_WarpReduceOp : TileGPU_CombiningOp<"warp_reduce"> {
+  let summary = "A `tile.reduce` that stops at each warp's partial result";
+  let description = [{
+    Along `axis`, the results have one element for each warp that holds a part
+    of it.
+  }];
+  let arguments = (ins Variadic<Tile_Tile>:$sources, I32Attr:$axis);
+  let assemblyFormat = [{
+    $sources `axis` $axis attr-dict `:` type($sources) `->` type($results) $combiner
+  }];
+}
+
+def TileGPU_WarpScanOp : TileGPU_CombiningOp<"warp_scan"> {
+  let summary = "A `tile.scan` that starts again wherever `axis` passes to another warp";
+  let description = [{
+    Those pieces of the axis are chunks. The results are the scanned tiles, then
+    for each a tile of the chunks' totals.
+  }];
+}
+
+def TileGPU_ScanCarryOp : TileGPU_CombiningOp<"scan_carry"> {
+  let summary = "Completes a `tile_gpu.warp_scan`";
+  let description = [{
+    The sources are the scanned tiles, then the scans of their totals, with the
+    whole axis in each thread. Each chunk is combined with the total before it.
+  }];
+}
+
+#endif // TILEWRIGHT_DIALECT_TILEGPU_OPS_TD

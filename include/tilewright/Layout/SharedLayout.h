@@ -1,0 +1,73 @@
+//===- SharedLayout.h - Where a tile's elements sit in memory ---*- C++ -*-===//
+
+#ifndef TILEWRIGHT_LAYOUT_SHAREDLAYOUT_H
+#define TILEWRIGHT_LAYOUT_SHAREDLAYOUT_H
+
+#include "tilewright/Layout/Box.h"
+
+#include "llvm/ADT/Hashing.h"
+
+namespace tilewright {
+
+/// An offset in elements, in its two parts. For points with no bit in common,
+/// the atoms' starts add up and the offsets inside combine by XOR.
+struct SharedOffset {
+  int64_t atomStart = 0;
+  uint32_t inside = 0;
+
+  int64_t total() const { return atomStart + inside; }
+};
+
+/// A buffer as a grid of equal atoms. An atom has power-of-two extents, and a
+/// bit matrix from its offsets to its points, which is where swizzles live.
+/// The grid has integer strides, so 176 rows take the memory of 176 rows.
+class SharedLayout {
+public:
+  SharedLayout() = default;
+  /// `order` lists the grid's axes, the fastest first. The arguments must pass
+  /// `isValid`.
+  SharedLayout(Box box, Box atom, BitMatrix points,
+               llvm::ArrayRef<int32_t> order);
+  static bool isValid(const Box &box, const Box &atom, const BitMatrix &points,
+                      llvm::ArrayRef<int32_t> order);
+
+  /// Unpadded row-major order.
+  static SharedLayout rowMajor(const Box &box);
+  /// Slabs that are `rowBytes` wide along `axis`, in atoms of up to 8 rows,
+  /// with bits 7 and up of a byte offset XORed into bits 4 and up. This is what
+  /// matrix instructions read, and 8 rows of 16 bytes never share a bank. The
+  /// shape is `box`, rounded up to whole atoms.
+  static SharedLayout swizzled(const Box &box, unsigned axis,
+                               unsigned elementBytes, unsigned rowBytes);
+  /// Offset bit `i` moves by `points[i]` in `box`, and the bits of the box that
+  /// no column has follow them. The shape is `box`, rounded up to whole atoms.
+  static SharedLayout startingWith(const Box &box, const BitMatrix &points);
+
+  const Box &box() const { return bufferBox; }
+  const Box &atom() const { return atomBox; }
+  const BitMatrix &points() const { return atomPoints; }
+  llvm::ArrayRef<int32_t> order() const { return gridOrder; }
+  bool operator==(const SharedLayout &other) const = default;
+
+  SharedOffset offsetOf(unsigned axis, int64_t coordinate) const;
+  /// `point` is a point of `tile`, a box of the same rank.
+  SharedOffset offsetOf(const Box &tile, Point point) const;
+  /// The bits of `tile` that step through consecutive offsets, for as long as
+  /// no other bit disturbs their order or their alignment.
+  BitMatrix contiguousBits(const Box &tile) const;
+
+  /// The same memory, seen with axis `i` as axis `order[i]` of this layout.
+  SharedLayout permuted(llvm::ArrayRef<int32_t> order) const;
+
+private:
+  Box bufferBox, atomBox;
+  BitMatrix atomPoints, atomOffsets;
+  llvm::SmallVector<int32_t, 4> gridOrder;
+  llvm::SmallVector<int64_t, 4> gridStrides;
+};
+
+llvm::hash_code hash_value(const SharedLayout &layout);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_LAYOUT_SHAREDLAYOUT_H

@@ -1,0 +1,39 @@
+//===- GlobalCopy.h - Moves between registers and global memory -*- C++ -*-===//
+
+#ifndef TILEWRIGHT_PLANNING_GLOBALCOPY_H
+#define TILEWRIGHT_PLANNING_GLOBALCOPY_H
+
+#include "tilewright/Layout/SharedLayout.h"
+#include "tilewright/Target/Target.h"
+
+namespace tilewright {
+
+/// How a tile lies in global memory; see `#tile.access`.
+struct GlobalAccess {
+  unsigned axis, run, width, elementBytes;
+};
+
+/// The bits that step through consecutive, aligned addresses.
+BitMatrix getContiguousBits(const Box &box, const GlobalAccess &access);
+
+/// Those of them that are as contiguous in `buffer`.
+BitMatrix getCommonBits(const Box &box, const GlobalAccess &access,
+                        const SharedLayout &buffer);
+
+/// The start of `contiguous` that one thread can move in one instruction.
+BitMatrix getVectorBits(const Layout &layout, const BitMatrix &contiguous,
+                        unsigned elementBytes, const Target &target);
+
+/// The layout in which each thread moves vectors and neighbouring lanes move
+/// neighbouring ones. With `shareWork`, vectors narrow before a thread idles.
+Layout getCoalescedLayout(const Box &box, const GlobalAccess &access,
+                          const Target &target, unsigned warpBits,
+                          bool shareWork);
+
+/// The cache lines that one warp touches, summed over its instructions.
+int64_t getGlobalCopyCost(const Layout &layout, const GlobalAccess &access,
+                          const Target &target);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_PLANNING_GLOBALCOPY_H

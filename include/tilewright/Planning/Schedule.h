@@ -1,0 +1,45 @@
+//===- Schedule.h - When each op of a loop runs -----------------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_PLANNING_SCHEDULE_H
+#define TILEWRIGHT_PLANNING_SCHEDULE_H
+
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
+
+namespace tilewright {
+
+/// A software pipeline. Each trip of the expanded loop runs `order`, and an op
+/// with a lead of 2 then works for the iteration after the next.
+struct Schedule {
+  /// The body's ops, but for its terminator and the life of its `rings`.
+  llvm::SmallVector<mlir::Operation *> order;
+  /// Absent ops and carried values have a lead of 0.
+  llvm::DenseMap<mlir::Operation *, unsigned> leads;
+  llvm::DenseMap<mlir::Value, unsigned> carriedLeads;
+  /// The body's buffers that are filled ahead, and the slots that each needs.
+  llvm::SmallVector<std::pair<gpu::AllocOp, unsigned>> rings;
+
+  /// The lead of whatever defines `value` in the loop.
+  unsigned leadOf(mlir::Value value) const;
+  unsigned maxLead() const;
+
+  /// Checks, whichever policy made the schedule, that no value is needed before
+  /// it exists and that whatever runs ahead can be held back past the end.
+  mlir::LogicalResult verify(mlir::scf::ForOp loop) const;
+};
+
+/// Whether `op` can run for an iteration that turns out not to exist, either
+/// because it has no effects or because it has a mask.
+bool canRunAhead(mlir::Operation *op);
+
+/// How many iterations early the loads of `loop` may start: one less than its
+/// `tile.num_stages`, or none if it has an op that loads may not pass.
+unsigned getLoadLead(mlir::scf::ForOp loop);
+
+/// The policy in which the same warps start their asynchronous copies early. If
+/// it declines a loop that has such copies and asks for stages, it says why.
+std::optional<Schedule> scheduleLoadsAhead(mlir::scf::ForOp loop,
+                                           std::string &reason);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_PLANNING_SCHEDULE_H

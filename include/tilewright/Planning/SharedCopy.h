@@ -1,0 +1,50 @@
+//===- SharedCopy.h - Moves between registers and shared memory -*- C++ -*-===//
+
+#ifndef TILEWRIGHT_PLANNING_SHAREDCOPY_H
+#define TILEWRIGHT_PLANNING_SHAREDCOPY_H
+
+#include "tilewright/Layout/SharedLayout.h"
+#include "tilewright/Target/Target.h"
+
+namespace tilewright {
+
+enum class Direction : uint8_t { Load, Store };
+
+/// The instruction that moves a tile between a layout and a buffer. It runs
+/// once for each value of the register bits that `elements` leaves.
+struct SharedCopy {
+  enum Kind : uint8_t { Vector, Matrices, TransposedMatrices };
+
+  Kind kind;
+  /// From an element's place in the instruction's data to its register's point.
+  BitMatrix elements;
+  /// From a lane to the point whose address it supplies.
+  BitMatrix addressLanes;
+  /// One warp's instructions plus their passes over the banks.
+  int64_t cost;
+};
+
+/// The cheapest instruction for the window of the buffer's shape.
+SharedCopy planSharedCopy(const Layout &layout, const SharedLayout &buffer,
+                          unsigned elementBytes, Direction direction,
+                          const Target &target);
+
+/// A change of layout: each round stores one window and loads it again.
+struct Conversion {
+  SharedLayout buffer;
+  llvm::SmallVector<llvm::SmallVector<int64_t, 4>, 1> origins;
+};
+
+/// Picks windows of about `scratchBytes` at most, and a buffer layout in which
+/// both sides move wide vectors without bank conflicts.
+Conversion planConversion(const Layout &from, const Layout &to,
+                          unsigned elementBytes, int64_t scratchBytes,
+                          const Target &target);
+
+/// A rough cost of a conversion, comparable with `getGlobalCopyCost`.
+int64_t getConversionCost(const Layout &from, const Layout &to,
+                          unsigned elementBytes, const Target &target);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_PLANNING_SHAREDCOPY_H

@@ -1,0 +1,218 @@
+//===- LayoutSites.cpp - How an op ties its tiles' layouts ----------------===//
+
+#include "tilewright/Analysis/LayoutSites.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace tilewright;
+using gpu::getBox;
+
+Layout LayoutSite::toPort(const Layout &layout, const LayoutPort &port) const {
+  return layout.mapped(port.map, getBox(port.value.getType()));
+}
+
+std::optional<Layout> LayoutSite::fromPort(const Layout &layout,
+                                           const LayoutPort &port) const {
+  if (port.map.ignoredInputs())
+    return std::nullopt;
+  return layout.mapped(port.map.transposed(layout.box().bits()), box);
+}
+
+namespace {
+class SiteList {
+public:
+  explicit SiteList(Operation *op) : op(op) {}
+
+  /// Adds a site whose tiles all keep their coordinate bits. It skips scalars.
+  void tie(ArrayRef<OpOperand *> uses, ValueRange definitions) {
+    LayoutSite site{.op = op};
+    auto add = [&](Value value, OpOperand *use) {
+      if (!isa<RankedTensorType>(value.getType()))
+        return;
+      if (site.ports.empty())
+        site.box = getBox(value.getType());
+      site.ports.push_back({value, use, BitMatrix::identity(site.box.bits())});
+    };
+    for (Value value : definitions)
+      add(value, nullptr);
+    for (OpOperand *use : uses)
+      add(use->get(), use);
+    if (!site.ports.empty())
+      sites.push_back(std::move(site));
+  }
+
+  void tieAll(ValueRange definitions) {
+    tie(to_vector(llvm::make_pointer_range(op->getOpOperands())), definitions);
+  }
+
+  void add(scf::ForOp loop) {
+    for (BlockArgument carried : loop.getRegionIterArgs())
+      tie({loop.getTiedLoopInit(carried),
+           loop.getTiedLoopYieldedValue(carried)},
+          {carried, loop.getTiedLoopResult(carried)});
+  }
+
+  void add(scf::IfOp branch) {
+    for (auto [i, result] : llvm::enumerate(branch.getResults()))
+      tie({&branch.thenYield()->getOpOperand(i),
+           &branch.elseYield()->getOpOperand(i)},
+          result);
+  }
+
+  void add(scf::WhileOp loop) {
+    for (auto [i, carried] : llvm::enumerate(loop.getBeforeArguments()))
+      tie({&loop->getOpOperand(i), &loop.getYieldOp()->getOpOperand(i)},
+          carried);
+    for (auto [i, carried] : llvm::enumerate(loop.getAfterArguments()))
+      tie(&loop.getConditionOp()->getOpOperand(i + 1),
+          {carried, loop.getResult(i)});
+  }
+
+  void add(tile::BroadcastOp broadcast) {
+    tieAll(broadcast.getResult());
+    sites.back().ports.back().map =
+        sites.back().box.mapTo(getBox(broadcast.getSource().getType()));
+  }
+
+  void add(tile::PermuteOp permute) {
+    tieAll(permute.getResult());
+    const Box &result = sites.back().box;
+    sites.back().ports.back().map = getBox(permute.getSource().getType())
+                                        .mapAxes(result, permute.getOrder())
+                                        .transposed(result.bits());
+  }
+
+  void add(tile::ReduceOp reduce) {
+    tieAll({});
+    LayoutSite &site = sites.back();
+    if (site.box.rank() > 1)
+      for (Value result : reduce.getResults())
+        site.ports.push_back(
+            {result, nullptr,
+             site.box.squeeze(site.box.mask(reduce.getAxis()))});
+  }
+
+  void add(tile::RemapOp remap) {
+    tie(&remap.getSourceMutable(), {});
+    tie(&remap.getIndexMutable(), remap.getResult());
+  }
+
+  void add(gpu::MmaOp mma) {
+    const Layout &acc = mma.getLayout().getValue();
+    tie(&mma.getAccMutable(), mma.getResult());
+    sites.back().fixed = acc;
+    for (unsigned index : {0, 1}) {
+      OpOperand &operand = mma->getOpOperand(index);
+      if (isa<gpu::BufferType>(operand.get().getType()))
+        continue;
+      tie(&operand, {});
+      sites.back().fixed = getOperandLayout(mma.getMatrixInstruction(), acc,
+                                            sites.back().box, index);
+    }
+  }
+
+  void add(gpu::MmaWaitOp wait) {
+    for (auto [i, result] : llvm::enumerate(wait.getResults()))
+      tie(&wait->getOpOperand(i), result);
+  }
+
+  /// For ops that change layouts, and whose verifiers relate them.
+  void addUnrelated() {
+    for (OpOperand &operand : op->getOpOperands())
+      tie(&operand, {});
+    for (Value result : op->getResults())
+      tie({}, result);
+  }
+
+  Operation *op;
+  SmallVector<LayoutSite, 1> sites;
+};
+} // namespace
+
+SmallVector<LayoutSite, 1> tilewright::getLayoutSites(Operation *op) {
+  SiteList list(op);
+  llvm::TypeSwitch<Operation *>(op)
+      .Case<scf::ForOp, scf::IfOp, scf::WhileOp, tile::BroadcastOp,
+            tile::PermuteOp, tile::ReduceOp, tile::RemapOp, gpu::MmaOp,
+            gpu::MmaWaitOp>([&](auto typed) { list.add(typed); })
+      .Case<tile::DotOp, gpu::ConvertOp, gpu::WarpReduceOp, gpu::WarpScanOp,
+            gpu::ScanCarryOp>([&](auto) { list.addUnrelated(); })
+      .Case<scf::YieldOp, scf::ConditionOp>([](auto) {})
+      .Default([&](Operation *) { list.tieAll(op->getResults()); });
+  return std::move(list.sites);
+}
+
+static LogicalResult verifyHasSites(Operation *op) {
+  if (auto function = dyn_cast<func::FuncOp>(op)) {
+    if (!function.getBody().hasOneBlock() || function.getNumResults() ||
+        !llvm::all_of(function.getArgumentTypes(), tile::isScalar))
+      return op->emitOpError("must have one block, scalar arguments and no "
+                             "results to be a kernel");
+    return success();
+  }
+  auto isTensor = llvm::IsaPred<TensorType>;
+  bool onTiles = false;
+  for (TypeRange types :
+       {TypeRange(op->getOperands()), TypeRange(op->getResults())}) {
+    for (Type type : llvm::make_filter_range(types, isTensor)) {
+      if (!tile::hasTileShape(type) || !Box::isValid(tile::getShape(type)) ||
+          !tile::isScalar(getElementTypeOrSelf(type)))
+        return op->emitOpError("has a tensor that is no tile: ") << type;
+      onTiles = true;
+    }
+  }
+  if (auto reshape = dyn_cast<tile::ReshapeOp>(op);
+      reshape && !tile::isFreeReshape(reshape.getSource().getType().getShape(),
+                                      reshape.getType().getShape()))
+    return op->emitOpError("moves elements; run --tile-expand-ops first");
+  if (auto constant = dyn_cast<arith::ConstantOp>(op);
+      constant && onTiles && !isa<SplatElementsAttr>(constant.getValue()))
+    return op->emitOpError("must have one value for the whole tile");
+  if (isa<scf::SCFDialect>(op->getDialect())
+          ? !isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp,
+                 scf::ConditionOp>(op)
+          : onTiles && !op->hasTrait<OpTrait::Elementwise>() &&
+                !isa<arith::ConstantOp>(op) &&
+                !isa<tile::TileDialect, gpu::TileGPUDialect>(op->getDialect()))
+    return op->emitOpError("is not supported in a kernel");
+  return success();
+}
+
+LogicalResult tilewright::verifyLayoutSites(Operation *root) {
+  return failure(
+      root->walk([](Operation *op) { return WalkResult(verifyHasSites(op)); })
+          .wasInterrupted());
+}
+
+static LogicalResult verifySite(const LayoutSite &site,
+                                const gpu::Machine &machine) {
+  std::optional<Layout> layout = site.fixed;
+  for (const LayoutPort &port : site.ports) {
+    const Layout *found = gpu::getLayout(port.value.getType());
+    if (!found)
+      return site.op->emitOpError("has a tile with no layout");
+    if (found->lanes().size() != machine.target.laneBits() ||
+        found->warps().size() != machine.warpBits || found->ctas().size())
+      return site.op->emitOpError("has a layout for other threads than the "
+                                  "program's");
+    if (!layout)
+      layout = site.fromPort(*found, port);
+    if (!layout || site.toPort(*layout, port) != *found)
+      return site.op->emitOpError("has layouts that do not fit together");
+  }
+  return success();
+}
+
+LogicalResult tilewright::verifyLayouts(Operation *root,
+                                        const gpu::Machine &machine) {
+  if (failed(verifyLayoutSites(root)))
+    return failure();
+  WalkResult result = root->walk([&](Operation *op) {
+    for (const LayoutSite &site : getLayoutSites(op))
+      if (failed(verifySite(site, machine)))
+        return WalkResult::interrupt();
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}

@@ -1,0 +1,176 @@
+//===- OpenAccesses.cpp - Accesses that nothing has ordered yet -----------===//
+
+#include "tilewright/Analysis/OpenAccesses.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+static bool isRingCounter(scf::ForOp loop, BlockArgument carried,
+                          gpu::AllocOp ring) {
+  OpOperand *yielded = loop.getTiedLoopYieldedValue(carried);
+  auto next =
+      yielded ? yielded->get().getDefiningOp<gpu::NextSlotOp>() : nullptr;
+  return next && next.getIndex() == carried &&
+         next.getSlots() == ring.getSlots();
+}
+
+BlockArgument tilewright::getRingCounter(scf::ForOp loop,
+                                         const SharedAccess &access) {
+  for (auto [carried, start] :
+       llvm::zip(loop.getRegionIterArgs(), loop.getInitArgs()))
+    if (start == access.index && isRingCounter(loop, carried, access.alloc))
+      return carried;
+  return nullptr;
+}
+
+bool tilewright::conflictsInside(Operation *loop, const SharedAccess &access) {
+  auto counted = dyn_cast<scf::ForOp>(loop);
+  if (counted && getRingCounter(counted, access))
+    return false;
+  WalkResult result = loop->walk([&](Operation *op) {
+    for (const SharedAccess &inner : getSharedAccesses(op))
+      if (inner.conflictsWith(access))
+        return WalkResult::interrupt();
+    return WalkResult::advance();
+  });
+  return result.wasInterrupted();
+}
+
+bool OpenAccesses::add(const OpenAccess &entry) {
+  for (OpenAccess &known : entries) {
+    if (known.access != entry.access || known.state != entry.state)
+      continue;
+    bool younger = entry.age < known.age;
+    known.age = std::min(known.age, entry.age);
+    return younger;
+  }
+  entries.push_back(entry);
+  return true;
+}
+
+bool OpenAccesses::merge(const OpenAccesses &other) {
+  bool changed = false;
+  for (const OpenAccess &entry : other.entries)
+    changed |= add(entry);
+  return changed;
+}
+
+void OpenAccesses::update(function_ref<void(OpenAccess &)> change) {
+  for (OpenAccess &entry : std::exchange(entries, {})) {
+    change(entry);
+    add(entry);
+  }
+}
+
+void OpenAccesses::forgetSlotsDefinedIn(Operation *op) {
+  update([&](OpenAccess &entry) {
+    Value index = entry.access.index;
+    if (index && op->isAncestor(index.getParentBlock()->getParentOp())) {
+      entry.access.index = nullptr;
+      entry.access.ahead = 0;
+    }
+  });
+}
+
+void OpenAccesses::apply(Operation *op) {
+  auto closeGroup = [&](OpenAccess::State queue) {
+    for (OpenAccess &entry : entries)
+      entry.age += entry.state == queue;
+  };
+  auto wait = [&](OpenAccess::State queue, int64_t pending) {
+    update([&](OpenAccess &entry) {
+      if (entry.state == queue && entry.age >= pending)
+        entry = {entry.access, OpenAccess::Complete};
+    });
+  };
+  auto start = [&](OpenAccess::State state, int age) {
+    for (const SharedAccess &access : getSharedAccesses(op))
+      add({access, state, age});
+  };
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](gpu::AsyncCopyOp) { start(OpenAccess::Copying, -1); })
+      .Case([&](gpu::CopyCommitOp) { closeGroup(OpenAccess::Copying); })
+      .Case([&](gpu::CopyWaitOp it) {
+        wait(OpenAccess::Copying, it.getPending());
+      })
+      .Case([&](gpu::MmaOp mma) {
+        if (!mma.isAsync())
+          return;
+        closeGroup(OpenAccess::Multiplying);
+        start(OpenAccess::Multiplying, 0);
+      })
+      .Case([&](gpu::MmaWaitOp it) {
+        wait(OpenAccess::Multiplying, it.getPending());
+      })
+      .Case<gpu::BarrierOp, tile::BarrierOp>([&](auto) {
+        llvm::erase_if(entries, [](const OpenAccess &entry) {
+          return entry.state == OpenAccess::Complete;
+        });
+      })
+      .Case([](gpu::FreeOp) {})
+      .Default([&](Operation *) { start(OpenAccess::Complete, 0); });
+}
+
+void OpenAccesses::walk(func::FuncOp function, Visitor visit) {
+  for (Block &block : function.getBody())
+    OpenAccesses().walk(block, visit);
+}
+
+void OpenAccesses::walk(Block &block, Visitor visit) {
+  for (Operation &op : block) {
+    visit(&op, *this);
+    llvm::TypeSwitch<Operation *>(&op)
+        .Case<scf::ForOp, scf::WhileOp, scf::IfOp>(
+            [&](auto typed) { walk(typed, visit); })
+        .Default([&](Operation *) { apply(&op); });
+  }
+}
+
+void OpenAccesses::walk(scf::ForOp loop, Visitor visit) {
+  update([&](OpenAccess &entry) {
+    if (BlockArgument counter = getRingCounter(loop, entry.access))
+      entry.access.index = counter;
+  });
+  for (bool changed = true; changed;) {
+    OpenAccesses next = *this;
+    next.walk(*loop.getBody(), visit);
+    // The next iteration sees each slot one step nearer.
+    next.update([&](OpenAccess &entry) {
+      SharedAccess &access = entry.access;
+      if (!access.index || loop.isDefinedOutsideOfLoop(access.index))
+        return;
+      auto counter = dyn_cast<BlockArgument>(access.index);
+      unsigned slots = access.alloc.getSlots();
+      if (counter && isRingCounter(loop, counter, access.alloc))
+        access.ahead = (access.ahead + slots - 1) % slots;
+      else
+        access = {access.alloc, nullptr, 0, access.writes};
+    });
+    changed = merge(next);
+  }
+  forgetSlotsDefinedIn(loop);
+}
+
+void OpenAccesses::walk(scf::WhileOp loop, Visitor visit) {
+  OpenAccesses head = *this;
+  for (bool changed = true; changed;) {
+    *this = head;
+    walk(*loop.getBeforeBody(), visit);
+    OpenAccesses next = *this;
+    next.walk(*loop.getAfterBody(), visit);
+    next.forgetSlotsDefinedIn(loop);
+    changed = head.merge(next);
+  }
+  forgetSlotsDefinedIn(loop);
+}
+
+void OpenAccesses::walk(scf::IfOp branch, Visitor visit) {
+  OpenAccesses otherwise = *this;
+  walk(*branch.thenBlock(), visit);
+  if (Block *block = branch.elseBlock())
+    otherwise.walk(*block, visit);
+  merge(otherwise);
+  forgetSlotsDefinedIn(branch);
+}

@@ -1,0 +1,127 @@
+//===- Emitter.h - One vendor's instructions --------------------*- C++ -*-===//
+//
+// Lowering decides what each thread does; an emitter only spells it. Data goes
+// to and from memory as the words of `CodeBuilder::pack`, and a null predicate
+// stands for true.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_LIB_CONVERSION_EMITTER_H
+#define TILEWRIGHT_LIB_CONVERSION_EMITTER_H
+
+#include "CodeBuilder.h"
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
+#include "tilewright/Planning/SharedCopy.h"
+
+namespace tilewright {
+
+/// A pointer to shared memory, plus bytes that an instruction can add for free.
+struct SharedAddress {
+  mlir::Value base;
+  int64_t offset;
+};
+
+struct GlobalOptions {
+  tile::CacheModifier cache;
+  tile::Eviction eviction;
+  bool isVolatile;
+};
+
+/// An operand that a matrix unit reads from shared memory.
+struct MatrixView {
+  /// The same for the whole warp, and known to be.
+  mlir::Value start;
+  bool isContiguousAlongK;
+  /// An atom's width, and the distances to the next atom down and across.
+  int64_t rowBytes, downBytes, acrossBytes;
+};
+
+/// The instructions of one asynchronous MMA, which complete as one group.
+struct AsyncMma {
+  struct Step {
+    /// The step updates `columns` columns, from this index of `accumulators`.
+    size_t accumulator;
+    int64_t columns;
+    /// Byte offsets in the views. For `lhs` in registers, an index of
+    /// `lhsWords`.
+    int64_t lhs, rhs;
+    bool overwrites;
+  };
+
+  const MatrixInstruction *instruction;
+  std::optional<MatrixView> lhs;
+  Values lhsWords;
+  MatrixView rhs;
+  Values accumulators;
+  /// If set, each accumulator's first step overwrites it.
+  bool startsAtZero;
+  llvm::SmallVector<Step> steps;
+};
+
+enum class Approximation : uint8_t { Divide, Exp2, Exp2Flushing, Sqrt, Rsqrt };
+
+class Emitter {
+public:
+  virtual ~Emitter() = default;
+
+  virtual void markKernel(unsigned threads) = 0;
+  virtual mlir::Value threadId() = 0;
+  virtual mlir::Value programId(unsigned axis) = 0;
+  virtual mlir::Value numPrograms(unsigned axis) = 0;
+  virtual void barrier() = 0;
+  /// The i32 `word` of the lane whose number differs in the bits of `lanes`.
+  virtual mlir::Value exchange(mlir::Value word, unsigned lanes) = 0;
+  /// An i32 on which a warp's lanes agree, marked so for the assembler.
+  virtual mlir::Value uniform(mlir::Value word) = 0;
+
+  /// The function of C's `math.h` with this name, for f32 or f64.
+  virtual mlir::Value callMath(llvm::StringRef name,
+                               mlir::ValueRange operands) = 0;
+  /// The hardware's fast instruction, for f32.
+  virtual mlir::Value approximate(Approximation kind,
+                                  mlir::ValueRange operands) = 0;
+  /// f64 to f32, or f32 to a 16-bit float.
+  virtual mlir::Value narrowTowardZero(mlir::Value value, mlir::Type type) = 0;
+  /// On targets that convert 8-bit floats: a pair of them as an i16 to a pair
+  /// of f16 as an i32, and a pair of f32 to an i16, saturating.
+  virtual mlir::Value widenFloat8(mlir::Value pair, mlir::Type format) = 0;
+  virtual mlir::Value narrowToFloat8(mlir::Value low, mlir::Value high,
+                                     mlir::Type format) = 0;
+
+  /// The loads return `otherwise` where the predicate is false.
+  virtual Values loadGlobal(mlir::Value pointer, mlir::Value predicate,
+                            llvm::ArrayRef<mlir::Value> otherwise,
+                            GlobalOptions options) = 0;
+  virtual void storeGlobal(mlir::Value pointer, mlir::Value predicate,
+                           llvm::ArrayRef<mlir::Value> words,
+                           GlobalOptions options) = 0;
+  virtual Values loadShared(SharedCopy::Kind kind, SharedAddress address,
+                            mlir::Value predicate,
+                            llvm::ArrayRef<mlir::Value> otherwise) = 0;
+  virtual void storeShared(SharedCopy::Kind kind, SharedAddress address,
+                           mlir::Value predicate,
+                           llvm::ArrayRef<mlir::Value> words) = 0;
+  /// Where `predicate` holds, writes `bytes` bytes: the source's if `reads`
+  /// holds too, and otherwise zeros.
+  virtual void copyAsync(SharedAddress address, mlir::Value pointer,
+                         unsigned bytes, mlir::Value predicate,
+                         mlir::Value reads) = 0;
+  virtual void commitCopies() = 0;
+  virtual void waitForCopies(unsigned pending) = 0;
+  virtual void fenceAsync() = 0;
+
+  virtual Values multiply(const MatrixInstruction &instruction,
+                          llvm::ArrayRef<mlir::Value> lhsWords,
+                          llvm::ArrayRef<mlir::Value> rhsWords,
+                          llvm::ArrayRef<mlir::Value> accumulators) = 0;
+  virtual Values multiplyAsync(const AsyncMma &mma) = 0;
+  /// Returns `accumulators` as values that nothing can use before the wait.
+  virtual Values waitForMmas(unsigned pending,
+                             llvm::ArrayRef<mlir::Value> accumulators) = 0;
+};
+
+std::unique_ptr<Emitter> createNVIDIAEmitter(CodeBuilder &builder);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_LIB_CONVERSION_EMITTER_H

@@ -1,0 +1,225 @@
+//===- LowerArithmetic.cpp - Elementwise ops ------------------------------===//
+
+#include "Float8.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numbers>
+
+using namespace mlir;
+using namespace tilewright;
+
+/// Computes one element from the operands' elements.
+using Rule = std::function<Value(ArrayRef<Value>)>;
+
+/// Ops whose meaning is that of an op of the LLVM dialect.
+template <typename... Pairs>
+static std::optional<StringRef> findTwin(Operation *op) {
+  std::optional<StringRef> name;
+  ((isa<typename Pairs::first_type>(op) &&
+    (name = Pairs::second_type::getOperationName())) ||
+   ...);
+  return name;
+}
+
+static std::optional<StringRef> getTwin(Operation *op) {
+  using std::pair;
+  return findTwin<
+      pair<arith::AddIOp, LLVM::AddOp>, pair<arith::SubIOp, LLVM::SubOp>,
+      pair<arith::MulIOp, LLVM::MulOp>, pair<arith::DivSIOp, LLVM::SDivOp>,
+      pair<arith::DivUIOp, LLVM::UDivOp>, pair<arith::RemSIOp, LLVM::SRemOp>,
+      pair<arith::RemUIOp, LLVM::URemOp>, pair<arith::AndIOp, LLVM::AndOp>,
+      pair<arith::OrIOp, LLVM::OrOp>, pair<arith::XOrIOp, LLVM::XOrOp>,
+      pair<arith::ShLIOp, LLVM::ShlOp>, pair<arith::ShRSIOp, LLVM::AShrOp>,
+      pair<arith::ShRUIOp, LLVM::LShrOp>, pair<arith::MinSIOp, LLVM::SMinOp>,
+      pair<arith::MaxSIOp, LLVM::SMaxOp>, pair<arith::MinUIOp, LLVM::UMinOp>,
+      pair<arith::MaxUIOp, LLVM::UMaxOp>, pair<arith::AddFOp, LLVM::FAddOp>,
+      pair<arith::SubFOp, LLVM::FSubOp>, pair<arith::MulFOp, LLVM::FMulOp>,
+      pair<arith::DivFOp, LLVM::FDivOp>, pair<arith::NegFOp, LLVM::FNegOp>,
+      pair<arith::MaxNumFOp, LLVM::MaxNumOp>,
+      pair<arith::MinNumFOp, LLVM::MinNumOp>,
+      pair<arith::MaximumFOp, LLVM::MaximumOp>,
+      pair<arith::MinimumFOp, LLVM::MinimumOp>,
+      pair<arith::SelectOp, LLVM::SelectOp>, pair<arith::ExtSIOp, LLVM::SExtOp>,
+      pair<arith::ExtUIOp, LLVM::ZExtOp>, pair<arith::TruncIOp, LLVM::TruncOp>,
+      pair<arith::ExtFOp, LLVM::FPExtOp>,
+      pair<arith::TruncFOp, LLVM::FPTruncOp>,
+      pair<arith::SIToFPOp, LLVM::SIToFPOp>,
+      pair<arith::UIToFPOp, LLVM::UIToFPOp>,
+      pair<arith::FPToSIOp, LLVM::FPToSIOp>,
+      pair<arith::FPToUIOp, LLVM::FPToUIOp>, pair<math::AbsFOp, LLVM::FAbsOp>,
+      pair<math::FloorOp, LLVM::FFloorOp>, pair<math::CeilOp, LLVM::FCeilOp>,
+      pair<math::FmaOp, LLVM::FMAOp>, pair<math::SqrtOp, LLVM::SqrtOp>>(op);
+}
+
+static Value convertFloat(CodeBuilder &b, Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  unsigned from = value.getType().getIntOrFloatBitWidth();
+  unsigned to = type.getIntOrFloatBitWidth();
+  if (from == to)
+    value = b.make<LLVM::FPExtOp>(b.getF32Type(), value);
+  return from < to ? b.make<LLVM::FPExtOp>(type, value)
+                   : b.make<LLVM::FPTruncOp>(type, value);
+}
+
+static bool isTowardZero(Operation *op) {
+  auto narrowing = dyn_cast<arith::TruncFOp>(op);
+  return narrowing &&
+         narrowing.getRoundingmode() == arith::RoundingMode::toward_zero;
+}
+
+/// The hardware's approximation of `op`, where the IR asks for it.
+static Rule getApproximation(Lowering &lowering, Operation *op) {
+  auto flagged = dyn_cast<arith::ArithFastMathInterface>(op);
+  arith::FastMathFlagsAttr flags =
+      flagged ? flagged.getFastMathFlagsAttr() : nullptr;
+  if (!flags ||
+      !bitEnumContainsAll(flags.getValue(), arith::FastMathFlags::afn) ||
+      !getElementTypeOrSelf(op->getResult(0)).isF32())
+    return nullptr;
+  auto use = [&](Approximation kind) -> Rule {
+    return [&lowering, kind](ArrayRef<Value> x) {
+      return lowering.emitter->approximate(kind, x);
+    };
+  };
+  return llvm::TypeSwitch<Operation *, Rule>(op)
+      .Case([&](arith::DivFOp) { return use(Approximation::Divide); })
+      .Case([&](math::Exp2Op) { return use(Approximation::Exp2Flushing); })
+      .Case([&](math::SqrtOp) { return use(Approximation::Sqrt); })
+      .Case([&](math::RsqrtOp) { return use(Approximation::Rsqrt); })
+      .Case([&](math::ExpOp) {
+        return [&lowering](ArrayRef<Value> x) {
+          CodeBuilder &b = lowering.b;
+          Value scale = b.real(b.getF32Type(), std::numbers::log2e);
+          return lowering.emitter->approximate(
+              Approximation::Exp2, b.make<LLVM::FMulOp>(x[0], scale));
+        };
+      })
+      .Default([](Operation *) { return nullptr; });
+}
+
+static Rule getRule(Lowering &lowering, Operation *op) {
+  CodeBuilder &b = lowering.b;
+  Type type = CodeBuilder::lowerElement(op->getResultTypes().front());
+  if (Rule rule = getApproximation(lowering, op))
+    return rule;
+  if (isTowardZero(op))
+    return [&lowering, type](ArrayRef<Value> x) {
+      Value value = x[0];
+      for (Type step : {Type(lowering.b.getF32Type()), type})
+        if (value.getType() != step)
+          value = lowering.emitter->narrowTowardZero(value, step);
+      return value;
+    };
+  if (std::optional<StringRef> twin = getTwin(op))
+    return [&b, type, name = OperationName(*twin, b.getContext())](
+               ArrayRef<Value> x) -> Value {
+      OperationState state(b.getLoc(), name);
+      state.addOperands(x);
+      state.addTypes(type);
+      return b.OpBuilder::create(state)->getResult(0);
+    };
+
+  auto library = [&](StringRef name) -> Rule {
+    return [&lowering, &b, name, type](ArrayRef<Value> x) {
+      Type wide = type.isF64() ? type : b.getF32Type();
+      Values operands = llvm::map_to_vector(
+          x, [&](Value value) { return convertFloat(b, value, wide); });
+      return convertFloat(b, lowering.emitter->callMath(name, operands), type);
+    };
+  };
+  return llvm::TypeSwitch<Operation *, Rule>(op)
+      .Case([&](arith::CmpIOp compare) {
+        auto predicate = *LLVM::symbolizeICmpPredicate(
+            stringifyCmpIPredicate(compare.getPredicate()));
+        return [&b, predicate](ArrayRef<Value> x) {
+          return b.make<LLVM::ICmpOp>(predicate, x[0], x[1]);
+        };
+      })
+      .Case([&](arith::CmpFOp compare) {
+        // The two enumerations list the predicates in the same order.
+        auto predicate =
+            static_cast<LLVM::FCmpPredicate>(compare.getPredicate());
+        return [&b, predicate](ArrayRef<Value> x) {
+          return b.make<LLVM::FCmpOp>(predicate, x[0], x[1]);
+        };
+      })
+      .Case<arith::BitcastOp, tile::PtrCastOp>([&](auto) {
+        return [&b, type](ArrayRef<Value> x) { return b.bitcast(x[0], type); };
+      })
+      .Case([&](math::AbsIOp) {
+        return [&b, type](ArrayRef<Value> x) {
+          return b.make<LLVM::AbsOp>(type, x[0], /*is_int_min_poison=*/false);
+        };
+      })
+      .Case([&](tile::AddPtrOp add) {
+        Type stride = b.getIntegerType(
+            8 * tile::getElementBytes(tile::getPointeesType(add.getType())));
+        return [&b, type, stride](ArrayRef<Value> x) {
+          return b.make<LLVM::GEPOp>(type, stride, x[0], ValueRange(x[1]));
+        };
+      })
+      .Case([&](arith::RemFOp) { return library("fmod"); })
+      .Case<math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::SinOp,
+            math::CosOp, math::ErfOp, math::RsqrtOp>(
+          [&](auto) { return library(op->getName().stripDialect()); })
+      .Default([](Operation *) { return nullptr; });
+}
+
+static void convertFloat8(Lowering &lowering, Operation *op) {
+  CodeBuilder &b = lowering.b;
+  Value source = op->getOperand(0), result = op->getResult(0);
+  auto from = cast<FloatType>(getElementTypeOrSelf(source));
+  auto to = cast<FloatType>(getElementTypeOrSelf(result));
+  Values values;
+  lowering.define(result, [&](Point point) {
+    unsigned reg = lowering.getLayout(source).registerOf(point);
+    return values.emplace_back(lowering.get(source)[reg]);
+  });
+
+  if (from.isFloat(8))
+    values = widenFloat8(lowering, values, from);
+  for (Value &value : values)
+    value = convertFloat(b, value, to.isFloat(8) ? b.getF32Type() : to);
+  if (to.isFloat(8))
+    values = narrowToFloat8(lowering, values, to, isTowardZero(op));
+  size_t next = 0;
+  lowering.define(result, [&](Point) { return values[next++]; });
+}
+
+bool tilewright::lowerArithmetic(Lowering &lowering, Operation *op) {
+  if (!op->hasTrait<OpTrait::Elementwise>() || op->getNumResults() != 1)
+    return false;
+  auto isFloat8 = [](Type type) {
+    return getElementTypeOrSelf(type).isFloat(8);
+  };
+  if (llvm::any_of(op->getOperandTypes(), isFloat8) ||
+      isFloat8(op->getResultTypes().front())) {
+    if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
+      convertFloat8(lowering, op);
+      return true;
+    }
+    if (!isa<arith::SelectOp, arith::BitcastOp>(op))
+      return false;
+  }
+  Rule rule = getRule(lowering, op);
+  if (!rule)
+    return false;
+
+  // A broadcast fills many registers with one value, and so does its user.
+  DenseMap<std::tuple<Value, Value, Value>, Value> known;
+  const Layout &layout = lowering.getLayout(op->getResult(0));
+  lowering.define(op->getResult(0), [&](Point point) {
+    unsigned reg = layout.registerOf(point);
+    std::array<Value, 3> x;
+    for (auto [element, operand] : llvm::zip(x, op->getOperands()))
+      element =
+          lowering.get(operand)[isa<TensorType>(operand.getType()) ? reg : 0];
+    Value &result = known[{x[0], x[1], x[2]}];
+    if (!result)
+      result = rule(ArrayRef(x).take_front(op->getNumOperands()));
+    return result;
+  });
+  return true;
+}

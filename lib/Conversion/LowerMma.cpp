@@ -1,0 +1,240 @@
+//===- LowerMma.cpp - Matrix products -------------------------------------===//
+//
+// The accumulator's registers are cut into the instruction's fragments, and
+// each finds its operands' registers by their coordinates. Holes along M and N
+// only reach holes. Holes along K are zero in both operands.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Groups.h"
+#include "Positions.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+/// Operand 0 or 1 of an MMA, in registers.
+class RegisterOperand {
+public:
+  RegisterOperand(Lowering &lowering, gpu::MmaOp mma, unsigned index)
+      : lowering(lowering), tile(mma.getOperand(index)),
+        layout(lowering.getLayout(tile)), positions(lowering, layout),
+        depthAxis(layout.box().rank() - 1 - index),
+        fromAcc(mma.getLayout().getValue().box().mapTo(layout.box())) {
+    if (const MatrixInstruction *it = mma.getMatrixInstruction())
+      elements = Fragment::place((index == 0 ? it->lhs : it->rhs).elements,
+                                 layout.box());
+  }
+
+  int64_t depth() const { return layout.box().extent(depthAxis); }
+
+  /// The elements that the accumulator's fragment at `acc` needs at depth `k`.
+  Values get(Point acc, int64_t k) {
+    CodeBuilder &b = lowering.b;
+    Value zero = b.zero(CodeBuilder::lowerElement(tile.getType()));
+    return Groups(layout, elements).map(locate(acc, k), [&](Point point) {
+      if (!layout.box().isLive(point))
+        return zero;
+      return b.select(positions.isLive(point, depthAxis),
+                      lowering.get(tile)[layout.registerOf(point)], zero);
+    });
+  }
+
+  Values getWords(Point acc, int64_t k) {
+    Values &words = packed[locate(acc, k)];
+    if (words.empty())
+      words = lowering.b.pack(get(acc, k));
+    return words;
+  }
+
+private:
+  Point locate(Point acc, int64_t k) const {
+    const Box &box = layout.box();
+    return (fromAcc.apply(acc) & ~box.mask(depthAxis)) |
+           box.point(depthAxis, k);
+  }
+
+  Lowering &lowering;
+  Value tile;
+  const Layout &layout;
+  Positions positions;
+  unsigned depthAxis;
+  BitMatrix fromAcc, elements;
+  DenseMap<Point, Values> packed;
+};
+
+/// Operand 0 or 1 of an MMA, in shared memory.
+class BufferOperand {
+public:
+  BufferOperand(gpu::MmaOp mma, unsigned index)
+      : mma(mma), index(index),
+        type(cast<gpu::BufferType>(mma.getOperand(index).getType())) {}
+
+  /// Where the step for the accumulator's point `acc` at depth `k` starts.
+  int64_t getOffset(Point acc, int64_t k) {
+    const Box &box = mma.getLayout().getValue().box();
+    return getBytes(index, box.coordinate(acc, index)) + getBytes(1 - index, k);
+  }
+
+  MatrixView getView(Lowering &lowering) {
+    CodeBuilder &b = lowering.b;
+    // The warps of one instruction read together.
+    SmallVector<int64_t> weights;
+    for (Point step : llvm::drop_begin(mma.getLayout().getValue().warps(),
+                                       mma.getMatrixInstruction()->warpBits()))
+      weights.push_back(getOffset(step, 0));
+    Value start =
+        b.bitcast(lowering.getScalar(mma.getOperand(index)), b.getI32Type());
+    if (llvm::any_of(weights, [](int64_t weight) { return weight != 0; }))
+      start = b.make<LLVM::AddOp>(
+          start, b.weigh(weights, b.with<LLVM::LShrOp>(
+                                      lowering.getUniformWarpId(),
+                                      mma.getMatrixInstruction()->warpBits())));
+
+    gpu::OperandWalk walk = *gpu::getOperandWalk(type);
+    const Box &atom = type.getLayout().atom();
+    unsigned across = walk.contiguousAxis, down = 1 - across;
+    return {start, across != index, walk.rowBytes,
+            getBytes(down, atom.extent(down)),
+            getBytes(across, atom.extent(across))};
+  }
+
+private:
+  int64_t getBytes(unsigned axis, int64_t coordinate) const {
+    return type.getLayout().offsetOf(axis, coordinate).total() *
+           tile::getElementBytes(type.getElementType());
+  }
+
+  gpu::MmaOp mma;
+  unsigned index;
+  gpu::BufferType type;
+};
+} // namespace
+
+static void lowerInRegisters(Lowering &lowering, gpu::MmaOp mma) {
+  CodeBuilder &b = lowering.b;
+  const MatrixInstruction *instruction = mma.getMatrixInstruction();
+  const Layout &layout = lowering.getLayout(mma);
+  Groups fragments(
+      layout, instruction
+                  ? Fragment::place(instruction->acc.elements, layout.box())
+                  : BitMatrix());
+  RegisterOperand lhs(lowering, mma, 0), rhs(lowering, mma, 1);
+  Values acc(lowering.get(mma.getAcc()));
+  Value zero = b.zero(CodeBuilder::lowerElement(mma.getType()));
+  for (int64_t k = 0; k < lhs.depth(); k += instruction ? instruction->k : 1) {
+    fragments.forEach(Window(layout.box().shape()), [&](Point first) {
+      Values sums = fragments.read(acc, first, zero);
+      if (instruction) {
+        Values left = lhs.getWords(first, k), right = rhs.getWords(first, k);
+        sums = lowering.emitter->multiply(*instruction, left, right, sums);
+      } else {
+        Value left = lhs.get(first, k)[0], right = rhs.get(first, k)[0];
+        sums[0] =
+            zero.getType().isInteger()
+                ? b.make<LLVM::AddOp>(b.make<LLVM::MulOp>(left, right), sums[0])
+                : b.make<LLVM::FMAOp>(left, right, sums[0]);
+      }
+      fragments.write(acc, first, sums);
+    });
+  }
+  lowering.define(mma,
+                  [&](Point point) { return acc[layout.registerOf(point)]; });
+}
+
+Window tilewright::getWrittenWindow(gpu::MmaOp mma) {
+  const Layout &layout = mma.getLayout().getValue();
+  SmallVector<int64_t, 2> shape;
+  for (unsigned index : {0, 1})
+    shape.push_back(gpu::getPaddedOperand(*mma.getMatrixInstruction(), layout,
+                                          layout.box(), index)
+                        .extent(index));
+  return Window(shape);
+}
+
+static void lowerAsync(Lowering &lowering, gpu::MmaOp mma) {
+  const MatrixInstruction &instruction = *mma.getMatrixInstruction();
+  const Layout &layout = lowering.getLayout(mma);
+  const Box &box = layout.box();
+  Window written = getWrittenWindow(mma);
+  int64_t columns = std::min(written.shape[1], getColumnsPerWarp(layout));
+  Groups fragments(layout, Fragment::place(instruction.acc.elements, box));
+  Value zero = lowering.b.zero(CodeBuilder::lowerElement(mma.getType()));
+
+  std::optional<RegisterOperand> lhsRegisters;
+  std::optional<BufferOperand> lhsBuffer;
+  BufferOperand rhs(mma, 1);
+  AsyncMma group{.instruction = &instruction, .rhs = rhs.getView(lowering)};
+  if (isa<gpu::BufferType>(mma.getLhs().getType()))
+    group.lhs = lhsBuffer.emplace(mma, 0).getView(lowering);
+  else
+    lhsRegisters.emplace(lowering, mma, 0);
+  group.startsAtZero = matchPattern(mma.getAcc(), m_Zero()) ||
+                       matchPattern(mma.getAcc(), m_AnyZeroFloat());
+
+  // Fragments come row by row, and one instruction takes a run of them.
+  SmallVector<Point> firsts;
+  SmallVector<std::pair<Point, size_t>> runs;
+  fragments.forEach(written, [&](Point first) {
+    if (box.coordinate(first, 1) % instruction.maxN == 0)
+      runs.emplace_back(first, group.accumulators.size());
+    firsts.push_back(first);
+    group.accumulators.append(
+        fragments.read(lowering.get(mma.getAcc()), first, zero));
+  });
+  int64_t depth = gpu::getBox(mma.getRhs().getType()).extent(0);
+  for (int64_t k = 0; k + instruction.k <= depth; k += instruction.k) {
+    for (auto [first, accumulator] : runs) {
+      auto lhs = static_cast<int64_t>(group.lhsWords.size());
+      if (lhsBuffer)
+        lhs = lhsBuffer->getOffset(first, k);
+      else
+        group.lhsWords.append(lhsRegisters->getWords(first, k));
+      group.steps.push_back(
+          {accumulator,
+           std::min(instruction.maxN, columns - box.coordinate(first, 1)), lhs,
+           rhs.getOffset(first, k), group.startsAtZero && k == 0});
+    }
+  }
+
+  Values sums = lowering.emitter->multiplyAsync(group);
+  Values result(layout.numRegisters());
+  for (auto [i, first] : llvm::enumerate(firsts))
+    fragments.write(result, first, ArrayRef(sums).slice(i * fragments.size()));
+  lowering.set(mma, std::move(result));
+}
+
+static void lower(Lowering &lowering, gpu::MmaWaitOp wait) {
+  Values inFlight;
+  for (Value value : wait.getValues())
+    llvm::copy_if(lowering.get(value), std::back_inserter(inFlight),
+                  [](Value reg) { return reg != nullptr; });
+  Values ready = lowering.emitter->waitForMmas(wait.getPending(), inFlight);
+  size_t next = 0;
+  for (auto [value, result] : llvm::zip(wait.getValues(), wait.getResults())) {
+    Values registers(lowering.get(value));
+    for (Value &reg : registers)
+      if (reg)
+        reg = ready[next++];
+    lowering.set(result, std::move(registers));
+  }
+}
+
+bool tilewright::lowerMma(Lowering &lowering, Operation *op) {
+  auto mma = dyn_cast<gpu::MmaOp>(op);
+  if (auto wait = dyn_cast<gpu::MmaWaitOp>(op))
+    lower(lowering, wait);
+  else if (!mma)
+    return false;
+  else if (mma.getInstruction() &&
+           !llvm::is_contained(lowering.machine.target.matrixInstructions,
+                               mma.getMatrixInstruction()))
+    lowering.refuse(op, "names an instruction that this GPU lacks");
+  else if (mma.isAsync())
+    lowerAsync(lowering, mma);
+  else
+    lowerInRegisters(lowering, mma);
+  return true;
+}

@@ -1,0 +1,257 @@
+//===- LowerShared.cpp - Buffers, and copies to and from them -------------===//
+
+#include "Groups.h"
+#include "Positions.h"
+#include "tilewright/Planning/LayoutPlan.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+static constexpr unsigned sharedAddressSpace = 3;
+static constexpr int64_t sharedAlignment = 1024;
+static constexpr StringLiteral sharedSymbol = "__tilewright_shared";
+
+static Value addBytes(CodeBuilder &b, Value pointer, LLVM::GEPArg bytes) {
+  return b.make<LLVM::GEPOp>(pointer.getType(), b.getI8Type(), pointer,
+                             ArrayRef(bytes));
+}
+
+static Value getSharedMemory(CodeBuilder &b) {
+  auto module = b.getFunction()->getParentOfType<ModuleOp>();
+  auto global = module.lookupSymbol<LLVM::GlobalOp>(sharedSymbol);
+  if (!global) {
+    OpBuilder builder(b.getFunction());
+    global = LLVM::GlobalOp::create(
+        builder, b.getUnknownLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), 0),
+        /*isConstant=*/false, LLVM::Linkage::External, sharedSymbol,
+        Attribute(), sharedAlignment, sharedAddressSpace);
+  }
+  return b.make<LLVM::AddressOfOp>(global);
+}
+
+namespace {
+/// The addresses that this thread supplies for the instructions of one copy.
+/// Only the offset bits that both the thread and the register move need an XOR,
+/// so a few bases with constant offsets serve all registers.
+class Addresses {
+public:
+  Addresses(Lowering &lowering, const Layout &layout, const BitMatrix &lanes,
+            Value buffer, const Window &window)
+      : b(lowering.b), box(layout.box()),
+        shared(cast<gpu::BufferType>(buffer.getType()).getLayout()),
+        bytes(tile::getElementBytes(
+            cast<gpu::BufferType>(buffer.getType()).getElementType())) {
+    SmallVector<int64_t> starts;
+    BitMatrix insides;
+    for (const BitMatrix *level : {&lanes, &layout.warps()}) {
+      for (Point step : *level) {
+        SharedOffset offset = shared.offsetOf(box, step);
+        starts.push_back(offset.atomStart * bytes);
+        insides.append(offset.inside * bytes);
+      }
+    }
+    moving = insides.outputMask();
+    inside = b.apply(insides, lowering.threadId);
+    atom = addBytes(b, lowering.getScalar(buffer),
+                    b.weigh(starts, lowering.threadId));
+    for (auto [axis, start] : llvm::enumerate(window.origin))
+      origin += shared.offsetOf(axis, start).atomStart;
+  }
+
+  SharedAddress get(Point first) {
+    SharedOffset offset = shared.offsetOf(box, first);
+    uint32_t flips = offset.inside * bytes;
+    Value &base = bases[flips & moving];
+    if (!base)
+      base = addBytes(b, atom, b.with<LLVM::XOrOp>(inside, flips & moving));
+    return {base, (offset.atomStart - origin) * bytes + (flips & ~moving)};
+  }
+
+private:
+  CodeBuilder &b;
+  const Box &box;
+  const SharedLayout &shared;
+  unsigned bytes;
+  uint32_t moving;
+  int64_t origin = 0;
+  Value inside, atom;
+  DenseMap<uint32_t, Value> bases;
+};
+} // namespace
+
+/// Visits each instruction of a copy between `tile` and a window in `buffer`.
+static void
+forEachInstruction(Lowering &lowering, Value tile, Value buffer,
+                   ArrayRef<int64_t> origin, Direction direction,
+                   function_ref<void(SharedCopy::Kind, const Groups &, Point,
+                                     SharedAddress, Value)>
+                       visit) {
+  const Layout &layout = lowering.getLayout(tile);
+  auto type = cast<gpu::BufferType>(buffer.getType());
+  SharedCopy copy = planSharedCopy(layout, type.getLayout(),
+                                   tile::getElementBytes(tile.getType()),
+                                   direction, lowering.machine.target);
+  Window window(type.getShape(), origin);
+  Addresses addresses(lowering, layout, copy.addressLanes, buffer, window);
+  Positions positions(lowering, layout);
+  Value owner =
+      direction == Direction::Store ? positions.isFirstCopy() : nullptr;
+  Groups groups(layout, copy.elements);
+  groups.forEach(window, [&](Point first) {
+    if (direction == Direction::Store || layout.box().isLive(first))
+      visit(copy.kind, groups, first, addresses.get(first),
+            lowering.b.both(owner, positions.isWithin(first, window)));
+  });
+}
+
+static void lower(Lowering &lowering, gpu::SharedStoreOp store) {
+  CodeBuilder &b = lowering.b;
+  Value tile = store.getValue();
+  const Layout &layout = lowering.getLayout(tile);
+  Value zero = b.zero(CodeBuilder::lowerElement(tile.getType()));
+  bool padded = store.getBuffer().getType().getShape() != layout.box().shape();
+  Positions positions(lowering, layout);
+  forEachInstruction(
+      lowering, tile, store.getBuffer(), store.getOrigin(), Direction::Store,
+      [&](SharedCopy::Kind kind, const Groups &groups, Point first,
+          SharedAddress address, Value predicate) {
+        Values elements = groups.map(first, [&](Point point) {
+          if (!layout.box().isLive(point))
+            return zero;
+          return b.select(padded ? positions.isLive(point) : nullptr,
+                          lowering.get(tile)[layout.registerOf(point)], zero);
+        });
+        lowering.emitter->storeShared(kind, address, predicate,
+                                      b.pack(elements));
+      });
+}
+
+static void lower(Lowering &lowering, gpu::SharedLoadOp load) {
+  CodeBuilder &b = lowering.b;
+  const Layout &layout = lowering.getLayout(load);
+  Type element = CodeBuilder::lowerElement(load.getType());
+  Value zero = b.zero(element);
+  Values result = load.getRest() ? Values(lowering.get(load.getRest()))
+                                 : Values(layout.numRegisters(), zero);
+  forEachInstruction(
+      lowering, load, load.getBuffer(), load.getOrigin(), Direction::Load,
+      [&](SharedCopy::Kind kind, const Groups &groups, Point first,
+          SharedAddress address, Value predicate) {
+        Values words = lowering.emitter->loadShared(
+            kind, address, predicate, b.pack(groups.read(result, first, zero)));
+        groups.write(result, first, b.unpack(words, element));
+      });
+  lowering.define(
+      load, [&](Point point) { return result[layout.registerOf(point)]; });
+}
+
+static void lower(Lowering &lowering, gpu::SharedGatherOp gather) {
+  CodeBuilder &b = lowering.b;
+  const Layout &layout = lowering.getLayout(gather);
+  Type element = CodeBuilder::lowerElement(gather.getType());
+  int64_t last =
+      gather.getBuffer().getType().getLayout().box().numElements() - 1;
+  lowering.define(gather, [&](Point point) {
+    Value index = b.with<LLVM::UMinOp>(
+        lowering.get(gather.getIndex())[layout.registerOf(point)], last);
+    Value address = addBytes(
+        b, lowering.getScalar(gather.getBuffer()),
+        b.with<LLVM::MulOp>(index, tile::getElementBytes(gather.getType())));
+    return b.unpack(lowering.emitter->loadShared(SharedCopy::Vector,
+                                                 {address, 0}, nullptr,
+                                                 b.pack(b.zero(element))),
+                    element)[0];
+  });
+}
+
+static void lower(Lowering &lowering, gpu::AsyncCopyOp copy) {
+  CodeBuilder &b = lowering.b;
+  const Target &target = lowering.machine.target;
+  const Layout &layout = lowering.getLayout(copy.getPointer());
+  gpu::BufferType type = copy.getBuffer().getType();
+  GlobalAccess access = getGlobalAccess(copy.getPointer(), copy.getAccess());
+  BitMatrix vector = getVectorBits(
+      layout, getCommonBits(layout.box(), access, type.getLayout()),
+      access.elementBytes, target);
+  unsigned bytes = access.elementBytes << vector.size();
+  if (!target.minAsyncCopyBytes || bytes < target.minAsyncCopyBytes)
+    return lowering.refuse(copy, "has vectors too narrow for this GPU to copy");
+
+  Window window(type.getShape());
+  Addresses addresses(lowering, layout, layout.lanes(), copy.getBuffer(),
+                      window);
+  Positions positions(lowering, layout);
+  Value owner = positions.isFirstCopy();
+  ArrayRef<Value> pointers = lowering.get(copy.getPointer());
+  Groups(layout, vector).forEach(window, [&](Point first) {
+    unsigned reg = layout.registerOf(first);
+    Value pointer = pointers.front(), reads = b.integer(b.getI1Type(), 0);
+    if (layout.box().isLive(first)) {
+      pointer = pointers[reg];
+      reads =
+          b.both(positions.isLive(first),
+                 copy.getMask() ? lowering.get(copy.getMask())[reg] : nullptr);
+    }
+    lowering.emitter->copyAsync(
+        addresses.get(first), pointer, bytes,
+        b.both(owner, positions.isWithin(first, window)), reads);
+  });
+}
+
+/// `(index + steps) % slots`, where both are below `slots`.
+static Value stepRound(CodeBuilder &b, Value index, int64_t steps,
+                       int64_t slots) {
+  if (steps == 0)
+    return index;
+  Value sum = b.with<LLVM::AddOp>(index, steps);
+  if (llvm::isPowerOf2_64(slots))
+    return b.with<LLVM::AndOp>(sum, slots - 1);
+  return b.make<LLVM::UMinOp>(sum, b.with<LLVM::SubOp>(sum, slots));
+}
+
+static void lower(Lowering &lowering, gpu::SlotOp slot) {
+  CodeBuilder &b = lowering.b;
+  Value index =
+      stepRound(b, lowering.getScalar(slot.getIndex()), slot.getAhead(),
+                slot.getRing().getDefiningOp<gpu::AllocOp>().getSlots());
+  lowering.set(
+      slot, {addBytes(b, lowering.getScalar(slot.getRing()),
+                      b.with<LLVM::MulOp>(index, slot.getType().getBytes()))});
+}
+
+static void lower(Lowering &lowering, gpu::NextSlotOp next) {
+  lowering.set(next, {stepRound(lowering.b, lowering.getScalar(next.getIndex()),
+                                1, next.getSlots())});
+}
+
+static void lower(Lowering &lowering, gpu::AllocOp alloc) {
+  CodeBuilder &b = lowering.b;
+  std::optional<uint64_t> offset = alloc.getOffset();
+  if (!offset)
+    lowering.refuse(alloc.getFree(), "ends a buffer that has no offset");
+  lowering.set(alloc,
+               {addBytes(b, getSharedMemory(b),
+                         b.i32(static_cast<int64_t>(offset.value_or(0))))});
+}
+
+bool tilewright::lowerShared(Lowering &lowering, Operation *op) {
+  Emitter &emitter = *lowering.emitter;
+  bool handled = true;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case<gpu::AllocOp, gpu::SlotOp, gpu::NextSlotOp, gpu::SharedStoreOp,
+            gpu::SharedLoadOp, gpu::SharedGatherOp, gpu::AsyncCopyOp>(
+          [&](auto typed) { lower(lowering, typed); })
+      .Case([&](gpu::BufferPermuteOp view) {
+        lowering.set(view, {lowering.getScalar(view.getSource())});
+      })
+      .Case([](gpu::FreeOp) {})
+      .Case([&](gpu::CopyCommitOp) { emitter.commitCopies(); })
+      .Case([&](gpu::CopyWaitOp wait) {
+        emitter.waitForCopies(wait.getPending());
+      })
+      .Case([&](gpu::AsyncFenceOp) { emitter.fenceAsync(); })
+      .Default([&](Operation *) { handled = false; });
+  return handled;
+}

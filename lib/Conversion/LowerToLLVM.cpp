@@ -1,0 +1,185 @@
+//===- LowerToLLVM.cpp - Rewrite a kernel as one thread's code ------------===//
+//
+// Expects: every GPU pass has run.
+// Ensures: each kernel is an `llvm.func`.
+//
+// One walk emits the new function beside the old. Each register is a value of
+// its own, so rearranging a tile emits nothing, and no op is visited twice.
+//===----------------------------------------------------------------------===//
+
+#include "Positions.h"
+#include "tilewright/Analysis/LayoutSites.h"
+#include "tilewright/Conversion/Passes.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_LOWERTOLLVM
+#include "tilewright/Conversion/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+Lowering::Lowering(LLVM::LLVMFuncOp function, const gpu::Machine &machine)
+    : machine(machine), b(function), emitter(createNVIDIAEmitter(b)),
+      threadId(emitter->threadId()),
+      scalarLayout(
+          Layout::deal({}, {}, machine.target.laneBits(), machine.warpBits)) {}
+
+ArrayRef<Value> Lowering::get(Value value) const { return values.at(value); }
+
+void Lowering::set(Value value, Values registers) {
+  values[value] = std::move(registers);
+}
+
+const Layout &Lowering::getLayout(Value value) const {
+  const Layout *layout = gpu::getLayout(value.getType());
+  return layout ? *layout : scalarLayout;
+}
+
+void Lowering::define(Value value, function_ref<Value(Point)> compute) {
+  const Layout &layout = getLayout(value);
+  Values registers;
+  forEachPoint(layout.registerMask(), [&](Point point) {
+    registers.push_back(layout.box().isLive(point) ? compute(point) : nullptr);
+  });
+  set(value, std::move(registers));
+}
+
+Value Lowering::getUniformWarpId() {
+  if (!warpId) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointAfterValue(threadId);
+    warpId = emitter->uniform(
+        b.with<LLVM::LShrOp>(threadId, machine.target.laneBits()));
+  }
+  return warpId;
+}
+
+void Lowering::refuse(Operation *op, const Twine &reason) {
+  if (!std::exchange(failed, true))
+    emitError(op->getLoc()) << "'" << op->getName() << "' " << reason;
+  for (Value result : op->getResults()) {
+    Type type = CodeBuilder::lowerElement(result.getType());
+    define(result, [&](Point) { return b.zero(type); });
+  }
+}
+
+/// The ops that read the grid, make tiles or only rearrange registers.
+static bool lowerBasic(Lowering &lowering, Operation *op) {
+  CodeBuilder &b = lowering.b;
+  auto fill = [&](Value value) {
+    lowering.define(op->getResult(0), [&](Point) { return value; });
+  };
+  bool handled = true;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](tile::ProgramIdOp it) {
+        fill(lowering.emitter->programId(it.getAxis()));
+      })
+      .Case([&](tile::NumProgramsOp it) {
+        fill(lowering.emitter->numPrograms(it.getAxis()));
+      })
+      .Case([&](arith::ConstantOp it) {
+        auto splat = dyn_cast<SplatElementsAttr>(it.getValue());
+        fill(b.constant(splat ? splat.getSplatValue<TypedAttr>()
+                              : it.getValue()));
+      })
+      .Case([&](tile::SplatOp it) { fill(lowering.getScalar(it.getSource())); })
+      .Case([&](tile::ArangeOp it) {
+        Positions positions(lowering, lowering.getLayout(it));
+        lowering.define(it, [&](Point point) {
+          return b.with<LLVM::AddOp>(positions.coordinate(point, 0),
+                                     it.getStart());
+        });
+      })
+      .Case<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp, tile::HintOp>(
+          [&](auto view) {
+            Value source = view.getSource();
+            BitMatrix map = isa<TensorType>(source.getType())
+                                ? getLayoutSites(op).front().ports.back().map
+                                : BitMatrix();
+            const Layout &layout = lowering.getLayout(source);
+            lowering.define(view, [&](Point point) {
+              return lowering.get(source)[layout.registerOf(map.apply(point))];
+            });
+          })
+      .Case([&](tile::AssumeOp it) {
+        LLVM::AssumeOp::create(b, lowering.getScalar(it.getCondition()));
+      })
+      .Case<tile::BarrierOp, gpu::BarrierOp>(
+          [&](auto) { lowering.emitter->barrier(); })
+      .Default([&](Operation *) { handled = false; });
+  return handled;
+}
+
+void Lowering::lower(Block &block) {
+  Location outer = b.getLoc();
+  for (Operation &op : block.without_terminator()) {
+    b.setLoc(op.getLoc());
+    bool handled = false;
+    for (auto family : {lowerBasic, lowerArithmetic, lowerControlFlow,
+                        lowerGlobal, lowerShared, lowerMma, lowerFold})
+      handled = handled || family(*this, &op);
+    if (!handled)
+      refuse(&op, "cannot be lowered to a thread's code");
+  }
+  b.setLoc(outer);
+}
+
+static LogicalResult verifyTypes(func::FuncOp kernel) {
+  WalkResult result = kernel.walk([](Operation *op) -> WalkResult {
+    for (Type type : op->getResultTypes())
+      if (!isa<TensorType>(type) && !tile::isScalar(type) &&
+          !(isa<gpu::BufferType>(type) && op->getNumRegions() == 0))
+        return op->emitOpError("has a result that no thread can hold: ")
+               << type;
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+static LogicalResult lowerKernel(func::FuncOp kernel,
+                                 const gpu::Machine &machine) {
+  if (failed(verifyTypes(kernel)))
+    return failure();
+  OpBuilder builder(kernel);
+  // A boolean argument is passed as a byte.
+  SmallVector<Type> parameters;
+  for (Type type : kernel.getArgumentTypes())
+    parameters.push_back(type.isInteger(1) ? builder.getI8Type()
+                                           : CodeBuilder::lowerElement(type));
+  auto function = LLVM::LLVMFuncOp::create(
+      builder, kernel.getLoc(), kernel.getName(),
+      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
+                                  parameters));
+  function.addEntryBlock(builder);
+
+  Lowering lowering(function, machine);
+  lowering.emitter->markKernel(machine.target.warpSize << machine.warpBits);
+  for (auto [old, parameter] :
+       llvm::zip(kernel.getArguments(), function.getArguments()))
+    lowering.set(
+        old, {old.getType().isInteger(1)
+                  ? lowering.b.compare(LLVM::ICmpPredicate::ne, parameter, 0)
+                  : parameter});
+  lowering.lower(kernel.front());
+  LLVM::ReturnOp::create(lowering.b, ValueRange());
+  kernel.erase();
+  return failure(lowering.hasFailed());
+}
+
+namespace {
+struct LowerToLLVM : tilewright::impl::LowerToLLVMBase<LowerToLLVM> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    std::optional<gpu::Machine> machine = gpu::Machine::of(module);
+    if (!machine || failed(verifyLayouts(module, *machine)))
+      return signalPassFailure();
+    for (auto kernel :
+         llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
+      if (failed(lowerKernel(kernel, *machine)))
+        return signalPassFailure();
+  }
+};
+} // namespace

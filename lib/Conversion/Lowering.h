@@ -1,0 +1,70 @@
+//===- Lowering.h - The state of one kernel's lowering ----------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_LIB_CONVERSION_LOWERING_H
+#define TILEWRIGHT_LIB_CONVERSION_LOWERING_H
+
+#include "Emitter.h"
+
+namespace tilewright {
+
+/// A tile becomes one value for each register of its layout, and a register
+/// that holds only holes is null. A scalar or a buffer becomes one value.
+class Lowering {
+public:
+  Lowering(mlir::LLVM::LLVMFuncOp function, const gpu::Machine &machine);
+
+  /// The result is valid until the next `set`.
+  llvm::ArrayRef<mlir::Value> get(mlir::Value value) const;
+  mlir::Value getScalar(mlir::Value value) const { return get(value).front(); }
+  void set(mlir::Value value, Values registers);
+
+  /// A scalar has the layout of rank 0, in which every thread has a copy.
+  const Layout &getLayout(mlir::Value value) const;
+  /// Sets each live register of `value` to what `compute` gives for its point.
+  void define(mlir::Value value,
+              llvm::function_ref<mlir::Value(Point)> compute);
+
+  /// The warp's number, known to be the same in all its lanes.
+  mlir::Value getUniformWarpId();
+
+  /// Lowers the ops before the terminator.
+  void lower(mlir::Block &block);
+  /// Reports that `op` cannot be lowered, and gives its results zeros.
+  void refuse(mlir::Operation *op, const llvm::Twine &reason);
+  bool hasFailed() const { return failed; }
+
+  const gpu::Machine &machine;
+  CodeBuilder b;
+  std::unique_ptr<Emitter> emitter;
+  mlir::Value threadId;
+
+private:
+  llvm::DenseMap<mlir::Value, Values> values;
+  Layout scalarLayout;
+  mlir::Value warpId;
+  bool failed = false;
+};
+
+/// Each lowers the ops of one family, and returns false for any other.
+bool lowerArithmetic(Lowering &lowering, mlir::Operation *op);
+bool lowerControlFlow(Lowering &lowering, mlir::Operation *op);
+bool lowerFold(Lowering &lowering, mlir::Operation *op);
+bool lowerGlobal(Lowering &lowering, mlir::Operation *op);
+bool lowerMma(Lowering &lowering, mlir::Operation *op);
+bool lowerShared(Lowering &lowering, mlir::Operation *op);
+
+/// The part of the accumulator that an asynchronous MMA writes, holes included.
+Window getWrittenWindow(gpu::MmaOp mma);
+
+/// Calls `visit` with each value of the bits in `mask`, in ascending order.
+inline void forEachPoint(Point mask, llvm::function_ref<void(Point)> visit) {
+  Point point = 0;
+  do {
+    visit(point);
+    point = (point - mask) & mask;
+  } while (point);
+}
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_LIB_CONVERSION_LOWERING_H

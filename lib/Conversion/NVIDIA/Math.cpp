@@ -1,0 +1,54 @@
+//===- Math.cpp - NVIDIA's math library, approximations and conversions ---===//
+
+#include "NVIDIAEmitter.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+Value NVIDIAEmitter::callMath(StringRef name, ValueRange operands) {
+  Type type = operands.front().getType();
+  return b.call(("__nv_" + name + (type.isF32() ? "f" : "")).str(), type,
+                operands);
+}
+
+Value NVIDIAEmitter::approximate(Approximation kind, ValueRange operands) {
+  static constexpr StringLiteral names[] = {
+      "llvm.nvvm.div.full", "llvm.nvvm.ex2.approx", "llvm.nvvm.ex2.approx.ftz",
+      "llvm.nvvm.sqrt.approx.ftz.f", "llvm.nvvm.rsqrt.approx.ftz.f"};
+  return b.intrinsic(names[static_cast<unsigned>(kind)], b.getF32Type(),
+                     operands);
+}
+
+/// `cvt` with the given modifiers and types.
+static Value convert(CodeBuilder &b, const Twine &form, Type result,
+                     ArrayRef<Value> operands) {
+  InlinePtx ptx(b);
+  ptx.setOutputs(b.zero(result), /*tied=*/false);
+  std::string text = ("cvt." + form + " $0").str();
+  for (Value operand : operands)
+    text += ", " + ptx.input(operand);
+  return ptx.emitPure(text + ";")[0];
+}
+
+Value NVIDIAEmitter::narrowTowardZero(Value value, Type type) {
+  if (type.isF32())
+    return convert(b, "rz.f32.f64", type, value);
+  return b.bitcast(convert(b, type.isF16() ? "rz.f16.f32" : "rz.bf16.f32",
+                           b.getI16Type(), value),
+                   type);
+}
+
+static StringRef getPairName(Type format) {
+  return isa<Float8E5M2Type>(format) ? "e5m2x2" : "e4m3x2";
+}
+
+Value NVIDIAEmitter::widenFloat8(Value pair, Type format) {
+  return convert(b, "rn.f16x2." + getPairName(format), b.getI32Type(), pair);
+}
+
+Value NVIDIAEmitter::narrowToFloat8(Value low, Value high, Type format) {
+  return convert(b, "rn.satfinite." + getPairName(format) + ".f32",
+                 b.getI16Type(), {high, low});
+}

@@ -1,0 +1,106 @@
+//===- Matrix.cpp - NVIDIA's mma.sync and wgmma ---------------------------===//
+//
+// A group of `wgmma`s is one piece of assembly, from its fence to its commit.
+// LLVM then cannot move anything that defines their registers in among them,
+// which would make ptxas serialise them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "NVIDIAEmitter.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace tilewright;
+using llvm::formatv;
+
+static std::string spellTypes(const MatrixInstruction &it) {
+  return formatv("{0}.{1}.{2}", getName(it.accElement), getName(it.lhsElement),
+                 getName(it.rhsElement));
+}
+
+Values NVIDIAEmitter::multiply(const MatrixInstruction &it, Words lhsWords,
+                               Words rhsWords, Words accumulators) {
+  InlinePtx ptx(b);
+  ptx.setOutputs(accumulators, /*tied=*/false);
+  std::string lhs = ptx.inputs(lhsWords), rhs = ptx.inputs(rhsWords);
+  return ptx.emit(formatv(
+      "mma.sync.aligned.m{0}n{1}k{2}.row.col.{3}.{4} {5}, {6}, {7}, {8};", it.m,
+      it.n, it.k, spellTypes(it), getName(it.accElement),
+      InlinePtx::outputs(0, accumulators.size()), lhs, rhs,
+      ptx.inputs(accumulators)));
+}
+
+namespace {
+/// A `wgmma` matrix descriptor. Steps differ only in the address, in the low
+/// word, whose field never overflows.
+class Descriptor {
+public:
+  Descriptor(CodeBuilder &b, InlinePtx &ptx, const MatrixView &view) {
+    auto encode = [](int64_t bytes) { return (bytes & addressMask) >> 4; };
+    int64_t leading = view.acrossBytes, stride = view.downBytes;
+    if (view.rowBytes == 16 && !view.isContiguousAlongK)
+      std::swap(leading, stride);
+    int64_t swizzle =
+        view.rowBytes == 16 ? 0 : 8 - llvm::Log2_64(view.rowBytes);
+    high = encode(stride) | swizzle << 30;
+    lowRest = encode(leading) << 16;
+    start = ptx.input(
+        b.with<LLVM::LShrOp>(b.with<LLVM::AndOp>(view.start, addressMask), 4));
+  }
+
+  std::string define(StringRef name, int64_t offset) const {
+    return formatv("add.u32 low, {0}, {1}; mov.b32 high, {2:x}; "
+                   "mov.b64 {3}, {{low, high};\n",
+                   start, lowRest + (offset >> 4), high, name);
+  }
+
+private:
+  static constexpr int64_t addressMask = 0x3ffff;
+  std::string start;
+  int64_t lowRest, high;
+};
+} // namespace
+
+Values NVIDIAEmitter::multiplyAsync(const AsyncMma &mma) {
+  const MatrixInstruction &it = *mma.instruction;
+  InlinePtx ptx(b);
+  ptx.setOutputs(mma.accumulators, /*tied=*/!mma.startsAtZero);
+  std::optional<Descriptor> lhs;
+  if (mma.lhs)
+    lhs.emplace(b, ptx, *mma.lhs);
+  Descriptor rhs(b, ptx, mma.rhs);
+
+  // Neither operand is negated; then come the operands' majors.
+  std::string options = it.accElement == MatrixElement::S32 ? "" : ", 1, 1";
+  if (it.transposes && mma.lhs)
+    options += mma.lhs->isContiguousAlongK ? ", 0" : ", 1";
+  if (it.transposes)
+    options += mma.rhs.isContiguousAlongK ? ", 0" : ", 1";
+
+  std::string text = "{\n.reg .b32 low, high;\n.reg .b64 lhs, rhs;\n"
+                     ".reg .pred yes, no;\n"
+                     "setp.eq.u32 yes, 0, 0; setp.ne.u32 no, 0, 0;\n"
+                     "wgmma.fence.sync.aligned;\n";
+  constexpr size_t lhsWords = 4;
+  for (const AsyncMma::Step &step : mma.steps) {
+    if (lhs)
+      text += lhs->define("lhs", step.lhs);
+    text += rhs.define("rhs", step.rhs);
+    text += formatv(
+        "wgmma.mma_async.sync.aligned.m{0}n{1}k{2}.{3} {4}, {5}, rhs, "
+        "{6}{7};\n",
+        it.m, step.columns, it.k, spellTypes(it),
+        InlinePtx::outputs(step.accumulator, step.columns / 2),
+        lhs ? "lhs"
+            : ptx.inputs(ArrayRef(mma.lhsWords).slice(step.lhs, lhsWords)),
+        step.overwrites ? "no" : "yes", options);
+  }
+  return ptx.emit(text + "wgmma.commit_group.sync.aligned;\n}");
+}
+
+Values NVIDIAEmitter::waitForMmas(unsigned pending, Words accumulators) {
+  InlinePtx ptx(b);
+  ptx.setOutputs(accumulators, /*tied=*/true);
+  return ptx.emit(formatv("wgmma.wait_group.sync.aligned {0};", pending));
+}

@@ -1,0 +1,60 @@
+//===- NVIDIAEmitter.h - NVVM intrinsics and inline PTX ---------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_LIB_CONVERSION_NVIDIA_NVIDIAEMITTER_H
+#define TILEWRIGHT_LIB_CONVERSION_NVIDIA_NVIDIAEMITTER_H
+
+#include "InlinePtx.h"
+
+namespace tilewright {
+
+class NVIDIAEmitter : public Emitter {
+  using Value = mlir::Value;
+  using Words = llvm::ArrayRef<Value>;
+
+public:
+  explicit NVIDIAEmitter(CodeBuilder &builder) : b(builder) {}
+
+  // Threads.cpp
+  void markKernel(unsigned threads) override;
+  Value threadId() override;
+  Value programId(unsigned axis) override;
+  Value numPrograms(unsigned axis) override;
+  void barrier() override;
+  Value exchange(Value word, unsigned lanes) override;
+  Value uniform(Value word) override;
+
+  // Math.cpp
+  Value callMath(llvm::StringRef name, mlir::ValueRange operands) override;
+  Value approximate(Approximation kind, mlir::ValueRange operands) override;
+  Value narrowTowardZero(Value value, mlir::Type type) override;
+  Value widenFloat8(Value pair, mlir::Type format) override;
+  Value narrowToFloat8(Value low, Value high, mlir::Type format) override;
+
+  // Memory.cpp
+  Values loadGlobal(Value pointer, Value predicate, Words otherwise,
+                    GlobalOptions options) override;
+  void storeGlobal(Value pointer, Value predicate, Words words,
+                   GlobalOptions options) override;
+  Values loadShared(SharedCopy::Kind kind, SharedAddress address,
+                    Value predicate, Words otherwise) override;
+  void storeShared(SharedCopy::Kind kind, SharedAddress address,
+                   Value predicate, Words words) override;
+  void copyAsync(SharedAddress address, Value pointer, unsigned bytes,
+                 Value predicate, Value reads) override;
+  void commitCopies() override;
+  void waitForCopies(unsigned pending) override;
+  void fenceAsync() override;
+
+  // Matrix.cpp
+  Values multiply(const MatrixInstruction &instruction, Words lhsWords,
+                  Words rhsWords, Words accumulators) override;
+  Values multiplyAsync(const AsyncMma &mma) override;
+  Values waitForMmas(unsigned pending, Words accumulators) override;
+
+private:
+  CodeBuilder &b;
+};
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_LIB_CONVERSION_NVIDIA_NVIDIAEMITTER_H

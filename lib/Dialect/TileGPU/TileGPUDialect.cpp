@@ -1,0 +1,114 @@
+//===- TileGPUDialect.cpp - The dialect, its type and module attributes ---===//
+
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::gpu;
+
+#include "tilewright/Dialect/TileGPU/TileGPUDialect.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "tilewright/Dialect/TileGPU/TileGPUAttrs.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "tilewright/Dialect/TileGPU/TileGPUTypes.cpp.inc"
+
+namespace {
+struct LayoutAliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attr, raw_ostream &os) const override {
+    if (!isa<LayoutAttr, SharedAttr>(attr))
+      return AliasResult::NoAlias;
+    os << (isa<LayoutAttr>(attr) ? "layout" : "shared");
+    return AliasResult::FinalAlias;
+  }
+};
+} // namespace
+
+void TileGPUDialect::initialize() {
+  addAttributes<LayoutAttr, SharedAttr>();
+  addTypes<BufferType>();
+  addOperations<
+#define GET_OP_LIST
+#include "tilewright/Dialect/TileGPU/TileGPUOps.cpp.inc"
+      >();
+  addInterfaces<LayoutAliases>();
+}
+
+LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
+                                                       NamedAttribute attr) {
+  auto text = dyn_cast<StringAttr>(attr.getValue());
+  auto integer = dyn_cast<IntegerAttr>(attr.getValue());
+  int64_t number =
+      integer ? integer.getValue().trySExtValue().value_or(-1) : -1;
+  if (attr.getName() == targetAttrName) {
+    if (!text || !Target::find(text))
+      return op->emitError("unknown target ") << attr.getValue();
+  } else if (attr.getName() == numWarpsAttrName) {
+    if (number < 1 || !llvm::isPowerOf2_64(number))
+      return op->emitError("the number of warps must be a power of two");
+  } else if (attr.getName() != sharedBytesAttrName || number < 0) {
+    return op->emitError("unknown or malformed attribute ") << attr.getName();
+  }
+  return success();
+}
+
+std::optional<Machine> Machine::of(ModuleOp module) {
+  auto name = module->getAttrOfType<StringAttr>(targetAttrName);
+  auto warps = module->getAttrOfType<IntegerAttr>(numWarpsAttrName);
+  const Target *target = name ? Target::find(name) : nullptr;
+  if (!target || !warps) {
+    emitError(module.getLoc(), "the module names no target and warps; run "
+                               "--tile-gpu-set-target first");
+    return std::nullopt;
+  }
+  uint64_t count = warps.getValue().getLimitedValue();
+  if (count > static_cast<uint64_t>(target->maxWarps)) {
+    emitError(module.getLoc())
+        << target->name << " allows at most " << target->maxWarps << " warps";
+    return std::nullopt;
+  }
+  return Machine{*target, llvm::Log2_64(count)};
+}
+
+LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 Type element, SharedAttr) {
+  if (!element.isIntOrFloat() && !isa<tile::PointerType>(element))
+    return emitError() << "a buffer holds numbers or pointers, not " << element;
+  return success();
+}
+
+int64_t BufferType::getAlignment() const {
+  int64_t atom = getLayout().atom().numElements() *
+                 tile::getElementBytes(getElementType());
+  return std::clamp<int64_t>(atom, 16, 1024);
+}
+
+int64_t BufferType::getBytes() const {
+  int64_t bytes =
+      getLayout().box().numElements() * tile::getElementBytes(getElementType());
+  return llvm::divideCeilSigned(bytes, getAlignment()) * getAlignment();
+}
+
+Box gpu::getBox(Type type) {
+  if (auto buffer = dyn_cast<BufferType>(type))
+    return buffer.getLayout().box();
+  if (auto tensor = dyn_cast<RankedTensorType>(type))
+    return Box(tensor.getShape());
+  return {};
+}
+
+const Layout *gpu::getLayout(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  auto attr =
+      tensor ? dyn_cast_or_null<LayoutAttr>(tensor.getEncoding()) : nullptr;
+  return attr ? &attr.getValue() : nullptr;
+}
+
+RankedTensorType gpu::withLayout(Type like, const Layout &layout) {
+  return RankedTensorType::get(layout.box().shape(), getElementTypeOrSelf(like),
+                               LayoutAttr::get(like.getContext(), layout));
+}

@@ -1,0 +1,130 @@
+//===- SharedLayout.cpp - Where a tile's elements sit in memory -----------===//
+
+#include "tilewright/Layout/SharedLayout.h"
+
+#include "llvm/ADT/Sequence.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <bit>
+
+using namespace llvm;
+using namespace tilewright;
+
+static SmallVector<int32_t, 4> lastAxisFirst(const Box &box) {
+  return to_vector<4>(reverse(seq(static_cast<int32_t>(box.rank()))));
+}
+
+static Box roundUp(const Box &box, const Box &atom) {
+  SmallVector<int64_t, 4> shape;
+  for (auto [extent, step] : zip(box.shape(), atom.shape()))
+    shape.push_back(divideCeilSigned(extent, step) * step);
+  return Box(shape);
+}
+
+SharedLayout::SharedLayout(Box box, Box atom, BitMatrix points,
+                           ArrayRef<int32_t> order)
+    : bufferBox(std::move(box)), atomBox(std::move(atom)),
+      atomPoints(std::move(points)),
+      atomOffsets(atomPoints.inverse().value_or(BitMatrix())), gridOrder(order),
+      gridStrides(order.size()) {
+  int64_t stride = atomBox.numElements();
+  for (int32_t axis : order) {
+    gridStrides[axis] = stride;
+    stride *= bufferBox.extent(axis) / atomBox.extent(axis);
+  }
+}
+
+bool SharedLayout::isValid(const Box &box, const Box &atom,
+                           const BitMatrix &points, ArrayRef<int32_t> order) {
+  if (atom.rank() != box.rank() || order.size() != box.rank() ||
+      !std::is_permutation(order.begin(), order.end(),
+                           lastAxisFirst(box).begin()))
+    return false;
+  for (auto [extent, step] : zip(box.shape(), atom.shape()))
+    if (!isPowerOf2_64(step) || extent % step)
+      return false;
+  return points.size() == atom.bits() && points.inverse();
+}
+
+SharedLayout SharedLayout::rowMajor(const Box &box) {
+  SmallVector<int64_t, 4> shape(box.rank(), 1);
+  shape.back() = box.shape().back() & -box.shape().back();
+  Box atom(shape);
+  return {box, atom, BitMatrix::identity(atom.bits()), lastAxisFirst(box)};
+}
+
+SharedLayout SharedLayout::swizzled(const Box &box, unsigned axis,
+                                    unsigned elementBytes, unsigned rowBytes) {
+  SmallVector<int32_t, 4> order = lastAxisFirst(box);
+  erase(order, static_cast<int32_t>(axis));
+  SmallVector<int64_t, 4> shape(box.rank(), 1);
+  shape[axis] = std::min<int64_t>(rowBytes / elementBytes, box.span(axis));
+  if (!order.empty())
+    shape[order.front()] = std::min<int64_t>(8, box.span(order.front()));
+  Box atom(shape);
+
+  BitMatrix points = BitMatrix::spread(atom.mask(axis));
+  for (Point row : BitMatrix::spread(atom.mask() & ~atom.mask(axis)))
+    points.append(row);
+  unsigned unit = Log2_32(16 / elementBytes);
+  for (unsigned i = unit; i < atom.bits(axis) && i + 3 < points.size(); ++i)
+    points[i + 3] ^= points[i];
+
+  order.insert(order.begin() + (order.empty() ? 0 : 1),
+               static_cast<int32_t>(axis));
+  return {roundUp(box, atom), atom, points, order};
+}
+
+SharedLayout SharedLayout::startingWith(const Box &box,
+                                        const BitMatrix &points) {
+  SmallVector<int64_t, 4> shape;
+  for (unsigned axis = 0; axis < box.rank(); ++axis)
+    shape.push_back(static_cast<int64_t>(
+        NextPowerOf2(box.coordinate(points.outputMask(), axis))));
+  Box atom(shape);
+  BitMatrix inAtom = box.mapTo(atom).after(points);
+  for (Point bit : BitMatrix::spread(atom.mask() & ~inAtom.outputMask()))
+    inAtom.append(bit);
+  return {roundUp(box, atom), atom, inAtom, lastAxisFirst(box)};
+}
+
+SharedOffset SharedLayout::offsetOf(unsigned axis, int64_t coordinate) const {
+  return {(coordinate >> atomBox.bits(axis)) * gridStrides[axis],
+          atomOffsets.apply(atomBox.point(axis, coordinate))};
+}
+
+SharedOffset SharedLayout::offsetOf(const Box &tile, Point point) const {
+  SharedOffset result;
+  for (unsigned axis = 0; axis < tile.rank(); ++axis) {
+    SharedOffset part = offsetOf(axis, tile.coordinate(point, axis));
+    result.atomStart += part.atomStart;
+    result.inside ^= part.inside;
+  }
+  return result;
+}
+
+BitMatrix SharedLayout::contiguousBits(const Box &tile) const {
+  BitMatrix toTile = atomBox.mapTo(tile), result;
+  BitMatrix feeders = atomOffsets.transposed(atomBox.bits());
+  for (unsigned i = 0; i < atomPoints.size(); ++i) {
+    Point bit = atomPoints[i];
+    if (!std::has_single_bit(bit) || feeders[i] != bit || !toTile.apply(bit))
+      break;
+    result.append(toTile.apply(bit));
+  }
+  return result;
+}
+
+SharedLayout SharedLayout::permuted(ArrayRef<int32_t> order) const {
+  Box atom = atomBox.permuted(order);
+  SmallVector<int32_t, 4> grid;
+  for (int32_t axis : gridOrder)
+    grid.push_back(static_cast<int32_t>(find(order, axis) - order.begin()));
+  return {bufferBox.permuted(order), atom,
+          atomBox.mapAxes(atom, order).after(atomPoints), grid};
+}
+
+hash_code tilewright::hash_value(const SharedLayout &layout) {
+  return hash_combine(layout.box().shape(), layout.atom().shape(),
+                      hash_combine_range(layout.points()), layout.order());
+}

@@ -1,0 +1,82 @@
+//===- GlobalCopy.cpp - Moves between registers and global memory ---------===//
+
+#include "tilewright/Planning/GlobalCopy.h"
+
+#include "llvm/Support/MathExtras.h"
+
+using namespace llvm;
+using namespace tilewright;
+
+BitMatrix tilewright::getContiguousBits(const Box &box,
+                                        const GlobalAccess &access) {
+  return BitMatrix::spread(box.point(access.axis, access.width - 1));
+}
+
+BitMatrix tilewright::getCommonBits(const Box &box, const GlobalAccess &access,
+                                    const SharedLayout &buffer) {
+  BitMatrix global = getContiguousBits(box, access);
+  BitMatrix shared = buffer.contiguousBits(box);
+  return ArrayRef(global.begin(), mismatch(global, shared).first);
+}
+
+BitMatrix tilewright::getVectorBits(const Layout &layout,
+                                    const BitMatrix &contiguous,
+                                    unsigned elementBytes,
+                                    const Target &target) {
+  BitMatrix vector;
+  for (Point bit : contiguous) {
+    if (!(bit & layout.registerMask()) ||
+        elementBytes << vector.size() >= target.vectorBytes)
+      break;
+    vector.append(bit);
+  }
+  return vector;
+}
+
+Layout tilewright::getCoalescedLayout(const Box &box,
+                                      const GlobalAccess &access,
+                                      const Target &target, unsigned warpBits,
+                                      bool shareWork) {
+  int64_t width = access.width;
+  if (shareWork)
+    width = std::clamp<int64_t>(
+        (int64_t{1} << box.bits()) >> (target.laneBits() + warpBits), 1, width);
+
+  SmallVector<unsigned, 4> axes = {access.axis};
+  for (unsigned axis = box.rank(); axis-- > 0;)
+    if (axis != access.axis)
+      axes.push_back(axis);
+
+  // A thread that moves along a bit at which the extent is ragged has holes,
+  // while a register that does is simply never emitted. So threads take ragged
+  // bits last, unless they are needed to fill a cache line.
+  SmallVector<Point> order, ragged;
+  for (unsigned axis : axes) {
+    bool first = axis == access.axis;
+    for (int64_t step = first ? width : 1; step < box.span(axis); step *= 2) {
+      bool fillsLine =
+          first && step * access.elementBytes < target.cacheLineBytes;
+      (fillsLine || box.extent(axis) % (2 * step) == 0 ? order : ragged)
+          .push_back(box.point(axis, step));
+    }
+  }
+  order.append(ragged);
+  return Layout::deal(box, order, target.laneBits(), warpBits);
+}
+
+int64_t tilewright::getGlobalCopyCost(const Layout &layout,
+                                      const GlobalAccess &access,
+                                      const Target &target) {
+  const Box &box = layout.box();
+  int64_t cost = layout.numRegisters() >>
+                 getVectorBits(layout, getContiguousBits(box, access),
+                               access.elementBytes, target)
+                     .size();
+  int64_t perLine = std::min<int64_t>(
+      {access.run, target.cacheLineBytes / access.elementBytes,
+       box.span(access.axis)});
+  for (Point lane : layout.lanes())
+    if (lane & ~box.point(access.axis, perLine - 1))
+      cost *= 2;
+  return cost;
+}

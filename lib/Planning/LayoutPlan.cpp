@@ -1,0 +1,241 @@
+//===- LayoutPlan.cpp - A layout for each tile of a kernel ----------------===//
+//
+// Sites are the nodes of a graph, with an edge from each definition to each
+// use, weighted by the bytes that a conversion there would move. Layouts spread
+// from seeds along the heaviest edges first, so the edges left between unlike
+// layouts are the lightest. The seeds, in order:
+//
+// 1. accumulators, then the register operands of matrix instructions;
+// 2. accesses to global memory, the heaviest first, in their coalesced layout;
+// 3. whatever is left, the heaviest first.
+//
+// An access takes a layout that reaches it only if that is cheaper than
+// converting to its own. A layout never spreads from a tile to a larger one
+// (through a broadcast, or back through a reduction), which it cannot settle.
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Planning/LayoutPlan.h"
+#include "tilewright/Planning/SharedCopy.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <bit>
+#include <queue>
+
+using namespace mlir;
+using namespace tilewright;
+
+GlobalAccess tilewright::getGlobalAccess(Value pointer,
+                                         tile::AccessAttr access) {
+  unsigned bytes =
+      tile::getElementBytes(tile::getPointeesType(pointer.getType()));
+  if (access)
+    return {access.getAxis(), access.getRun(), access.getWidth(), bytes};
+  return {std::max(gpu::getBox(pointer.getType()).rank(), 1U) - 1, 1, 1, bytes};
+}
+
+static std::optional<GlobalAccess> getGlobalAccess(Operation *op) {
+  return llvm::TypeSwitch<Operation *, std::optional<GlobalAccess>>(op)
+      .Case<tile::LoadOp, tile::StoreOp, gpu::AsyncCopyOp>([](auto access) {
+        return tilewright::getGlobalAccess(access.getPointer(),
+                                           access.getAccessAttr());
+      })
+      .Default(std::nullopt);
+}
+
+static bool isView(Operation *op) {
+  return isa<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op);
+}
+
+/// The bytes of a tile, counted eight times for each loop around it.
+static double getWeight(const Box &box, unsigned elementBytes, Block *block) {
+  auto weight = static_cast<double>(box.numElements() * elementBytes);
+  for (Operation *op = block->getParentOp(); op; op = op->getParentOp())
+    if (isa<LoopLikeOpInterface>(op))
+      weight *= 8;
+  return weight;
+}
+
+namespace {
+class Planner {
+public:
+  explicit Planner(const gpu::Machine &machine) : machine(machine) {}
+
+  LayoutPlan run(Operation *root) {
+    root->walk<WalkOrder::PreOrder>([&](Operation *op) { addSites(op); });
+    for (auto [index, node] : llvm::enumerate(nodes))
+      for (auto [number, port] : llvm::enumerate(node.site.ports))
+        if (port.use)
+          connect({index, number}, port.value);
+
+    for (Node &node : nodes)
+      node.layout = node.site.fixed;
+    for (bool accumulators : {true, false}) {
+      for (Node &node : nodes)
+        if (node.site.fixed && accumulators == !node.site.ports.front().use)
+          offerNeighbours(node);
+      spread();
+    }
+
+    auto order = to_vector(llvm::make_pointer_range(nodes));
+    llvm::stable_sort(order, [](const Node *a, const Node *b) {
+      return a->priority() > b->priority();
+    });
+    for (Node *node : order) {
+      if (node->layout)
+        continue;
+      node->layout = getPreferred(*node);
+      offerNeighbours(*node);
+      spread();
+    }
+
+    for (const Node &node : nodes) {
+      for (const LayoutPort &port : node.site.ports) {
+        Layout layout = node.site.toPort(*node.layout, port);
+        (port.use ? plan.uses[port.use] : plan.definitions[port.value]) =
+            layout;
+      }
+    }
+    return std::move(plan);
+  }
+
+private:
+  /// A node's number and a port's.
+  using End = std::pair<size_t, size_t>;
+  struct Edge {
+    size_t port;
+    End other;
+    double weight;
+  };
+  struct Node {
+    LayoutSite site;
+    std::optional<GlobalAccess> access;
+    double weight;
+    SmallVector<Edge, 4> edges;
+    std::optional<Layout> layout;
+
+    std::tuple<bool, double, unsigned> priority() const {
+      return {access.has_value(), weight, access ? access->width : 0};
+    }
+  };
+  struct Offer {
+    double weight;
+    size_t sequence, node;
+    Layout layout;
+
+    bool operator<(const Offer &other) const {
+      return std::tie(weight, other.sequence) <
+             std::tie(other.weight, sequence);
+    }
+  };
+
+  bool isRecomputed(Operation *op) const {
+    if (op->getNumResults() != 1 || !isa<TensorType>(op->getResultTypes()[0]) ||
+        !isMemoryEffectFree(op) ||
+        !(isView(op) || op->hasTrait<OpTrait::Elementwise>() ||
+          isa<arith::ConstantOp, tile::ArangeOp, tile::SplatOp>(op)))
+      return false;
+    return llvm::all_of(op->getOperands(), [&](Value operand) {
+      return !isa<TensorType>(operand.getType()) ||
+             plan.recomputed.contains(operand.getDefiningOp());
+    });
+  }
+
+  void addSites(Operation *op) {
+    if (isRecomputed(op)) {
+      plan.recomputed.insert(op);
+      return;
+    }
+    for (LayoutSite &site : getLayoutSites(op)) {
+      for (auto [number, port] : llvm::enumerate(site.ports))
+        if (!port.use)
+          definitions[port.value] = {nodes.size(), number};
+      std::optional<GlobalAccess> access = ::getGlobalAccess(op);
+      double weight = getWeight(site.box, access ? access->elementBytes : 1,
+                                op->getBlock());
+      nodes.push_back({std::move(site), access, weight});
+    }
+  }
+
+  void connect(End use, Value value) {
+    auto found = definitions.find(value);
+    if (found == definitions.end())
+      return;
+    End definition = found->second;
+    double weight = getWeight(gpu::getBox(value.getType()),
+                              tile::getElementBytes(value.getType()),
+                              value.getParentBlock());
+    nodes[use.first].edges.push_back({use.second, definition, weight});
+    nodes[definition.first].edges.push_back({definition.second, use, weight});
+  }
+
+  Layout getPreferred(const Node &node) const {
+    const Box &box = node.site.box;
+    unsigned width = machine.target.vectorBytes / 4;
+    GlobalAccess access = node.access.value_or(
+        GlobalAccess{box.rank() - 1, width,
+                     std::min<unsigned>(width, box.span(box.rank() - 1)), 4});
+    return getCoalescedLayout(box, access, machine.target, machine.warpBits,
+                              !isa<gpu::AsyncCopyOp>(node.site.op));
+  }
+
+  bool accepts(const Node &node, const Layout &layout) const {
+    Operation *op = node.site.op;
+    if (isa<gpu::AsyncCopyOp>(op))
+      return false;
+    if (node.access) {
+      Layout own = getPreferred(node);
+      const Target &target = machine.target;
+      return getGlobalCopyCost(layout, *node.access, target) <=
+             getGlobalCopyCost(own, *node.access, target) +
+                 getConversionCost(layout, own, node.access->elementBytes,
+                                   target);
+    }
+    // Many threads would repeat the same arithmetic on a large tile. Only what
+    // moves or widens elements is worth that.
+    constexpr unsigned manyCopies = 8, manyRegisters = 32;
+    unsigned copies = 1U << std::popcount(layout.threads().ignoredInputs());
+    return copies < manyCopies || layout.numRegisters() <= manyRegisters ||
+           isView(op) ||
+           isa<gpu::SharedLoadOp, arith::ExtFOp, arith::ExtSIOp>(op);
+  }
+
+  void offerNeighbours(const Node &node) {
+    for (const Edge &edge : node.edges) {
+      const Node &other = nodes[edge.other.first];
+      if (other.layout)
+        continue;
+      std::optional<Layout> layout = other.site.fromPort(
+          node.site.toPort(*node.layout, node.site.ports[edge.port]),
+          other.site.ports[edge.other.second]);
+      if (layout && accepts(other, *layout))
+        offers.push({edge.weight, offersMade++, edge.other.first, *layout});
+    }
+  }
+
+  void spread() {
+    while (!offers.empty()) {
+      Offer offer = offers.top();
+      offers.pop();
+      Node &node = nodes[offer.node];
+      if (node.layout)
+        continue;
+      node.layout = std::move(offer.layout);
+      offerNeighbours(node);
+    }
+  }
+
+  const gpu::Machine &machine;
+  LayoutPlan plan;
+  std::vector<Node> nodes;
+  DenseMap<Value, End> definitions;
+  std::priority_queue<Offer> offers;
+  size_t offersMade = 0;
+};
+} // namespace
+
+LayoutPlan tilewright::planLayouts(Operation *root,
+                                   const gpu::Machine &machine) {
+  return Planner(machine).run(root);
+}

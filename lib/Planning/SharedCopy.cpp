@@ -1,0 +1,271 @@
+//===- SharedCopy.cpp - Moves between registers and shared memory ---------===//
+//
+// A buffer is read in units: the 16 bytes that one lane's vector, or one row of
+// a matrix instruction, covers. An instruction applies if the coordinate bits
+// that it needs inside a unit are those that the buffer keeps contiguous.
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Planning/SharedCopy.h"
+#include "tilewright/Planning/GlobalCopy.h"
+
+#include "llvm/ADT/SmallSet.h"
+#include "llvm/Support/MathExtras.h"
+
+using namespace llvm;
+using namespace tilewright;
+
+static constexpr unsigned wordBytes = 4;
+/// A barrier, in passes over the banks.
+static constexpr int64_t barrierCost = 32;
+
+static Point lowestBit(Point mask) { return mask & -mask; }
+
+/// The lanes that the banks serve together.
+static unsigned getPhaseBits(const SharedCopy &copy, unsigned elementBytes,
+                             const Target &target) {
+  unsigned bytes = copy.kind == SharedCopy::Vector
+                       ? elementBytes << copy.elements.size()
+                       : target.vectorBytes;
+  return std::min(target.laneBits(), Log2_32(target.banks * wordBytes /
+                                             std::max(bytes, wordBytes)));
+}
+
+static void setCost(SharedCopy &copy, const Layout &layout,
+                    const SharedLayout &buffer, unsigned elementBytes,
+                    const Target &target) {
+  SmallSet<int64_t, 32> words;
+  SmallVector<int64_t, 64> perBank(target.banks);
+  for (unsigned lane = 0; lane < 1U << getPhaseBits(copy, elementBytes, target);
+       ++lane) {
+    Point point = copy.addressLanes.apply(lane);
+    int64_t word =
+        buffer.offsetOf(layout.box(), point).total() * elementBytes / wordBytes;
+    if (words.insert(word).second)
+      ++perBank[word % target.banks];
+  }
+  int64_t phases =
+      std::max(1U, (elementBytes << copy.elements.size()) / wordBytes);
+  copy.cost = (layout.numRegisters() >> copy.elements.size()) *
+              (1 + phases * *max_element(perBank));
+}
+
+/// `ldmatrix` and `stmatrix`. Four lanes share a row of 16 bytes, and a warp's
+/// eight groups of four take a row each; transposed, rows and columns of 16-bit
+/// elements trade places. One instruction moves up to four such matrices.
+static std::optional<SharedCopy> planMatrices(const Layout &layout,
+                                              const SharedLayout &buffer,
+                                              unsigned elementBytes,
+                                              bool transposed) {
+  const Box &box = layout.box();
+  const BitMatrix &lanes = layout.lanes();
+  BitMatrix unit = buffer.contiguousBits(box);
+  if (elementBytes > wordBytes || unit.size() < Log2_32(16 / elementBytes))
+    return std::nullopt;
+
+  // Lanes cannot opt out, so no instruction may cross the window's edge.
+  Point whole = 0;
+  for (unsigned axis = 0; axis < box.rank(); ++axis) {
+    int64_t extent = buffer.box().extent(axis);
+    whole |= box.point(axis, (extent & -extent) - 1);
+  }
+  Point free = layout.registerMask() & whole;
+  if (lanes.outputMask() & ~whole)
+    return std::nullopt;
+
+  SharedCopy copy;
+  if (transposed) {
+    if (elementBytes != 2 || !free ||
+        !std::equal(lanes.begin() + 2, lanes.end(), unit.begin()))
+      return std::nullopt;
+    Point pair = free & lanes[0] >> 1 ? lanes[0] >> 1 : lowestBit(free);
+    copy = {SharedCopy::TransposedMatrices, {pair}, {pair, lanes[0], lanes[1]}};
+  } else {
+    unsigned inWord = Log2_32(wordBytes / elementBytes);
+    BitMatrix word(ArrayRef(unit.begin(), inWord));
+    if (word.outputMask() & ~free || unit[inWord] != lanes[0] ||
+        unit[inWord + 1] != lanes[1])
+      return std::nullopt;
+    copy = {SharedCopy::Matrices, word, {lanes[2], lanes[3], lanes[4]}};
+  }
+
+  // Down, then across is the order in which matrix instructions take their
+  // registers, which spares the assembler some moves.
+  free &= ~copy.elements.outputMask();
+  for (unsigned fromEnd : {2, 1}) {
+    Point along = box.rank() >= fromEnd ? box.mask(box.rank() - fromEnd) : 0;
+    Point bit = lowestBit(free & along ? free & along : free);
+    copy.addressLanes.append(bit);
+    if (bit)
+      copy.elements.append(bit);
+    free &= ~bit;
+  }
+  return copy;
+}
+
+SharedCopy tilewright::planSharedCopy(const Layout &layout,
+                                      const SharedLayout &buffer,
+                                      unsigned elementBytes,
+                                      Direction direction,
+                                      const Target &target) {
+  SharedCopy best{SharedCopy::Vector,
+                  getVectorBits(layout, buffer.contiguousBits(layout.box()),
+                                elementBytes, target),
+                  layout.lanes()};
+  setCost(best, layout, buffer, elementBytes, target);
+  if (direction == Direction::Load
+          ? !target.loadsMatrices
+          : !target.storesMatrices || layout.lanes().ignoredInputs())
+    return best;
+  for (bool transposed : {false, true}) {
+    std::optional<SharedCopy> copy =
+        planMatrices(layout, buffer, elementBytes, transposed);
+    if (!copy)
+      continue;
+    setCost(*copy, layout, buffer, elementBytes, target);
+    if (copy->cost < best.cost)
+      best = *copy;
+  }
+  return best;
+}
+
+//===----------------------------------------------------------------------===//
+// Conversions
+//===----------------------------------------------------------------------===//
+
+/// Halves the tile until it fits. Cutting between registers costs nothing, and
+/// cutting between warps idles whole warps, so lanes are cut last.
+static Box chooseWindow(const Layout &from, const Layout &to,
+                        int64_t maxElements) {
+  const Box &box = from.box();
+  Box window = box;
+  while (window.numElements() > std::max<int64_t>(maxElements, 1)) {
+    auto merit = [&](unsigned axis) {
+      Point bit = box.point(axis, window.span(axis) / 2);
+      int score = bit ? 1 : 0;
+      for (const Layout *layout : {&from, &to})
+        score += bit & layout->registerMask()         ? 4
+                 : bit & layout->warps().outputMask() ? 3
+                                                      : 0;
+      return score;
+    };
+    unsigned best = 0;
+    for (unsigned axis = 1; axis < box.rank(); ++axis)
+      if (merit(axis) > merit(best))
+        best = axis;
+    window = window.withExtent(best, window.span(best) / 2);
+  }
+  return window;
+}
+
+/// Appends the bits of `more` that `bits` lacks, until it has `limit`.
+static void extend(BitMatrix &bits, const BitMatrix &more, unsigned limit) {
+  for (Point bit : more)
+    if (bit && !(bit & bits.outputMask()) && bits.size() < limit)
+      bits.append(bit);
+}
+
+/// The units that suit one side or both: its vectors, or its matrices' rows.
+static SmallVector<BitMatrix> getUnitCandidates(const Layout &from,
+                                                const Layout &to,
+                                                unsigned elementBytes,
+                                                const Target &target) {
+  unsigned unitBits = Log2_32(target.vectorBytes / elementBytes);
+  unsigned wordBits = Log2_32(std::max(1U, wordBytes / elementBytes));
+  BitMatrix common = BitMatrix::spread(from.registerMask() & to.registerMask());
+  SmallVector<BitMatrix> candidates;
+  auto propose = [&](std::initializer_list<BitMatrix> parts) {
+    BitMatrix unit;
+    for (const BitMatrix &part : parts)
+      extend(unit, part, unitBits);
+    extend(unit, BitMatrix::identity(from.box().bits()), unitBits);
+    if (!is_contained(candidates, unit))
+      candidates.push_back(unit);
+  };
+  for (const Layout *side : {&to, &from}) {
+    const BitMatrix &lanes = side->lanes();
+    BitMatrix word;
+    extend(word, common, wordBits);
+    extend(word, side->registers(), wordBits);
+    propose({common, side->registers(), lanes});
+    propose({word, lanes});
+    propose({BitMatrix(ArrayRef(lanes.begin() + 2, lanes.end()))});
+  }
+  return candidates;
+}
+
+/// Lays out a buffer so that the units that either side touches in one phase
+/// fall in different banks. The store's bits choose the banks, and each bit of
+/// the load that is not among them flips a bank bit that the load leaves idle.
+static SharedLayout deriveSwizzle(const Layout &from, const Layout &to,
+                                  const BitMatrix &unit, unsigned elementBytes,
+                                  const Target &target) {
+  const Box &box = from.box();
+  SharedLayout plain = SharedLayout::startingWith(box, unit);
+  auto getPhase = [&](const Layout &layout, Direction direction) {
+    SharedCopy copy =
+        planSharedCopy(layout, plain, elementBytes, direction, target);
+    return BitMatrix(ArrayRef(copy.addressLanes.begin(),
+                              getPhaseBits(copy, elementBytes, target)));
+  };
+  BitMatrix stored = getPhase(from, Direction::Store);
+  BitMatrix loaded = getPhase(to, Direction::Load);
+
+  BitMatrix points = unit;
+  for (const BitMatrix &more :
+       {stored, loaded, BitMatrix::identity(box.bits())})
+    extend(points, more, Log2_32(target.banks * wordBytes / elementBytes));
+  Point placed = points.outputMask();
+  Point idle = placed & ~unit.outputMask() & ~loaded.outputMask();
+  for (Point bit : BitMatrix::spread(loaded.outputMask() & ~placed)) {
+    points.append(bit | lowestBit(idle));
+    idle &= idle - 1;
+  }
+  return SharedLayout::startingWith(box, points);
+}
+
+Conversion tilewright::planConversion(const Layout &from, const Layout &to,
+                                      unsigned elementBytes,
+                                      int64_t scratchBytes,
+                                      const Target &target) {
+  const Box &box = from.box();
+  Box window = chooseWindow(from, to, scratchBytes / elementBytes);
+  Layout stored = from.mapped(box.mapTo(window), window);
+  Layout loaded = to.mapped(box.mapTo(window), window);
+
+  Conversion conversion;
+  int64_t lowest = std::numeric_limits<int64_t>::max();
+  for (const BitMatrix &unit :
+       getUnitCandidates(stored, loaded, elementBytes, target)) {
+    SharedLayout buffer =
+        deriveSwizzle(stored, loaded, unit, elementBytes, target);
+    int64_t cost =
+        planSharedCopy(stored, buffer, elementBytes, Direction::Store, target)
+            .cost +
+        planSharedCopy(loaded, buffer, elementBytes, Direction::Load, target)
+            .cost;
+    if (cost < lowest) {
+      lowest = cost;
+      conversion.buffer = buffer;
+    }
+  }
+
+  BitMatrix rounds = BitMatrix::spread(box.mapTo(window).ignoredInputs());
+  for (uint32_t round = 0; round < 1U << rounds.size(); ++round) {
+    Point origin = rounds.apply(round);
+    if (!box.isLive(origin))
+      continue;
+    auto &coordinates = conversion.origins.emplace_back();
+    for (unsigned axis = 0; axis < box.rank(); ++axis)
+      coordinates.push_back(box.coordinate(origin, axis));
+  }
+  return conversion;
+}
+
+int64_t tilewright::getConversionCost(const Layout &from, const Layout &to,
+                                      unsigned elementBytes,
+                                      const Target &target) {
+  int64_t bytes = int64_t{from.numRegisters() + to.numRegisters()} *
+                  elementBytes * target.warpSize;
+  return barrierCost + bytes / (int64_t{target.banks} * wordBytes);
+}

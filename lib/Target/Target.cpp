@@ -1,0 +1,47 @@
+//===- Target.cpp - The table of GPUs -------------------------------------===//
+
+#include "tilewright/Target/Target.h"
+
+#include "llvm/Support/MathExtras.h"
+
+using namespace llvm;
+using namespace tilewright;
+
+static Target makeNVIDIA(StringRef name, int capability, int64_t sharedKiB) {
+  Target target{.name = name,
+                .triple = "nvptx64-nvidia-cuda",
+                .features = "+ptx90",
+                .warpSize = 32,
+                .maxWarps = 32,
+                .sharedBytes = sharedKiB * 1024,
+                .banks = 32,
+                .vectorBytes = 16,
+                .cacheLineBytes = 128,
+                .minAsyncCopyBytes = 4,
+                .loadsMatrices = true,
+                .storesMatrices = capability >= 90,
+                .convertsFloat8 = capability >= 89};
+  for (const MatrixInstruction &instruction : MatrixInstruction::all()) {
+    bool float8 = is_contained({MatrixElement::E4M3, MatrixElement::E5M2},
+                               instruction.lhsElement);
+    if (instruction.isAsync ? capability == 90 : !float8 || capability >= 89)
+      target.matrixInstructions.push_back(&instruction);
+  }
+  return target;
+}
+
+ArrayRef<Target> Target::all() {
+  static const Target table[] = {
+      makeNVIDIA("sm_80", 80, 163), makeNVIDIA("sm_86", 86, 99),
+      makeNVIDIA("sm_89", 89, 99), makeNVIDIA("sm_90a", 90, 227)};
+  return table;
+}
+
+const Target *Target::find(StringRef name) {
+  for (const Target &target : all())
+    if (target.name == name)
+      return &target;
+  return nullptr;
+}
+
+unsigned Target::laneBits() const { return Log2_32(warpSize); }

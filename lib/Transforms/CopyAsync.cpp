@@ -1,0 +1,136 @@
+//===- CopyAsync.cpp - Load matrix operands straight into buffers ---------===//
+//
+// Expects: dots are MMAs; loads have their `access`.
+// Ensures: a load that would be stored to a buffer is an asynchronous copy into
+// it, if its vectors allow one. So is a load that reaches an MMA's operand
+// through arithmetic, where that lets a loop start it early. Other readers of
+// the tile get it from the buffer, just before the first of them.
+//===----------------------------------------------------------------------===//
+
+#include "Buffers.h"
+#include "tilewright/Analysis/MemoryAccesses.h"
+#include "tilewright/Planning/LayoutPlan.h"
+#include "tilewright/Planning/MmaPlan.h"
+#include "tilewright/Planning/Schedule.h"
+#include "tilewright/Transforms/Passes.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_COPYASYNC
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+/// Whether copies of the target's narrowest size or more can fill `buffer`.
+static bool canCopy(tile::LoadOp load, const SharedLayout &buffer,
+                    const Target &target) {
+  GlobalAccess access =
+      getGlobalAccess(load.getPointer(), load.getAccessAttr());
+  BitMatrix vector = getCommonBits(gpu::getBox(load.getType()), access, buffer);
+  return access.elementBytes << vector.size() >= target.minAsyncCopyBytes;
+}
+
+/// The store that a copy can stand for: it follows the load with only other
+/// buffers' bookkeeping in between.
+static gpu::SharedStoreOp findStore(tile::LoadOp load, const Target &target) {
+  for (Operation *op = load->getNextNode();
+       isa<gpu::AllocOp, gpu::SharedStoreOp>(op); op = op->getNextNode()) {
+    auto store = dyn_cast<gpu::SharedStoreOp>(op);
+    if (!store || store.getValue() != load || !store.getOrigin().empty() ||
+        !store.getBuffer().getDefiningOp<gpu::AllocOp>())
+      continue;
+    gpu::BufferType type = store.getBuffer().getType();
+    if (llvm::all_of_zip(type.getShape(), tile::getShape(load.getType()),
+                         std::greater_equal<>()) &&
+        canCopy(load, type.getLayout(), target))
+      return store;
+  }
+  return nullptr;
+}
+
+/// Whether `value` becomes an operand of an MMA, through views alone or, with
+/// `computed`, through arithmetic too.
+static bool feedsMma(Value value, bool computed) {
+  SetVector<Value> reached;
+  reached.insert(value);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (OpOperand &use : reached[i].getUses()) {
+      Operation *user = use.getOwner();
+      if ((isa<gpu::MmaOp>(user) && use.getOperandNumber() < 2) ||
+          (computed && isa<gpu::SharedStoreOp>(user)))
+        return true;
+      if (isa<tile::PermuteOp, tile::ReshapeOp>(user) ||
+          (computed && (isa<tile::BroadcastOp>(user) ||
+                        user->hasTrait<OpTrait::Elementwise>())))
+        reached.insert_range(user->getResults());
+    }
+  }
+  return false;
+}
+
+static void rewrite(tile::LoadOp load, const Target &target) {
+  Value other = load.getOther();
+  if (!isa<TensorType>(load.getType()) || !load.getAccess() ||
+      load.getIsVolatile() || load.getCache() == tile::CacheModifier::cv ||
+      (other && !matchPattern(other, m_Zero()) &&
+       !matchPattern(other, m_PosZeroFloat())))
+    return;
+
+  OpBuilder builder(load);
+  gpu::AllocOp alloc;
+  gpu::SharedStoreOp store = findStore(load, target);
+  if (store) {
+    alloc = getAlloc(store.getBuffer());
+    if (load->isBeforeInBlock(alloc) && alloc->getBlock() == load->getBlock())
+      alloc->moveBefore(load);
+    store.erase();
+  } else {
+    auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
+    Box box = gpu::getBox(load.getType());
+    unsigned axis = load.getAccess()->getAxis();
+    SharedLayout layout = chooseOperandBuffer(
+        box, axis, tile::getElementBytes(load.getType()), box.span(axis));
+    if (!canCopy(load, layout, target) ||
+        !feedsMma(load, loop && getLoadLead(loop)))
+      return;
+    alloc = createBuffer(
+        builder, load.getLoc(),
+        gpu::BufferType::get(getElementTypeOrSelf(load.getType()), layout));
+  }
+  gpu::AsyncCopyOp::create(builder, load.getLoc(), load.getPointer(), alloc,
+                           load.getMask(), *load.getAccess());
+
+  Operation *first = nullptr;
+  for (Operation *user : load->getUsers()) {
+    Operation *here = load->getBlock()->findAncestorOpInBlock(*user);
+    if (!first || here->isBeforeInBlock(first))
+      first = here;
+  }
+  if (first) {
+    builder.setInsertionPoint(first);
+    auto read = gpu::SharedLoadOp::create(builder, load.getLoc(),
+                                          load.getType(), alloc, Value());
+    keepAliveFor(alloc, read);
+    load.replaceAllUsesWith(read.getResult());
+  }
+  load.erase();
+}
+
+namespace {
+struct CopyAsync : tilewright::impl::CopyAsyncBase<CopyAsync> {
+  void runOnOperation() override {
+    std::optional<gpu::Machine> machine = gpu::Machine::of(getOperation());
+    if (!machine)
+      return signalPassFailure();
+    if (!machine->target.minAsyncCopyBytes)
+      return;
+    SmallVector<tile::LoadOp> loads;
+    getOperation().walk([&](tile::LoadOp load) { loads.push_back(load); });
+    for (tile::LoadOp load : loads)
+      rewrite(load, machine->target);
+  }
+};
+} // namespace

@@ -1,0 +1,232 @@
+//===- PlaceWaits.cpp - Wait for asynchronous work, late ------------------===//
+//
+// Expects: structured control flow; buffers have no offsets yet.
+// Ensures: nothing touches a register or a buffer that a copy or MMA in flight
+// still uses, and each wait leaves as much in flight as it can. The counts come
+// from the program's order, so any schedule gets the right ones.
+//
+// An MMA's result may stay in flight into another MMA's accumulator, and once
+// round the back edge of its own loop. It is waited for before any other use
+// and any other control flow, where the assembler might move its registers.
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Analysis/OpenAccesses.h"
+#include "tilewright/Transforms/Passes.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_PLACEWAITS
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+static bool isAsyncMma(Operation *op) {
+  auto mma = dyn_cast<gpu::MmaOp>(op);
+  return mma && mma.isAsync();
+}
+
+/// Makes the op before `op` a wait that leaves at most `pending` groups.
+static gpu::CopyWaitOp waitForCopies(Operation *op, unsigned pending) {
+  if (auto wait = dyn_cast_or_null<gpu::CopyWaitOp>(op->getPrevNode())) {
+    wait.setPending(std::min(wait.getPending(), pending));
+    return wait;
+  }
+  OpBuilder builder(op);
+  return gpu::CopyWaitOp::create(builder, op->getLoc(), pending);
+}
+
+/// Likewise, and the later uses of `values` take them from the wait.
+static gpu::MmaWaitOp waitForMmas(Operation *op, unsigned pending,
+                                  ValueRange values = {}) {
+  SmallVector<Value> all;
+  auto earlier = dyn_cast_or_null<gpu::MmaWaitOp>(op->getPrevNode());
+  if (earlier) {
+    pending = std::min(pending, earlier.getPending());
+    earlier.setPending(pending);
+    if (values.empty())
+      return earlier;
+    all = earlier.getValues();
+  }
+  llvm::append_range(all, values);
+  OpBuilder builder(op);
+  auto wait = gpu::MmaWaitOp::create(builder, op->getLoc(),
+                                     ValueRange(all).getTypes(), pending, all);
+  for (auto [value, ready] :
+       llvm::zip(values, wait.getResults().take_back(values.size())))
+    value.replaceAllUsesExcept(ready, wait);
+  if (earlier) {
+    earlier->replaceAllUsesWith(
+        wait.getResults().take_front(earlier.getNumResults()));
+    earlier.erase();
+  }
+  return wait;
+}
+
+//===----------------------------------------------------------------------===//
+// Registers
+//===----------------------------------------------------------------------===//
+
+/// Follows `value`, a result of `source` with `age` MMAs behind it, from `op`
+/// on, and waits where it must. A loop result left in flight joins `escaped`.
+static void followResult(Value value, gpu::MmaOp source, Operation *op,
+                         unsigned age, SmallVectorImpl<OpResult> &escaped) {
+  for (;; op = op->getNextNode()) {
+    bool used = llvm::is_contained(op->getOperands(), value);
+    if (used && isa<gpu::MmaWaitOp>(op))
+      return;
+    if (used && value.hasOneUse()) {
+      auto next = dyn_cast<gpu::MmaOp>(op);
+      if (next && next.getAcc() == value &&
+          next.getInstruction() == source.getInstruction() &&
+          next.getLayout() == source.getLayout())
+        return;
+      auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+      if (loop && isa<scf::YieldOp>(op) && isa<OpResult>(value)) {
+        unsigned index = value.use_begin()->getOperandNumber();
+        escaped.push_back(loop->getResult(index));
+        return followResult(loop.getRegionIterArg(index), source,
+                            &loop.getBody()->front(), age, escaped);
+      }
+    }
+    if (used || op->hasTrait<OpTrait::IsTerminator>() ||
+        isa<RegionBranchOpInterface>(op)) {
+      waitForMmas(op, age, value);
+      return;
+    }
+    age += isAsyncMma(op);
+  }
+}
+
+/// Waits after `loop` for `results`. The wait sits inside a test that the loop
+/// runs at all: were the paths to join first, the assembler would copy the
+/// registers in flight, and serialise every MMA to make that safe.
+static void waitAfter(scf::ForOp loop, ValueRange results) {
+  OpBuilder builder(loop);
+  Location loc = loop.getLoc();
+  Value runs =
+      arith::CmpIOp::create(builder, loc,
+                            loop.getUnsignedCmp() ? arith::CmpIPredicate::ult
+                                                  : arith::CmpIPredicate::slt,
+                            loop.getLowerBound(), loop.getUpperBound());
+  auto guard = scf::IfOp::create(builder, loc, loop.getResultTypes(), runs,
+                                 /*withElseRegion=*/true);
+  loop.replaceAllUsesWith(guard.getResults());
+  builder.setInsertionPointToStart(guard.elseBlock());
+  scf::YieldOp::create(builder, loc, loop.getInitArgs());
+  builder.setInsertionPointToStart(guard.thenBlock());
+  auto yield = scf::YieldOp::create(builder, loc, loop.getResults());
+  loop->moveBefore(yield);
+  waitForMmas(yield, 0, results);
+}
+
+/// An MMA reads a left operand in registers until it is done, so the next
+/// iteration must wait for it before computing that operand again.
+static void protectOperand(gpu::MmaOp mma) {
+  Block *body = mma->getBlock();
+  Value lhs = mma.getLhs();
+  while (isa_and_nonnull<tile::ReshapeOp, tile::PermuteOp, tile::BroadcastOp,
+                         arith::BitcastOp>(lhs.getDefiningOp()))
+    lhs = lhs.getDefiningOp()->getOperand(0);
+  if (!isa<scf::ForOp>(body->getParentOp()) || lhs.getParentBlock() != body ||
+      !isa<TensorType>(lhs.getType()))
+    return;
+  Operation *writer =
+      lhs.getDefiningOp() ? lhs.getDefiningOp() : body->getTerminator();
+  unsigned age = 0;
+  for (Operation *op = mma; op != writer || op == mma;) {
+    op = op->getNextNode() ? op->getNextNode() : &body->front();
+    auto wait = dyn_cast<gpu::MmaWaitOp>(op);
+    if (wait && wait.getPending() <= age)
+      return;
+    age += op != writer && isAsyncMma(op);
+  }
+  waitForMmas(writer, age);
+}
+
+static void protectRegisters(func::FuncOp function) {
+  SmallVector<gpu::MmaOp> mmas;
+  function.walk([&](gpu::MmaOp mma) {
+    if (mma.isAsync())
+      mmas.push_back(mma);
+  });
+  SmallVector<OpResult> escaped;
+  for (gpu::MmaOp mma : mmas)
+    followResult(mma, mma, mma->getNextNode(), 0, escaped);
+  for (gpu::MmaOp mma : mmas)
+    protectOperand(mma);
+  llvm::MapVector<Operation *, SmallVector<Value>> byLoop;
+  for (OpResult result : escaped)
+    byLoop[result.getOwner()].push_back(result);
+  for (auto &[loop, results] : byLoop)
+    waitAfter(cast<scf::ForOp>(loop), results);
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+/// Copies that follow one another into different buffers make one group, so
+/// one wait and one barrier serve them all.
+static void commitCopies(Block &block) {
+  Operation *last = nullptr;
+  DenseSet<Operation *> filled;
+  for (Operation &op : block) {
+    auto copy = dyn_cast<gpu::AsyncCopyOp>(op);
+    bool continues = copy ? !filled.contains(getAlloc(copy.getBuffer()))
+                          : isa<gpu::AllocOp>(op) ||
+                                (isMemoryEffectFree(&op) && op.getNextNode() &&
+                                 !isa<RegionBranchOpInterface>(op));
+    if (last && !continues) {
+      OpBuilder builder(last->getNextNode());
+      if (!isa<gpu::CopyCommitOp>(op))
+        gpu::CopyCommitOp::create(builder, last->getLoc());
+      last = nullptr;
+      filled.clear();
+    }
+    if (copy) {
+      last = copy;
+      filled.insert(getAlloc(copy.getBuffer()));
+    }
+  }
+}
+
+static void protectMemory(Operation *op, OpenAccesses &open) {
+  SmallVector<SharedAccess, 2> accesses = getSharedAccesses(op);
+  auto getAge = [&](OpenAccess::State queue) {
+    std::optional<unsigned> age;
+    for (const OpenAccess &entry : open.get()) {
+      if (entry.state != queue)
+        continue;
+      auto conflicts = [&](const SharedAccess &access) {
+        return access.conflictsWith(entry.access);
+      };
+      if (llvm::any_of(accesses, conflicts) ||
+          (queue == OpenAccess::Copying && ordersGlobalLoads(op)) ||
+          (isa<LoopLikeOpInterface>(op) && conflictsInside(op, entry.access)))
+        age =
+            std::min<unsigned>(age.value_or(UINT_MAX), std::max(entry.age, 0));
+    }
+    return age;
+  };
+  // The wait for copies goes first, so that a second visit finds both.
+  Operation *next = op;
+  if (std::optional<unsigned> age = getAge(OpenAccess::Multiplying))
+    open.apply(waitForMmas(op, *age));
+  if (isa_and_nonnull<gpu::MmaWaitOp>(op->getPrevNode()))
+    next = op->getPrevNode();
+  if (std::optional<unsigned> age = getAge(OpenAccess::Copying))
+    open.apply(waitForCopies(next, *age));
+}
+
+namespace {
+struct PlaceWaits : tilewright::impl::PlaceWaitsBase<PlaceWaits> {
+  void runOnOperation() override {
+    for (func::FuncOp function : getOperation().getOps<func::FuncOp>()) {
+      function.walk([](Block *block) { commitCopies(*block); });
+      protectRegisters(function);
+      OpenAccesses::walk(function, protectMemory);
+    }
+  }
+};
+} // namespace

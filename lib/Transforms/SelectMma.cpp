@@ -1,0 +1,197 @@
+//===- SelectMma.cpp - Choose how each dot is computed --------------------===//
+//
+// Expects: loads have their `access`; tiles have no layouts yet.
+// Ensures: each `tile.dot` is a `tile_gpu.mma`. An operand that its instruction
+// reads from shared memory is stored there where it is defined, so a value from
+// outside a loop is stored once, and a transpose is only a view of the buffer.
+//
+// Types that no instruction takes are widened, which is exact. A 16-bit
+// accumulator is widened too, and rounded once at the end.
+//===----------------------------------------------------------------------===//
+
+#include "Buffers.h"
+#include "tilewright/Planning/MmaPlan.h"
+#include "tilewright/Transforms/Passes.h"
+
+#include "mlir/IR/Iterators.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_SELECTMMA
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+/// The first value that `matches`, of `value` and the tiles of its shape that
+/// it is computed from element by element.
+static Value findSource(Value value, function_ref<bool(Value)> matches) {
+  SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (matches(sources[i]))
+      return sources[i];
+    Operation *op = sources[i].getDefiningOp();
+    if (op && op->hasTrait<OpTrait::Elementwise>())
+      sources.insert_range(op->getOperands());
+  }
+  return nullptr;
+}
+
+/// The axis along which `value` was contiguous in global memory.
+static unsigned getNaturalAxis(Value value) {
+  Value loaded = findSource(value, [](Value source) {
+    auto load = source.getDefiningOp<tile::LoadOp>();
+    return load && load.getAccess() && isa<TensorType>(source.getType());
+  });
+  return loaded ? loaded.getDefiningOp<tile::LoadOp>().getAccess()->getAxis()
+                : 1;
+}
+
+static Value widen(OpBuilder &builder, Location loc, Value value,
+                   Type element) {
+  Type type = tile::withElementType(value.getType(), element);
+  if (type == value.getType())
+    return value;
+  if (element.isInteger())
+    return builder.createOrFold<arith::ExtSIOp>(loc, type, value);
+  return builder.createOrFold<arith::ExtFOp>(loc, type, value);
+}
+
+namespace {
+class Selector {
+public:
+  explicit Selector(const gpu::Machine &machine) : machine(machine) {}
+
+  void run(ModuleOp module) {
+    SmallVector<tile::DotOp> dots;
+    module.walk([&](tile::DotOp dot) { dots.push_back(dot); });
+    for (tile::DotOp dot : dots) {
+      Value feeder = findSource(dot.getLhs(), [](Value source) {
+        return source.getDefiningOp<tile::DotOp>() != nullptr;
+      });
+      if (feeder)
+        chained.insert_range(
+            ArrayRef{dot.getOperation(), feeder.getDefiningOp()});
+    }
+    // A buffer is filed under its tile, so no dot is erased until the end.
+    for (tile::DotOp dot : dots)
+      dot.replaceAllUsesWith(select(dot));
+    for (tile::DotOp dot : dots)
+      dot.erase();
+  }
+
+private:
+  const MatrixInstruction *findInstruction(const DotShape &shape, Type lhs,
+                                           Type rhs) const {
+    std::optional<MatrixElement> left = gpu::getMatrixElement(lhs, true),
+                                 right = gpu::getMatrixElement(rhs, true);
+    return left && right ? chooseInstruction(shape, *left, *right,
+                                             machine.target, machine.warpBits)
+                         : nullptr;
+  }
+
+  Value select(tile::DotOp dot) {
+    OpBuilder builder(dot);
+    Location loc = dot.getLoc();
+    Value lhs = dot.getLhs(), rhs = dot.getRhs();
+    Type input = getElementTypeOrSelf(lhs), sum = getElementTypeOrSelf(dot);
+    if (sum.isF16())
+      sum = builder.getF32Type();
+    DotShape shape{gpu::getBox(dot.getType()),
+                   dot.getLhs().getType().getShape().back(),
+                   chained.contains(dot)};
+
+    const MatrixInstruction *instruction = nullptr;
+    if (!input.isF32() || dot.getPrecision() != tile::Precision::ieee)
+      instruction = findInstruction(shape, lhs.getType(), rhs.getType());
+    if (!instruction) {
+      Type half = builder.getF16Type();
+      if (input.isFloat(8))
+        instruction = findInstruction(shape, half, half);
+      lhs = widen(builder, loc, lhs, instruction ? half : sum);
+      rhs = widen(builder, loc, rhs, instruction ? half : sum);
+    }
+
+    Layout layout = chooseAccumulatorLayout(shape, instruction, machine.target,
+                                            machine.warpBits);
+    if (instruction && instruction->isAsync) {
+      if (isBetterInBuffer(lhs, dot))
+        lhs = stage(dot, lhs, 0, *instruction, layout);
+      rhs = stage(dot, rhs, 1, *instruction, layout);
+    }
+    Value acc = widen(builder, loc, dot.getAcc(), sum);
+    Value result = gpu::MmaOp::create(
+        builder, loc, lhs, rhs, acc,
+        instruction ? builder.getStringAttr(instruction->name) : nullptr,
+        gpu::LayoutAttr::get(dot.getContext(), layout));
+    if (result.getType() != dot.getType())
+      result = arith::TruncFOp::create(builder, loc, dot.getType(), result);
+    return result;
+  }
+
+  /// A left operand that was just computed stays in its registers. One that is
+  /// loaded or transposed passes through shared memory in any case, and one
+  /// from outside the loop would hold registers throughout it.
+  static bool isBetterInBuffer(Value lhs, tile::DotOp dot) {
+    auto loop = dot->getParentOfType<LoopLikeOpInterface>();
+    return isa_and_nonnull<tile::LoadOp, tile::PermuteOp>(
+               lhs.getDefiningOp()) ||
+           (loop && loop.isDefinedOutsideOfLoop(lhs));
+  }
+
+  Value stage(tile::DotOp dot, Value operand, unsigned index,
+              const MatrixInstruction &instruction, const Layout &acc) {
+    Box padded = gpu::getPaddedOperand(instruction, acc,
+                                       gpu::getBox(operand.getType()), index);
+    bool transposed = false;
+    while (auto permute = operand.getDefiningOp<tile::PermuteOp>()) {
+      transposed ^= permute.getOrder()[0] == 1;
+      operand = permute.getSource();
+    }
+    unsigned axis = instruction.transposes
+                        ? getNaturalAxis(operand) ^ (transposed ? 1 : 0)
+                        : 1 - index;
+    SharedLayout layout = chooseOperandBuffer(
+        padded, axis, tile::getElementBytes(operand.getType()),
+        index == 1 && axis == 1 ? getColumnsPerWarp(acc) : padded.span(axis));
+
+    Type element = getElementTypeOrSelf(operand);
+    const int32_t swap[] = {1, 0};
+    auto type = gpu::BufferType::get(element, transposed ? layout.permuted(swap)
+                                                         : layout);
+    OpBuilder builder(dot.getContext());
+    gpu::AllocOp &alloc = buffers[{operand, type}];
+    if (!alloc) {
+      builder.setInsertionPointAfterValue(operand);
+      alloc = createBuffer(builder, dot.getLoc(), type);
+      gpu::SharedStoreOp::create(builder, dot.getLoc(), operand, alloc);
+    }
+    keepAliveFor(alloc, dot);
+    if (!transposed)
+      return alloc;
+    builder.setInsertionPoint(dot);
+    return gpu::BufferPermuteOp::create(builder, dot.getLoc(),
+                                        gpu::BufferType::get(element, layout),
+                                        alloc, swap);
+  }
+
+  const gpu::Machine &machine;
+  DenseSet<Operation *> chained;
+  DenseMap<std::pair<Value, Type>, gpu::AllocOp> buffers;
+};
+
+struct SelectMma : tilewright::impl::SelectMmaBase<SelectMma> {
+  void runOnOperation() override {
+    std::optional<gpu::Machine> machine = gpu::Machine::of(getOperation());
+    if (!machine)
+      return signalPassFailure();
+    Selector(*machine).run(getOperation());
+    getOperation().walk<WalkOrder::PostOrder, ReverseIterator>(
+        [](tile::PermuteOp permute) {
+          if (permute->use_empty())
+            permute.erase();
+        });
+  }
+};
+} // namespace

@@ -1,0 +1,35 @@
+//===- SetTarget.cpp - Write a compile's options into its IR --------------===//
+//
+// Ensures: the module names its GPU and warps, and each loop its stages, so the
+// passes that follow need no options and can be replayed from any stage.
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Transforms/Passes.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_SETTARGET
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+struct SetTarget : tilewright::impl::SetTargetBase<SetTarget> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    Builder builder(module);
+    module->setAttr(gpu::targetAttrName, builder.getStringAttr(target));
+    module->setAttr(gpu::numWarpsAttrName, builder.getI32IntegerAttr(numWarps));
+    module.walk([&](scf::ForOp loop) {
+      auto named = loop->getAttrOfType<IntegerAttr>(tile::numStagesAttrName);
+      int64_t stages = named ? named.getInt() : numStages;
+      stages = std::max<int64_t>(std::min<int64_t>(stages, maxStages), 1);
+      loop->setAttr(tile::numStagesAttrName,
+                    builder.getI32IntegerAttr(static_cast<int32_t>(stages)));
+    });
+  }
+};
+} // namespace

@@ -251,8 +251,9 @@ private:
         largest.back() += llvm::formatv(" for line {0}", stack[0].getLine());
     }
     if (!largest.empty())
-      message.notes.push_back("even with the least buffering, it holds " +
-                              llvm::join(largest, ", "));
+      message.notes.push_back(
+          "even with the least buffering, its largest buffers take " +
+          llvm::join(largest, ", "));
     message.notes.emplace_back("help: smaller tiles need less");
     return message;
   }

@@ -1,5 +1,6 @@
 tilewright_library(Analysis PCH mlir
   SOURCES
+    Accumulation.cpp
     AxisFacts.cpp
     AxisFactsRules.cpp
     LayoutSites.cpp

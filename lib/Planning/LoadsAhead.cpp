@@ -3,14 +3,15 @@
 // Each asynchronous copy, with all that its addresses depend on, gets a lead of
 // `stages - 1`. Those ops go together, as early in the trip as a slot is free:
 //
-// - An asynchronous MMA still reads its slot during the next trip. The copies
-//   follow the trip's first MMA, which keeps the matrix unit busy while they
-//   wait for the one before, and the ring has a slot for each stage.
+// - An asynchronous MMA reads its slot after the op, so the ring has a slot for
+//   each stage. The copies start while the matrix unit is busy: after the last
+//   MMA in a loop that only accumulates, and otherwise after the first.
 // - Other readers are done at once. The copies follow the last of them and
 //   refill the slot just read, which saves a slot.
 //
 //===----------------------------------------------------------------------===//
 
+#include "tilewright/Analysis/Accumulation.h"
 #include "tilewright/Analysis/MemoryAccesses.h"
 #include "tilewright/Planning/Schedule.h"
 
@@ -133,7 +134,8 @@ std::optional<Schedule> tilewright::scheduleLoadsAhead(scf::ForOp loop,
       }
     });
   }
-  position = afterFirstMma.value_or(position);
+  if (!onlyAccumulates(loop))
+    position = afterFirstMma.value_or(position);
   schedule.order.insert(schedule.order.begin() + position, early.begin(),
                         early.end());
   for (Value carried : ahead.carried)

@@ -55,8 +55,9 @@ private:
   static Value convert(Value value, RankedTensorType type) {
     OpBuilder builder(value.getContext());
     builder.setInsertionPointAfterValue(value);
-    // Conversions of one op's results stay together, to share a barrier.
-    while (isa<gpu::ConvertOp>(*builder.getInsertionPoint()))
+    // Conversions of one op's results stay together, to share a barrier, and
+    // follow its frees, to reuse that memory.
+    while (isa<gpu::ConvertOp, gpu::FreeOp>(*builder.getInsertionPoint()))
       builder.setInsertionPointAfter(&*builder.getInsertionPoint());
     return gpu::ConvertOp::create(builder, value.getLoc(), type, value);
   }

@@ -5,11 +5,12 @@
 // still uses, and each wait leaves as much in flight as it can. The counts come
 // from the program's order, so any schedule gets the right ones.
 //
-// An MMA's result may stay in flight into another MMA's accumulator, and once
-// round the back edge of its own loop. It is waited for before any other use
-// and any other control flow, where the assembler might move its registers.
+// An MMA's result may stay in flight into another MMA's accumulator, and round
+// a loop that only accumulates. It is waited for before any other use and any
+// other control flow, where the assembler might move its registers.
 //===----------------------------------------------------------------------===//
 
+#include "tilewright/Analysis/Accumulation.h"
 #include "tilewright/Analysis/OpenAccesses.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -20,11 +21,6 @@ namespace tilewright {
 
 using namespace mlir;
 using namespace tilewright;
-
-static bool isAsyncMma(Operation *op) {
-  auto mma = dyn_cast<gpu::MmaOp>(op);
-  return mma && mma.isAsync();
-}
 
 /// Makes the op before `op` a wait that leaves at most `pending` groups.
 static gpu::CopyWaitOp waitForCopies(Operation *op, unsigned pending) {
@@ -67,32 +63,22 @@ static gpu::MmaWaitOp waitForMmas(Operation *op, unsigned pending,
 // Registers
 //===----------------------------------------------------------------------===//
 
-/// Follows `value`, a result of `source` with `age` MMAs behind it, from `op`
-/// on, and waits where it must. A loop result left in flight joins `escaped`.
-static void followResult(Value value, gpu::MmaOp source, Operation *op,
-                         unsigned age, SmallVectorImpl<OpResult> &escaped) {
-  for (;; op = op->getNextNode()) {
+/// Waits for the result of `mma` where it must. One that can stay in flight
+/// round its loop gives that loop's result, which still needs a wait.
+static OpResult protectResult(gpu::MmaOp mma) {
+  Value value = mma.getResult();
+  auto loop = dyn_cast<scf::ForOp>(mma->getParentOp());
+  unsigned age = 0;
+  for (Operation *op = mma->getNextNode();; op = op->getNextNode()) {
     bool used = llvm::is_contained(op->getOperands(), value);
-    if (used && isa<gpu::MmaWaitOp>(op))
-      return;
-    if (used && value.hasOneUse()) {
-      auto next = dyn_cast<gpu::MmaOp>(op);
-      if (next && next.getAcc() == value &&
-          next.getInstruction() == source.getInstruction() &&
-          next.getLayout() == source.getLayout())
-        return;
-      auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-      if (loop && isa<scf::YieldOp>(op) && isa<OpResult>(value)) {
-        unsigned index = value.use_begin()->getOperandNumber();
-        escaped.push_back(loop->getResult(index));
-        return followResult(loop.getRegionIterArg(index), source,
-                            &loop.getBody()->front(), age, escaped);
-      }
-    }
+    if (used && (isa<gpu::MmaWaitOp>(op) || feedsLikeMma(value, mma)))
+      return nullptr;
+    if (used && loop && onlyAccumulates(loop))
+      return loop->getResult(value.use_begin()->getOperandNumber());
     if (used || op->hasTrait<OpTrait::IsTerminator>() ||
         isa<RegionBranchOpInterface>(op)) {
       waitForMmas(op, age, value);
-      return;
+      return nullptr;
     }
     age += isAsyncMma(op);
   }
@@ -150,14 +136,12 @@ static void protectRegisters(func::FuncOp function) {
     if (mma.isAsync())
       mmas.push_back(mma);
   });
-  SmallVector<OpResult> escaped;
+  llvm::MapVector<Operation *, SmallVector<Value>> byLoop;
   for (gpu::MmaOp mma : mmas)
-    followResult(mma, mma, mma->getNextNode(), 0, escaped);
+    if (OpResult result = protectResult(mma))
+      byLoop[result.getOwner()].push_back(result);
   for (gpu::MmaOp mma : mmas)
     protectOperand(mma);
-  llvm::MapVector<Operation *, SmallVector<Value>> byLoop;
-  for (OpResult result : escaped)
-    byLoop[result.getOwner()].push_back(result);
   for (auto &[loop, results] : byLoop)
     waitAfter(cast<scf::ForOp>(loop), results);
 }

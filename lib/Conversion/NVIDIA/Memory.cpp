@@ -80,11 +80,11 @@ void NVIDIAEmitter::copyAsync(SharedAddress address, Value pointer,
   InlinePtx ptx(b);
   std::string guard = ptx.guard(predicate), where = ptx.address(address);
   std::string source = ptx.input(pointer);
-  std::string size =
-      reads ? ", " + ptx.input(b.select(reads, b.i32(bytes), b.i32(0))) : "";
+  std::string skip =
+      reads ? ", " + ptx.input(b.with<LLVM::XOrOp>(reads, 1)) : "";
   // Only copies of 16 bytes can go round the L1 cache.
   ptx.emit(formatv("{0}cp.async.{1}.shared.global {2}, [{3}], {4}{5};", guard,
-                   bytes == 16 ? "cg" : "ca", where, source, bytes, size));
+                   bytes == 16 ? "cg" : "ca", where, source, bytes, skip));
 }
 
 void NVIDIAEmitter::commitCopies() {

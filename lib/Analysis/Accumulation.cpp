@@ -1,0 +1,34 @@
+//===- Accumulation.cpp - MMAs whose results need no wait -----------------===//
+
+#include "tilewright/Analysis/Accumulation.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+bool tilewright::isAsyncMma(Operation *op) {
+  auto mma = dyn_cast<gpu::MmaOp>(op);
+  return mma && mma.isAsync();
+}
+
+bool tilewright::feedsLikeMma(Value value, gpu::MmaOp source) {
+  auto next =
+      value.hasOneUse() ? dyn_cast<gpu::MmaOp>(*value.user_begin()) : nullptr;
+  return next && next->getBlock() == value.getParentBlock() &&
+         next.getAcc() == value &&
+         next.getInstruction() == source.getInstruction() &&
+         next.getLayout() == source.getLayout();
+}
+
+bool tilewright::onlyAccumulates(scf::ForOp loop) {
+  Operation *yield = loop.getBody()->getTerminator();
+  return llvm::all_of(loop.getBody()->without_terminator(), [&](Operation &op) {
+    if (isa<RegionBranchOpInterface>(op))
+      return false;
+    if (!isAsyncMma(&op))
+      return true;
+    Value value = op.getResult(0);
+    if (value.hasOneUse() && *value.user_begin() == yield)
+      value = loop.getRegionIterArg(value.use_begin()->getOperandNumber());
+    return feedsLikeMma(value, cast<gpu::MmaOp>(op));
+  });
+}

@@ -14,6 +14,7 @@
 #include "Translate.h"
 #include "tilewright/Compiler/Pipeline.h"
 #include "tilewright/Dialect/Tile/Tile.h"
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
 #include "tilewright/Target/Target.h"
 
 #include "mlir/Parser/Parser.h"
@@ -30,9 +31,6 @@ using namespace mlir;
 
 namespace tilewright {
 namespace {
-
-constexpr StringLiteral sharedBytesAttrName = "tile_gpu.shared_bytes";
-constexpr StringLiteral allocOpName = "tile_gpu.alloc";
 
 std::string formatBytes(int64_t bytes) {
   if (bytes % 1024 == 0)
@@ -169,7 +167,7 @@ private:
     }
 
     bool goesOn = addStage(result, "tile_gpu", std::move(text));
-    int64_t sharedBytes = getInteger(*module, sharedBytesAttrName);
+    int64_t sharedBytes = getInteger(*module, gpu::sharedBytesAttrName);
     if (sharedBytes > target.sharedBytes) {
       result.shortage = {"shared memory", sharedBytes, target.sharedBytes};
       result.error = describeShortage(*module, sharedBytes);
@@ -231,9 +229,8 @@ private:
 
   Message describeShortage(ModuleOp module, int64_t required) {
     std::multimap<int64_t, Location, std::greater<>> buffers;
-    module.walk([&](Operation *op) {
-      if (op->getName().getStringRef() == allocOpName)
-        buffers.emplace(getInteger(op, "bytes"), op->getLoc());
+    module.walk([&](gpu::AllocOp alloc) {
+      buffers.emplace(alloc.getBytes().value_or(0), alloc.getLoc());
     });
     Message message = makeMessage(
         buffers.empty() ? kernel->loc : buffers.begin()->second,

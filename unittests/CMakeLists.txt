@@ -14,7 +14,10 @@ function(tilewright_unittest name)
     target_compile_options(${name}Tests PRIVATE -fPIC)
     tilewright_use_pch(${name}Tests ${ARG_PCH})
   endif()
-  add_custom_target(check-unit-${name} COMMAND ${name}Tests --gtest_brief=1 VERBATIM)
+  add_custom_target(check-unit-${name}
+    COMMAND ${CMAKE_COMMAND} -E env TILEWRIGHT_VERIFY_EACH=1 $<TARGET_FILE:${name}Tests> --gtest_brief=1
+    DEPENDS ${name}Tests
+    VERBATIM)
   add_dependencies(check-unit check-unit-${name})
 endfunction()
 

@@ -64,8 +64,10 @@ def run_python(tmp_path):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def environment(tmp_path_factory):
+    """A cache of the run's own, and the verifier after every pass."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TILEWRIGHT_VERIFY_EACH", "1")
         patch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
 

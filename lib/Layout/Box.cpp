@@ -29,6 +29,13 @@ int64_t Box::numElements() const { return product_of(extents, int64_t{1}); }
 
 unsigned Box::bits(unsigned axis) const { return Log2_64_Ceil(extents[axis]); }
 
+Point Box::wholeBits() const {
+  Point whole = 0;
+  for (auto [axis, extent] : enumerate(extents))
+    whole |= point(axis, (extent & -extent) - 1);
+  return whole;
+}
+
 unsigned Box::axisOf(Point bit) const {
   unsigned axis = 0;
   while (axis + 1 < rank() && !(bit & mask(axis)))

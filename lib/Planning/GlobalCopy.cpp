@@ -56,7 +56,7 @@ Layout tilewright::getCoalescedLayout(const Box &box,
     for (int64_t step = first ? width : 1; step < box.span(axis); step *= 2) {
       bool fillsLine =
           first && step * access.elementBytes < target.cacheLineBytes;
-      (fillsLine || box.extent(axis) % (2 * step) == 0 ? order : ragged)
+      (fillsLine || box.point(axis, step) & box.wholeBits() ? order : ragged)
           .push_back(box.point(axis, step));
     }
   }

@@ -64,11 +64,7 @@ static std::optional<SharedCopy> planMatrices(const Layout &layout,
     return std::nullopt;
 
   // Lanes cannot opt out, so no instruction may cross the window's edge.
-  Point whole = 0;
-  for (unsigned axis = 0; axis < box.rank(); ++axis) {
-    int64_t extent = buffer.box().extent(axis);
-    whole |= box.point(axis, (extent & -extent) - 1);
-  }
+  Point whole = buffer.box().mapTo(box).apply(buffer.box().wholeBits());
   Point free = layout.registerMask() & whole;
   if (lanes.outputMask() & ~whole)
     return std::nullopt;
@@ -172,7 +168,10 @@ static SmallVector<BitMatrix> getUnitCandidates(const Layout &from,
                                                 const Target &target) {
   unsigned unitBits = Log2_32(target.vectorBytes / elementBytes);
   unsigned wordBits = Log2_32(std::max(1U, wordBytes / elementBytes));
-  BitMatrix common = BitMatrix::spread(from.registerMask() & to.registerMask());
+  // A ragged bit in a unit would round the buffer up to it.
+  Point whole = from.box().wholeBits();
+  BitMatrix common =
+      BitMatrix::spread(from.registerMask() & to.registerMask() & whole);
   SmallVector<BitMatrix> candidates;
   auto propose = [&](std::initializer_list<BitMatrix> parts) {
     BitMatrix unit;
@@ -184,10 +183,10 @@ static SmallVector<BitMatrix> getUnitCandidates(const Layout &from,
   };
   for (const Layout *side : {&to, &from}) {
     const BitMatrix &lanes = side->lanes();
-    BitMatrix word;
+    BitMatrix own = BitMatrix::spread(side->registerMask() & whole), word;
     extend(word, common, wordBits);
-    extend(word, side->registers(), wordBits);
-    propose({common, side->registers(), lanes});
+    extend(word, own, wordBits);
+    propose({common, own, lanes});
     propose({word, lanes});
     propose({BitMatrix(ArrayRef(lanes.begin() + 2, lanes.end()))});
   }

@@ -163,7 +163,10 @@ public:
 
   std::optional<int> currentOrdinal() const override {
     int handle = 0;
-    if (gpus.empty() || driver.cuCtxGetDevice(&handle))
+    void *context = nullptr;
+    // Asking for the device of no context is an error that sanitizers report.
+    if (gpus.empty() || driver.cuCtxGetCurrent(&context) || !context ||
+        driver.cuCtxGetDevice(&handle))
       return std::nullopt;
     for (size_t ordinal = 0; ordinal < gpus.size(); ++ordinal)
       if (static_cast<CudaGpu &>(*gpus[ordinal]).handle == handle)

@@ -36,6 +36,8 @@ public:
   int64_t span(unsigned axis) const { return int64_t{1} << bits(axis); }
   Point mask() const { return (1U << totalBits) - 1; }
   Point mask(unsigned axis) const { return point(axis, span(axis) - 1); }
+  /// The bits that never lead from an element to a hole, or back.
+  Point wholeBits() const;
   /// The axis that a one-bit point moves along.
   unsigned axisOf(Point bit) const;
 

@@ -14,6 +14,7 @@
 #include "ScheduleExpander.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -49,8 +50,8 @@ private:
   }
 
   Value constant(OpBuilder &builder, int64_t value) {
-    return arith::ConstantIntOp::create(builder, loc, loop.getStep().getType(),
-                                        value);
+    return arith::ConstantOp::create(
+        builder, loc, builder.getIntegerAttr(loop.getStep().getType(), value));
   }
 
   Value advance(OpBuilder &builder, Value index, unsigned steps) {
@@ -95,7 +96,29 @@ private:
       restrict(load);
     if (auto async = dyn_cast<gpu::AsyncCopyOp>(copy); async && exists)
       restrict(async);
+    if (exists)
+      op->walk([&](Operation *inner) {
+        // Inside the loop, a real iteration has used an invariant divisor.
+        if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(
+                inner) &&
+            (&builder == &before || !isInvariant(inner->getOperand(1)) ||
+             inner != op))
+          guardDivisor(mapping.lookup(inner), exists);
+      });
     return copy;
+  }
+
+  /// An iteration that does not exist divides by one. Dividing by zero is
+  /// undefined, so LLVM could conclude that the iteration exists.
+  static void guardDivisor(Operation *division, Value exists) {
+    Value divisor = division->getOperand(1);
+    if (matchPattern(divisor, m_NonZero()))
+      return;
+    OpBuilder builder(division);
+    Value one = arith::ConstantOp::create(
+        builder, division->getLoc(), builder.getOneAttr(divisor.getType()));
+    division->setOperand(1, arith::SelectOp::create(builder, division->getLoc(),
+                                                    exists, divisor, one));
   }
 
   static void record(DenseMap<Version, Value> &versions, Operation *old,

@@ -71,6 +71,12 @@ std::optional<Machine> Machine::of(ModuleOp module) {
         << target->name << " allows at most " << target->maxWarps << " warps";
     return std::nullopt;
   }
+  for (Operation &op : module.getOps()) {
+    if (!isa<SymbolOpInterface>(op)) {
+      op.emitOpError("must be inside a kernel");
+      return std::nullopt;
+    }
+  }
   return Machine{*target, llvm::Log2_64(count)};
 }
 

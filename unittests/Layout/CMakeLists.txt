@@ -1,0 +1,1 @@
+tilewright_unittest(Layout SOURCES LayoutTest.cpp SharedLayoutTest.cpp LINK TilewrightLayout)

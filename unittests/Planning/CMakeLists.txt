@@ -1,0 +1,1 @@
+tilewright_unittest(Planning SOURCES CopyTest.cpp LINK TilewrightPlanning)

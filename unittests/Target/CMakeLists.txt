@@ -1,0 +1,1 @@
+tilewright_unittest(Target SOURCES TargetTest.cpp LINK TilewrightTarget)

@@ -1,0 +1,25 @@
+# Usage: passes-alone.sh KERNEL TARGET SCRATCH
+# Runs each GPU pass alone on each stage of a kernel. A run must succeed, or exit with an error message.
+
+passes="set-target=target=$2 select-mma copy-async pipeline-loops assign-layouts split-reductions expand-conversions
+        place-waits allocate-shared insert-barriers to-llvm"
+stage=$3.stage log=$3.log
+
+try_all() {
+  for pass in $passes; do
+    tile-opt "$stage" "--tile-gpu-$pass" -o /dev/null 2> "$log"
+    status=$?
+    if [ $status -ne 0 ] && { [ $status -ne 1 ] || ! grep -q error: "$log"; }; then
+      echo "$pass after $1 ended with status $status"
+      cat "$log"
+      exit 1
+    fi
+  done
+}
+
+tile-opt "$1" --tile-pipeline -o "$stage" || exit 1
+try_all tile-pipeline
+for next in $passes; do
+  tile-opt "$stage" "--tile-gpu-$next" -o "$stage.next" && mv "$stage.next" "$stage" || exit 1
+  try_all "$next"
+done

@@ -18,6 +18,7 @@ tilewright_library(Simulator PCH llvm
     NVIDIA/Matrix.cpp
     NVIDIA/MatrixRules.cpp
     NVIDIA/MemoryRules.cpp
+    NVIDIA/Printing.cpp
     NVIDIA/PTXLowering.cpp
     NVIDIA/PTXParser.cpp
     NVIDIA/WarpRules.cpp

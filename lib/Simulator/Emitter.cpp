@@ -163,13 +163,16 @@ void Emitter::store(Space space, Value *address, ArrayRef<Value *> values,
 
 Value *Emitter::atomic(Space space, Value *address, AtomicOp op,
                        FloatInstruction arithmetic, Value *value,
-                       Value *expected) {
+                       Value *expected, uint64_t alignment) {
   unsigned width = widthOf(value);
   if (width > 64 || width != slotWidth(width)) {
     unsupported("an atomic of " + Twine(width) + " bits");
     return value;
   }
-  AtomicSite site{{{}, {space, width / 8, width / 8}}, op, arithmetic};
+  AtomicSite site{
+      {{}, {space, width / 8, std::max<uint64_t>(alignment, width / 8)}},
+      op,
+      arithmetic};
   return resize(
       call(updateAtomically, site, address, value, expected ? expected : value),
       width);

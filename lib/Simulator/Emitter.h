@@ -83,7 +83,7 @@ public:
              llvm::ArrayRef<llvm::Value *> values, uint64_t alignment);
   llvm::Value *atomic(Space space, llvm::Value *address, AtomicOp op,
                       FloatInstruction arithmetic, llvm::Value *value,
-                      llvm::Value *expected = nullptr);
+                      llvm::Value *expected = nullptr, uint64_t alignment = 1);
 
   llvm::ConstantInt *constant(unsigned width, uint64_t value);
   llvm::Value *resize(llvm::Value *value, unsigned width,

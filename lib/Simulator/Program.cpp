@@ -11,6 +11,7 @@
 #include "llvm/Support/FormatVariadic.h"
 
 #include <bit>
+#include <thread>
 
 using namespace llvm;
 
@@ -188,6 +189,9 @@ void Program::poll() {
   if (failure < index ||
       (failure != UINT64_MAX && ++yieldsSinceFailure > YieldsAfterFailure))
     abandon();
+  // The program that holds a lock may be waiting for this core.
+  if (current->index == 0)
+    std::this_thread::yield();
   current->warp->yielded |= bitOf(*current);
   suspend();
 }

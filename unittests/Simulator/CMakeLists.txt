@@ -1,3 +1,3 @@
 tilewright_unittest(Simulator
-  SOURCES FaultTest.cpp Harness.cpp MatrixTest.cpp OperationTest.cpp PTXTest.cpp ThreadTest.cpp
+  SOURCES DriverTest.cpp FaultTest.cpp Harness.cpp MatrixTest.cpp OperationTest.cpp PTXTest.cpp ThreadTest.cpp
   LINK TilewrightSimulator)

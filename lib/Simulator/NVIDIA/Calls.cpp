@@ -9,6 +9,7 @@
 
 #include "../DeviceTypes.h"
 #include "PTXLowering.h"
+#include "Printing.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -145,10 +146,20 @@ std::optional<Values> Calls::translate(CallInst &call, Operands arguments) {
   if (hasText && (name == "__nvvm_reflect" || name == "llvm.nvvm.reflect") &&
       call.getType()->isIntegerTy(32))
     return Values{emit.constant(32, reflect(call, text))};
-  if (name == "__assertfail" && call.getType()->isVoidTy()) {
-    emit.fail("assertion failed: " + text);
+  auto takesScalars = [&](size_t count) {
+    return arguments.size() == count && all_of(arguments, [](auto argument) {
+             return argument.size() == 1;
+           });
+  };
+  if (name == "__assertfail" && call.getType()->isVoidTy() && takesScalars(5)) {
+    emit.call(failAssertion, Site{}, arguments[0][0], arguments[1][0],
+              arguments[2][0]);
     return Values();
   }
+  if (name == "vprintf" && call.getType()->isIntegerTy(32) && takesScalars(2))
+    return Values{emit.resize(
+        emit.call(printFormatted, Site{}, arguments[0][0], arguments[1][0]),
+        32)};
   if (!name.starts_with("llvm.nvvm.") || assemblyOf(call).text.empty())
     return std::nullopt;
   return run(assemblyOf(call), call, arguments);

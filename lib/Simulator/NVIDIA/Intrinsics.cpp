@@ -22,6 +22,11 @@ namespace {
 constexpr std::pair<StringLiteral, StringLiteral> Families[] = {
     {"read.ptx.sreg.warpsize", "mov.u32 $0, WARP_SZ"},
     {"read.ptx.sreg.lanemask.lt", "mov.u32 $0, %lanemask_lt"},
+    {"read.ptx.sreg.clock64", "mov.u64 $0, %clock64"},
+    {"read.ptx.sreg.globaltimer.lo", "mov.u32 $0, %globaltimer_lo"},
+    {"read.ptx.sreg.globaltimer", "mov.u64 $0, %globaltimer"},
+    {"griddepcontrol.wait", "griddepcontrol.wait"},
+    {"griddepcontrol.launch.dependents", "griddepcontrol.launch_dependents"},
     {"barrier.cta.sync", "barrier.sync# ^"},
     {"barrier.cta.arrive", "barrier.arrive# ^"},
     {"bar.warp.sync", "bar.warp.sync ^"},

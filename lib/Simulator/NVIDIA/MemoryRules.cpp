@@ -94,8 +94,10 @@ void lowerAtomic(Step &step) {
   unsigned width = type.width / type.lanes;
   Values lanes = emit.repack(step.read(step.nextList(count), type), width,
                              count * type.lanes);
+  uint64_t alignment = count * type.width / 8;
   for (Value *&lane : lanes) {
-    lane = emit.atomic(space, address, op, arithmetic, lane, expected);
+    lane = emit.atomic(space, address, op, arithmetic, lane, expected,
+                       std::exchange(alignment, 1));
     address = emit.builder.CreateAdd(
         address, emit.constant(widthOf(address), width / 8));
   }

@@ -10,6 +10,7 @@
 #include "../Program.h"
 
 #include <bit>
+#include <chrono>
 
 using namespace llvm;
 
@@ -29,6 +30,12 @@ uint64_t programCount(Thread &thread, const Site &) {
 template <uint64_t Value>
 uint64_t fixed(Thread &, const Site &) {
   return Value;
+}
+
+/// A cycle is a nanosecond of the host's time.
+uint64_t nanoseconds(Thread &, const Site &) {
+  using namespace std::chrono;
+  return steady_clock::now().time_since_epoch() / 1ns;
 }
 
 constexpr struct {
@@ -55,6 +62,12 @@ constexpr struct {
      [](Thread &t, const Site &) -> uint64_t { return t.index / WarpSize; }},
     {"%lanemask_lt",
      [](Thread &t, const Site &) { return (uint64_t(1) << t.lane) - 1; }},
+    {"%smid", fixed<0>},
+    {"%nsmid", fixed<1>},
+    {"%clock", nanoseconds},
+    {"%clock64", nanoseconds},
+    {"%globaltimer", nanoseconds},
+    {"%globaltimer_lo", nanoseconds},
     {"WARP_SZ", fixed<WarpSize>}};
 
 struct BarrierSite : Site {
@@ -237,6 +250,12 @@ void lowerElection(Step &step) {
                  step.emit.compare(CmpInst::ICMP_EQ, leader, lane));
 }
 
+/// A launch starts only when the last has ended, so there is nothing to do.
+void lowerGridDependency(Step &step) {
+  if (!step.take("launch_dependents"))
+    step.require("wait");
+}
+
 void lowerSleep(Step &step) {
   step.takeType();
   step.read(B32);
@@ -258,6 +277,7 @@ ArrayRef<Rule> warpRules() {
       {"redux", lowerReduction},
       {"vote", lowerVote},
       {"elect", lowerElection},
+      {"griddepcontrol", lowerGridDependency},
       {"nanosleep", lowerSleep},
       {"exit", [](Step &step) { step.emit.exitThread(); }},
       {"trap", [](Step &step) { step.emit.fail("the kernel trapped"); }}};

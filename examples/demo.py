@@ -13,6 +13,7 @@ from tilewright.runtime import driver
 
 #: Rounding the result to bfloat16 alone gives about 0.002.
 TOLERANCE = 0.01
+rng = np.random.default_rng(0)
 
 
 @tw.jit
@@ -62,7 +63,7 @@ def attention(q, k, v, out, S, scale, D: tl.constexpr, BM: tl.constexpr, BN: tl.
 
 
 def randn(*shape):
-    return np.random.default_rng().standard_normal(shape, np.float32).astype(bfloat16)
+    return rng.standard_normal(shape, np.float32).astype(bfloat16)
 
 
 def numpy_softmax(x):

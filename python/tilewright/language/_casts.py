@@ -28,6 +28,12 @@ def convert(x: tensor, to: dtype, toward_zero: bool = False) -> tensor:
     source = x.dtype
     if source == to:
         return x
+    if (source._is_emulated() or to._is_emulated()) and not (source.is_ptr() or to.is_ptr()):
+        from ._float8 import decode, encode
+
+        if source._is_emulated():
+            return convert(decode(x), to, toward_zero)
+        return encode(convert(x, float32, toward_zero), to, toward_zero)
     if source._ir == to._ir:
         return _relabel(x, to)
     if source.is_ptr() or to.is_ptr():
@@ -61,7 +67,9 @@ def reinterpret(x: tensor, to: dtype) -> tensor:
     have, want = x.dtype.primitive_bitwidth, to.primitive_bitwidth
     if have != want:
         raise CompilationError(f"cannot bitcast {x.dtype!r} ({have} bits) to {to!r} ({want} bits)")
-    if x.dtype._ir == to._ir or x.dtype.is_ptr() or to.is_ptr():
+    if x.dtype._ir == to._ir:
+        return _relabel(x, to)
+    if x.dtype.is_ptr() or to.is_ptr():
         return convert(x, to)
     return _step("arith.bitcast", x, to)
 
@@ -80,7 +88,9 @@ def cast(input: Any, dtype: Any, fp_downcast_rounding: str | None = None, bitcas
 
 
 @method
-def to(self: tensor, dtype: Any, fp_downcast_rounding: str | None = None, bitcast: bool = False) -> tensor:
+def to(
+    self: tensor, dtype: Any, fp_downcast_rounding: str | None = None, bitcast: bool = False, _semantic: Any = None
+) -> tensor:
     """The same as `cast`."""
     return cast(self, dtype, fp_downcast_rounding, bitcast)
 

@@ -1,19 +1,35 @@
-"""Tensor descriptors, as masked loads and stores through pointers."""
+"""Tensor descriptors, as masked loads, stores and atomics through pointers."""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 from typing import Any
 
 from ..errors import CompilationError
-from ._arithmetic import add, compare, logical_and, mul
+from . import _atomics
+from ._block_pointers import block_indices, locate, per_axis, scalar_pointee
 from ._casts import convert
 from ._compile_time import unwrap
-from ._literals import arange, to_tensor
-from ._memory import load, store
+from ._hints import multiple_of
+from ._memory import load, padding_value, store
 from ._shapes import with_shape
-from ._tensor import Composite, describe, tensor
+from ._tensor import Composite, constant, constant_shape, describe, tensor
 from ._types import block_type, int32, int64
+
+#: A descriptor's base and outer strides are multiples of this many bytes.
+ALIGNMENT = 16
+
+_Access = tuple[tensor, Any]
+
+
+def _reduction(atomic: Callable[..., tensor]) -> Callable[..., None]:
+    def function(self: tensor_descriptor, offsets: Any, value: Any) -> None:
+        pointers, inside = self._block(offsets)
+        atomic(pointers, self._checked(value, pointers), inside, sem="relaxed")
+
+    function.__name__ = atomic.__name__
+    function.__doc__ = f"Like `store`, but with a relaxed `tl.{atomic.__name__}` for each element."
+    return function
 
 
 class tensor_descriptor(Composite):
@@ -38,32 +54,75 @@ class tensor_descriptor(Composite):
 
     def load(self, offsets: Any) -> tensor:
         """The block that starts at `offsets`, padded where it lies outside the array."""
-        pointers, inside = self._locate(offsets)
-        return load(pointers, inside, math.nan if self._padding == "nan" else None)
+        return load(*self._block(offsets), padding_value(self._padding, self.dtype))
 
     def store(self, offsets: Any, value: Any) -> None:
         """Writes the part of the block at `offsets` that lies inside the array."""
-        if not isinstance(value, tensor) or value.shape != self.block_shape:
-            raise CompilationError(f"cannot store {describe(value)} through {self!r}")
-        pointers, inside = self._locate(offsets)
-        store(pointers, value, inside)
+        pointers, inside = self._block(offsets)
+        store(pointers, self._checked(value, pointers), inside)
 
-    def _locate(self, offsets: Any) -> tuple[tensor, Any]:
-        """The block's addresses, and which of them are in the array."""
-        offsets, rank = unwrap(offsets), len(self.block_shape)
-        if not isinstance(offsets, tuple) or len(offsets) != rank:
-            raise CompilationError(f"{self!r} takes a list of {rank} offsets, not {describe(offsets)}")
-        pointers, inside = self._base, None
-        for axis, (offset, extent) in enumerate(zip(offsets, self.block_shape, strict=True)):
-            start = to_tensor(offset)
-            if start.shape or not start.dtype.is_int():
-                raise CompilationError(f"a descriptor's offset must be an integer scalar, not {describe(offset)}")
-            index = add(convert(start, int32), arange(0, extent))
-            index = with_shape(index, tuple(extent if other == axis else 1 for other in range(rank)))
-            within = logical_and(compare(">=", index, 0), compare("<", index, self.shape[axis]))
-            inside = within if inside is None else logical_and(inside, within)
-            pointers = add(pointers, index if axis == rank - 1 else mul(convert(index, int64), self.strides[axis]))
-        return pointers, inside
+    def gather(self, x_offsets: Any, y_offset: Any) -> tensor:
+        """For blocks of one row: the block at column `y_offset` of each row in the tile `x_offsets`, stacked."""
+        return load(*self._rows(x_offsets, y_offset), padding_value(self._padding, self.dtype))
+
+    def scatter(self, value: Any, x_offsets: Any, y_offset: Any) -> None:
+        """Writes `value` where `gather` would read."""
+        pointers, inside = self._rows(x_offsets, y_offset)
+        store(pointers, self._checked(value, pointers), inside)
+
+    atomic_add = _reduction(_atomics.atomic_add)
+    atomic_max = _reduction(_atomics.atomic_max)
+    atomic_min = _reduction(_atomics.atomic_min)
+    atomic_and = _reduction(_atomics.atomic_and)
+    atomic_or = _reduction(_atomics.atomic_or)
+    atomic_xor = _reduction(_atomics.atomic_xor)
+
+    def _checked(self, value: Any, pointers: tensor) -> tensor:
+        if not isinstance(value, tensor) or value.shape != pointers.shape:
+            raise CompilationError(
+                f"cannot store {describe(value)} through {self!r}",
+                notes=[f"the value must have the shape {list(pointers.shape)}"],
+            )
+        return value
+
+    def _block(self, offsets: Any) -> _Access:
+        starts = per_axis(offsets, len(self.shape), int32, "offsets")
+        return self._locate(block_indices(starts, self.block_shape))
+
+    def _rows(self, rows: Any, column: Any) -> _Access:
+        if len(self.block_shape) != 2 or self.block_shape[0] != 1:
+            raise CompilationError(f"gather and scatter need blocks of shape [1, n], but this is {self!r}")
+        if not (isinstance(rows, tensor) and rows.dtype.is_int() and len(rows.shape) == 1):
+            raise CompilationError(f"the rows must be a tile of integers with one axis, not {describe(rows)}")
+        _, columns = block_indices(per_axis((0, column), 2, int32, "offsets"), self.block_shape)
+        return self._locate([with_shape(convert(rows, int32), (rows.numel, 1)), columns])
+
+    def _locate(self, indices: list[tensor]) -> _Access:
+        return locate(self._base, self.shape, self.strides, indices, checked=range(len(indices)))
+
+
+def make_tensor_descriptor(
+    base: Any, shape: Any, strides: Any, block_shape: Any, padding_option: str = "zero"
+) -> tensor_descriptor:
+    """Describes an array whose last stride is 1, and whose base and other strides are multiples of 16 bytes."""
+    element, extents = scalar_pointee(base, "a descriptor"), constant_shape(block_shape)
+    if not extents:
+        raise CompilationError("the block of a descriptor needs at least one axis")
+    sizes = per_axis(shape, len(extents), int32, "extents")
+    *outer, _ = per_axis(strides, len(extents), int64, "strides")
+    given = unwrap(strides)
+    given = given if isinstance(given, tuple) else (given,)
+    if (last := constant(given[-1], "the last stride of a descriptor")) != 1:
+        raise CompilationError(f"the last stride of a descriptor must be 1, not {last}")
+    padding = constant(padding_option, "padding_option") or "zero"
+    padding_value(padding, element)
+
+    step = ALIGNMENT // max(element.itemsize, 1)
+    aligned = [
+        stride if isinstance(original, int) else multiple_of(stride, step)
+        for stride, original in zip(outer, given, strict=False)
+    ]
+    return tensor_descriptor(multiple_of(base, ALIGNMENT), sizes, (*aligned, 1), block_type(element, extents), padding)
 
 
 def _descriptor(value: Any) -> tensor_descriptor:

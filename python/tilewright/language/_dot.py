@@ -41,7 +41,8 @@ def dot(
             f"this dot gives {element!r}{list(shape)}, but its accumulator is {describe(acc)}",
             notes=["help: pass out_dtype=tl.float16 to accumulate in float16"] if is_half else [],
         )
-    if a.dtype.is_fp8() and element == float32 and constant(max_num_imprecise_acc, "max_num_imprecise_acc") is not None:
+    is_limited = element == float32 and constant(max_num_imprecise_acc, "max_num_imprecise_acc") is not None
+    if a.dtype.is_fp8() and (is_limited or a.dtype._is_emulated() or b.dtype._is_emulated()):
         # float16 holds every 8-bit float, and its products accumulate in full precision, which meets any limit.
         a, b = convert(a, float16), convert(b, float16)
     attributes = {"precision": f"{precision} : i32"} if a.dtype == float32 else {}

@@ -16,9 +16,13 @@ _active: contextvars.ContextVar[Emitter] = contextvars.ContextVar("emitter")
 class Emitter(abc.ABC):
     """Appends ops to the current block. Values, blocks and locations are indices into the builder's tables."""
 
-    def __init__(self, builder: Any) -> None:
+    def __init__(self, builder: Any, options: Any = None) -> None:
         self.builder = builder
+        #: The options of the compile.
+        self.options = options
         self.block = 0
+        #: Whether assertions are compiled here. A combining function has none, since it can have no effects.
+        self.checks_assertions = bool(getattr(options, "debug", False))
 
     @abc.abstractmethod
     def location(self) -> int:
@@ -62,6 +66,13 @@ class Emitter(abc.ABC):
             yield
         finally:
             _active.reset(token)
+
+
+def quoted(text: str) -> str:
+    """The string attribute that holds `text`."""
+    plain = range(ord(" "), ord("~") + 1)
+    data = text.encode(errors="backslashreplace")
+    return '"' + "".join(chr(b) if b in plain and b not in b'"\\' else f"\\{b:02X}" for b in data) + '"'
 
 
 def emitter() -> Emitter:

@@ -11,7 +11,7 @@ from ._casts import convert, reinterpret
 from ._literals import literal, to_tensor
 from ._shapes import broadcast_all
 from ._tensor import describe, emit, method, tensor
-from ._types import dtype, float32, uint8
+from ._types import dtype, float32, get_int_dtype, uint8, uint64
 
 
 def _working_type(name: str, type: dtype) -> dtype:
@@ -55,6 +55,8 @@ def abs(x: Any) -> tensor:
     x = to_tensor(x)
     if x.dtype.is_ptr():
         raise CompilationError(f"abs needs numbers, not {describe(x)}")
+    if x.dtype._is_emulated():
+        return convert(abs(convert(x, float32)), x.dtype)
     if x.dtype.is_fp8():
         return reinterpret(apply("&", reinterpret(x, uint8), literal(0x7F, uint8, x.shape)), x.dtype)
     if x.dtype.is_int_unsigned():
@@ -68,6 +70,19 @@ def fma(x: Any, y: Any, z: Any) -> tensor:
     working = type if type.is_standard_floating() else _working_type("fma", type)
     operands = broadcast_all(*(convert(to_tensor(value), working) for value in (x, y, z)))
     return convert(emit("math.fma", operands, operands[0].type), type)
+
+
+def umulhi(x: Any, y: Any) -> tensor:
+    """The high half of the product of two integers, whose bits are read as unsigned."""
+    type = common_type(x, y)
+    if not type.is_int():
+        raise CompilationError(f"umulhi needs integers, not {type!r}")
+    width = type.int_bitwidth
+    operands = (convert(convert(to_tensor(value), type), get_int_dtype(width, signed=False)) for value in (x, y))
+    a, b = broadcast_all(*(convert(operand, uint64) for operand in operands))
+    if width == 64:
+        return convert(emit("tile.extern_call", [a, b], a.type, symbol='"__nv_umul64hi"', pure="unit"), type)
+    return convert(apply("logical >>", apply("*", a, b), literal(width, uint64, a.shape)), type)
 
 
 def _quotient(name: str, x: Any, y: Any, exact: bool) -> tensor:

@@ -9,10 +9,9 @@ from typing import Any
 from ..errors import CompilationError
 from ._compile_time import unwrap
 from ._tensor import Shape, choice, constant_int, constant_shape, describe, emit, tensor
-from ._types import block_type, dtype, float32, float64, int1, int32, int64, shaped, uint32, uint64
+from ._types import FLOAT8_MAX, block_type, dtype, float32, float64, int1, int32, int64, shaped, uint32, uint64
 
 _FLOAT32_MAX = (2 - 2.0**-23) * 2.0**127
-_FLOAT8_MAX = {"fp8e4nv": 448.0, "fp8e5": 57344.0}
 
 
 def is_number(value: Any) -> bool:
@@ -55,6 +54,10 @@ def literal(value: float, element: dtype, shape: Shape = ()) -> tensor:
     type = shaped(element, shape)
     if element.is_ptr():
         return emit("tile.ptr_cast", [literal(value, int64, shape)], type)
+    if element._is_emulated():
+        from ._float8 import encode
+
+        return encode(literal(value, float32, shape), element)
     text = _float_text(float(value), element) if element.is_floating() else _int_text(value, element)
     return emit("arith.constant", [], type, value=f"dense<{text}> : {type._ir}" if shape else f"{text} : {type._ir}")
 
@@ -74,7 +77,7 @@ def _float_text(value: float, type: dtype) -> str:
     if math.isnan(value):
         return hex(sign - 1 if type.is_fp8() else sign - (1 << (fraction - 1)))
     if type.is_fp8():
-        value = math.copysign(min(abs(value), _FLOAT8_MAX[type.name]), value)
+        value = math.copysign(min(abs(value), FLOAT8_MAX[type.name]), value)
     if math.isinf(value):
         return hex(sign - (1 << fraction) + (sign if value < 0 else 0))
     if bits < 32 and abs(value) <= _FLOAT32_MAX:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ..errors import CompilationError
+from ._block_pointers import block_pointer
 from ._casts import convert
 from ._compile_time import unwrap
 from ._emitter import emitter
@@ -25,6 +27,21 @@ def _pointee(pointer: Any, verb: str) -> dtype:
     return pointer.dtype.element_ty
 
 
+def writable_pointee(pointer: Any, verb: str) -> dtype:
+    pointee = _pointee(pointer, verb)
+    if pointer.dtype.is_const():
+        raise CompilationError("cannot store through a const pointer")
+    return pointee
+
+
+def padding_value(option: Any, element: dtype) -> float | None:
+    """The `other` of a load that pads as `option` says."""
+    value: float | None = choice(option, {"": None, None: None, "zero": None, "nan": math.nan}, "padding_option")
+    if value is not None and not element.is_floating():
+        raise CompilationError(f"cannot pad {element!r} with NaN")
+    return value
+
+
 def _in_memory(type: dtype) -> dtype:
     return int8 if type.is_bool() else type
 
@@ -33,7 +50,7 @@ def _to_memory(value: Any, pointee: dtype) -> tensor:
     return convert(convert(to_tensor(value), pointee), _in_memory(pointee))
 
 
-def _mask(value: Any) -> tensor:
+def as_mask(value: Any) -> tensor:
     mask = to_tensor(value)
     if not mask.dtype.is_bool():
         raise CompilationError(f"a mask must be boolean, not {describe(value)}", notes=["help: compare it with 0"])
@@ -58,15 +75,23 @@ def load(
     eviction_policy: str = "",
     volatile: bool = False,
 ) -> tensor:
-    """Reads memory. Where `mask` is false nothing is read, and the result is `other`, or zero."""
-    pointee, mask, other = _pointee(pointer, "load"), unwrap(mask), unwrap(other)
-    if boundary_check or padding_option:
+    """Reads memory. Where `mask` is false nothing is read, and the result is `other`, or zero.
+
+    A block pointer takes `boundary_check`, the axes along which to stay inside its array, and `padding_option` instead.
+    """
+    mask, other = unwrap(mask), unwrap(other)
+    if isinstance(pointer, block_pointer):
+        pointer, mask = pointer._locate(other if mask is None else mask, boundary_check)
+        padding = padding_value(padding_option, _pointee(pointer, "load"))
+        other = None if mask is None else padding
+    elif boundary_check or padding_option:
         raise CompilationError("boundary_check and padding_option are for block pointers; use mask and other")
+    pointee = _pointee(pointer, "load")
     if mask is None and other is not None:
         raise CompilationError("a load with 'other' needs a mask to say where it applies")
     operands = {"the pointers": pointer}
     if mask is not None:
-        operands["the mask"] = _mask(mask)
+        operands["the mask"] = as_mask(mask)
     if other is not None:
         operands["'other'"] = _to_memory(other, pointee)
     shape = common_shape(*(operand.shape for operand in operands.values())) if pointer.shape else ()
@@ -89,14 +114,15 @@ def store(
     eviction_policy: str = "",
 ) -> None:
     """Writes `value`, converted to the pointee type, wherever `mask` is true."""
-    pointee, mask = _pointee(pointer, "store"), unwrap(mask)
-    if boundary_check:
+    mask = unwrap(mask)
+    if isinstance(pointer, block_pointer):
+        pointer, mask = pointer._locate(mask, boundary_check)
+    elif boundary_check:
         raise CompilationError("boundary_check is for block pointers; use mask")
-    if pointer.dtype.is_const():
-        raise CompilationError("cannot store through a const pointer")
+    pointee = writable_pointee(pointer, "store")
     operands = {"the value": _to_memory(value, pointee)}
     if mask is not None:
-        operands["the mask"] = _mask(mask)
+        operands["the mask"] = as_mask(mask)
     try:
         handles = [expand(operand, pointer.shape, what).handle for what, operand in operands.items()]
     except CompilationError as error:

@@ -31,7 +31,9 @@ def _combine(
     elements = [source.dtype for source in sources]
     block, arguments = ir.new_block(elements * 2)
     with ir.inside(block):
+        checked, ir.checks_assertions = ir.checks_assertions, False
         returned = combiner(*map(tensor, arguments, elements * 2))
+        ir.checks_assertions = checked
         values = [to_tensor(value) for value in (returned if isinstance(returned, tuple) else [returned])]
         if [value.type for value in values] != elements:
             raise CompilationError(f"the combining function must return {elements}, but it returns {values}")
@@ -40,7 +42,7 @@ def _combine(
     return list(map(tensor, ir.create(name, [source.handle for source in sources], types, attributes, [block]), types))
 
 
-def _fold(sources: Sequence[tensor], axis: Any, combiner: Combiner, keep_dims: Any = False) -> Sequence[tensor]:
+def fold(sources: Sequence[tensor], axis: Any, combiner: Combiner, keep_dims: Any = False) -> Sequence[tensor]:
     shape, axis = sources[0].shape, constant(axis, "the axis")
     axes = range(len(shape)) if axis is None else [constant_axis(axis, len(shape))]
     kept = tuple(1 if position in axes else extent for position, extent in enumerate(shape))
@@ -71,7 +73,7 @@ def _with_user_combiner(run: Callable[..., Sequence[tensor]], input: Any, axis: 
 @method
 def reduce(input: Any, axis: int | None, combine_fn: Any, keep_dims: bool = False) -> Any:
     """Folds a tile, or a tuple of them, with an associative and commutative @jit function. No axis means all."""
-    return _with_user_combiner(_fold, input, axis, combine_fn, keep_dims)
+    return _with_user_combiner(fold, input, axis, combine_fn, keep_dims)
 
 
 @method
@@ -82,7 +84,16 @@ def associative_scan(input: Any, axis: int, combine_fn: Any, reverse: bool = Fal
 
 def only_element(x: tensor) -> tensor:
     """The scalar in a tile of one element."""
-    return _fold([x], None, lambda first, second: first)[0]
+    return fold([x], None, lambda first, second: first)[0]
+
+
+def reduce_with(operation: str, x: tensor, axis: Any, keep_dims: Any = False) -> tensor:
+    """Folds with one of the operations of `apply`, in the type of `x`."""
+    return fold([x], axis, functools.partial(apply, operation), keep_dims)[0]
+
+
+def widen_to_word(x: tensor) -> tensor:
+    return convert(x, float32 if x.dtype.is_floating() else int32) if x.dtype.primitive_bitwidth < 32 else x
 
 
 def _numbers(name: str, input: Any) -> tensor:
@@ -103,28 +114,26 @@ def _summands(x: tensor, dtype: Any) -> tensor:
 @method
 def sum(input: Any, axis: int | None = None, keep_dims: bool = False, dtype: Any = None) -> tensor:
     """The sum along `axis`, or of all elements. Narrow integers widen to 32 bits; floats keep their type."""
-    return _fold([_summands(_numbers("sum", input), dtype)], axis, add, keep_dims)[0]
+    return fold([_summands(_numbers("sum", input), dtype)], axis, add, keep_dims)[0]
 
 
 @method
 def xor_sum(input: Any, axis: int | None = None, keep_dims: bool = False) -> tensor:
     """The bitwise exclusive or along `axis`, or of all elements."""
-    return _fold([to_tensor(input)], axis, functools.partial(apply, "^"), keep_dims)[0]
+    return reduce_with("^", to_tensor(input), axis, keep_dims)
 
 
 @method
 def reduce_or(input: Any, axis: int | None, keep_dims: bool = False) -> tensor:
     """The bitwise or along `axis`, or of all elements."""
-    return _fold([to_tensor(input)], axis, functools.partial(apply, "|"), keep_dims)[0]
+    return reduce_with("|", to_tensor(input), axis, keep_dims)
 
 
 def _extremum(operation: str, input: Any, axis: Any, return_indices: Any, keep_dims: Any) -> Any:
     x = widen_bfloat16(_numbers(operation[:3], input))
     if return_indices:
-        return tuple(_fold([x, _positions(x, axis)], axis, functools.partial(_choose, operation), keep_dims))
-    if x.dtype.primitive_bitwidth < 32:
-        x = convert(x, float32 if x.dtype.is_floating() else int32)
-    return _fold([x], axis, functools.partial(apply, operation), keep_dims)[0]
+        return tuple(fold([x, _positions(x, axis)], axis, functools.partial(_choose, operation), keep_dims))
+    return reduce_with(operation, widen_to_word(x), axis, keep_dims)
 
 
 def _positions(x: tensor, axis: Any) -> tensor:

@@ -79,7 +79,7 @@ def reshape(input: Any, *shape: Any, can_reorder: bool = False) -> tensor:
 
 
 @method
-def view(input: Any, *shape: Any) -> tensor:
+def view(input: Any, *shape: Any, _semantic: Any = None) -> tensor:
     """An older name of `reshape`."""
     return reshape(input, *shape)
 

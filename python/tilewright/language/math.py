@@ -1,6 +1,24 @@
 """Elementwise mathematical functions."""
 
-from ._functions import abs, ceil, cos, div_rn, erf, exp, exp2, fdiv, floor, fma, log, log2, rsqrt, sin, sqrt, sqrt_rn
+from ._functions import (
+    abs,
+    ceil,
+    cos,
+    div_rn,
+    erf,
+    exp,
+    exp2,
+    fdiv,
+    floor,
+    fma,
+    log,
+    log2,
+    rsqrt,
+    sin,
+    sqrt,
+    sqrt_rn,
+    umulhi,
+)
 
 __all__ = [
     "abs",
@@ -19,4 +37,5 @@ __all__ = [
     "sin",
     "sqrt",
     "sqrt_rn",
+    "umulhi",
 ]

@@ -14,7 +14,7 @@ Layout LayoutSite::toPort(const Layout &layout, const LayoutPort &port) const {
 
 std::optional<Layout> LayoutSite::fromPort(const Layout &layout,
                                            const LayoutPort &port) const {
-  if (port.map.ignoredInputs())
+  if (port.map.ignoredInputs() & ~inRegisters)
     return std::nullopt;
   return layout.mapped(port.map.transposed(layout.box().bits()), box);
 }
@@ -93,6 +93,30 @@ public:
              site.box.squeeze(site.box.mask(reduce.getAxis()))});
   }
 
+  void add(tile::JoinOp join) {
+    tie({}, join.getResult());
+    for (OpOperand &half : join->getOpOperands())
+      addHalf(half.get(), &half);
+  }
+
+  void add(tile::SplitOp split) {
+    tieAll({});
+    for (Value half : split.getResults())
+      addHalf(half, nullptr);
+  }
+
+  void addHalf(Value half, OpOperand *use) {
+    LayoutSite &pairs = sites.back();
+    pairs.inRegisters = 1;
+    if (pairs.box.rank() > 1)
+      pairs.ports.push_back({half, use, pairs.box.squeeze(pairs.inRegisters)});
+  }
+
+  void add(tile::HistogramOp histogram) {
+    tieAll({});
+    tie({}, histogram.getResult());
+  }
+
   void add(tile::RemapOp remap) {
     tie(&remap.getSourceMutable(), {});
     tie(&remap.getIndexMutable(), remap.getResult());
@@ -134,8 +158,9 @@ SmallVector<LayoutSite, 1> tilewright::getLayoutSites(Operation *op) {
   SiteList list(op);
   llvm::TypeSwitch<Operation *>(op)
       .Case<scf::ForOp, scf::IfOp, scf::WhileOp, tile::BroadcastOp,
-            tile::PermuteOp, tile::ReduceOp, tile::RemapOp, gpu::MmaOp,
-            gpu::MmaWaitOp>([&](auto typed) { list.add(typed); })
+            tile::PermuteOp, tile::ReduceOp, tile::JoinOp, tile::SplitOp,
+            tile::HistogramOp, tile::RemapOp, gpu::MmaOp, gpu::MmaWaitOp>(
+          [&](auto typed) { list.add(typed); })
       .Case<tile::DotOp, gpu::ConvertOp, gpu::WarpReduceOp, gpu::WarpScanOp,
             gpu::ScanCarryOp>([&](auto) { list.addUnrelated(); })
       .Case<scf::YieldOp, scf::ConditionOp>([](auto) {})
@@ -198,7 +223,8 @@ static LogicalResult verifySite(const LayoutSite &site,
                                   "program's");
     if (!layout)
       layout = site.fromPort(*found, port);
-    if (!layout || site.toPort(*layout, port) != *found)
+    if (!layout || site.toPort(*layout, port) != *found ||
+        site.inRegisters & ~layout->registerMask())
       return site.op->emitOpError("has layouts that do not fit together");
   }
   return success();

@@ -59,6 +59,7 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   pm.addPass(createPlaceWaits());
   pm.addPass(createAllocateShared());
   pm.addPass(createInsertBarriers());
+  pm.addPass(createOrderGlobal());
 }
 
 void buildLoweringPipeline(OpPassManager &pm, const CompileOptions &options) {

@@ -7,12 +7,16 @@ tilewright_library(Conversion PCH mlir
     Float8.cpp
     LowerArithmetic.cpp
     LowerControlFlow.cpp
+    LowerDebug.cpp
     LowerFolds.cpp
+    LowerForeign.cpp
     LowerGlobal.cpp
     LowerMma.cpp
     LowerShared.cpp
     LowerToLLVM.cpp
     Positions.cpp
+    NVIDIA/Atomics.cpp
+    NVIDIA/Foreign.cpp
     NVIDIA/InlinePtx.cpp
     NVIDIA/Math.cpp
     NVIDIA/Matrix.cpp

@@ -207,6 +207,69 @@ Value CodeBuilder::call(StringRef name, Type result, ValueRange operands) {
   return LLVM::CallOp::create(*this, callee, operands).getResult();
 }
 
+Values CodeBuilder::assemble(StringRef text, StringRef constraints,
+                             TypeRange outputs, ValueRange operands,
+                             bool pure) {
+  SmallVector<Type, 1> returned(outputs);
+  if (outputs.size() > 1)
+    returned = {LLVM::LLVMStructType::getLiteral(getContext(),
+                                                 llvm::to_vector(outputs))};
+  auto call = LLVM::InlineAsmOp::create(
+      *this, returned, operands, text, constraints,
+      /*has_side_effects=*/!pure, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
+  if (outputs.size() <= 1)
+    return call->getResults();
+  Values values;
+  for (size_t i = 0; i < outputs.size(); ++i)
+    values.push_back(
+        make<LLVM::ExtractValueOp>(call.getResult(0), static_cast<int64_t>(i)));
+  return values;
+}
+
+Value CodeBuilder::string(StringRef text) {
+  OpBuilder outside(function);
+  std::string name =
+      "__tilewright_text" +
+      std::to_string(function->getBlock()->getOperations().size());
+  auto global = LLVM::GlobalOp::create(
+      outside, getUnknownLoc(),
+      LLVM::LLVMArrayType::get(getI8Type(), text.size() + 1),
+      /*isConstant=*/true, LLVM::Linkage::Internal, name,
+      getStringAttr(text.str() + '\0'),
+      /*alignment=*/1, globalAddressSpace);
+  return make<LLVM::AddrSpaceCastOp>(getType<LLVM::LLVMPointerType>(),
+                                     make<LLVM::AddressOfOp>(global));
+}
+
+Value CodeBuilder::allocate(Type type) {
+  Value one = i32(1);
+  Value &slot = stackSlots[type];
+  if (!slot) {
+    InsertionGuard guard(*this);
+    setInsertionPointAfterValue(one);
+    slot = make<LLVM::AllocaOp>(getType<LLVM::LLVMPointerType>(), type, one);
+  }
+  return slot;
+}
+
+Values CodeBuilder::when(Value predicate, function_ref<Values()> body) {
+  if (!predicate)
+    return body();
+  Block *before = getInsertionBlock(), *inside = addBlock();
+  setInsertionPointToEnd(inside);
+  Values results = body();
+  Block *after = addBlock(ValueRange(results).getTypes());
+  LLVM::BrOp::create(*this, results, after);
+  setInsertionPointToEnd(before);
+  for (Value &result : results)
+    result = zero(result.getType());
+  LLVM::CondBrOp::create(*this, predicate, inside, ValueRange(), after,
+                         results);
+  setInsertionPointToEnd(after);
+  return Values(after->getArguments());
+}
+
 Block *CodeBuilder::addBlock(TypeRange arguments) {
   Block *block = &function.getBody().emplaceBlock();
   for (Type type : arguments)

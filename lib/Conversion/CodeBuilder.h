@@ -62,10 +62,21 @@ public:
   /// `result` is null for an intrinsic that returns nothing.
   mlir::Value intrinsic(llvm::StringRef name, mlir::Type result,
                         mlir::ValueRange operands = {});
-  /// Calls a function without side effects, and declares it if need be.
+  /// Calls a function, and declares it if need be.
   mlir::Value call(llvm::StringRef name, mlir::Type result,
                    mlir::ValueRange operands);
 
+  /// Inline assembly, with a result for each of `outputs`.
+  Values assemble(llvm::StringRef text, llvm::StringRef constraints,
+                  mlir::TypeRange outputs, mlir::ValueRange operands,
+                  bool pure);
+  /// A generic pointer to `text`, with a zero byte after it.
+  mlir::Value string(llvm::StringRef text);
+  /// A generic pointer to room for one `type` on the thread's stack.
+  mlir::Value allocate(mlir::Type type);
+
+  /// Runs `body` where `predicate` holds. Elsewhere its results are zero.
+  Values when(mlir::Value predicate, llvm::function_ref<Values()> body);
   /// Adds an empty block to the end of the function.
   mlir::Block *addBlock(mlir::TypeRange arguments = {});
   mlir::LLVM::LLVMFuncOp getFunction() const { return function; }
@@ -73,6 +84,7 @@ public:
 private:
   mlir::LLVM::LLVMFuncOp function;
   llvm::DenseMap<mlir::Attribute, mlir::Value> constants;
+  llvm::DenseMap<mlir::Type, mlir::Value> stackSlots;
 };
 
 } // namespace tilewright

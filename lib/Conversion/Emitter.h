@@ -27,6 +27,17 @@ struct GlobalOptions {
   bool isVolatile;
 };
 
+/// One relaxed atomic instruction, on one element or a vector of them.
+struct Atomic {
+  tile::AtomicKind kind;
+  tile::Scope scope;
+  mlir::Type element;
+  Values words;
+  /// The word that `cas` compares with.
+  mlir::Value expected;
+  bool isUsed;
+};
+
 /// An operand that a matrix unit reads from shared memory.
 struct MatrixView {
   /// The same for the whole warp, and known to be.
@@ -106,9 +117,27 @@ public:
   virtual void copyAsync(SharedAddress address, mlir::Value pointer,
                          unsigned bytes, mlir::Value predicate,
                          mlir::Value reads) = 0;
+  /// Returns the old words if they are used, and zeros where it did nothing.
+  virtual Values updateGlobal(const Atomic &atomic, mlir::Value pointer,
+                              mlir::Value predicate) = 0;
+  /// Both acquires and releases.
+  virtual void fence(tile::Scope scope, mlir::Value predicate) = 0;
+  virtual void incrementShared(SharedAddress address,
+                               mlir::Value predicate) = 0;
   virtual void commitCopies() = 0;
   virtual void waitForCopies(unsigned pending) = 0;
   virtual void fenceAsync() = 0;
+
+  /// What is wrong with a user's assembly, as far as LLVM would trip over it.
+  virtual std::optional<std::string> checkAssembly(llvm::StringRef text,
+                                                   llvm::StringRef constraints,
+                                                   mlir::TypeRange outputs,
+                                                   mlir::TypeRange inputs) = 0;
+  /// As C's `printf`.
+  virtual void print(mlir::Value format,
+                     llvm::ArrayRef<mlir::Value> arguments) = 0;
+  virtual void failAssertion(llvm::StringRef message, llvm::StringRef file,
+                             unsigned line) = 0;
 
   virtual Values multiply(const MatrixInstruction &instruction,
                           llvm::ArrayRef<mlir::Value> lhsWords,
@@ -120,7 +149,8 @@ public:
                              llvm::ArrayRef<mlir::Value> accumulators) = 0;
 };
 
-std::unique_ptr<Emitter> createNVIDIAEmitter(CodeBuilder &builder);
+std::unique_ptr<Emitter> createNVIDIAEmitter(CodeBuilder &builder,
+                                             const Target &target);
 
 } // namespace tilewright
 

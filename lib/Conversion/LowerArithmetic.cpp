@@ -1,6 +1,7 @@
 //===- LowerArithmetic.cpp - Elementwise ops ------------------------------===//
 
 #include "Float8.h"
+#include "Positions.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -210,12 +211,20 @@ bool tilewright::lowerArithmetic(Lowering &lowering, Operation *op) {
   // A broadcast fills many registers with one value, and so does its user.
   DenseMap<std::tuple<Value, Value, Value>, Value> known;
   const Layout &layout = lowering.getLayout(op->getResult(0));
+  Positions positions(lowering, layout);
+  bool divides =
+      isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op) &&
+      !op->getOperand(1).getDefiningOp<arith::ConstantOp>();
   lowering.define(op->getResult(0), [&](Point point) {
     unsigned reg = layout.registerOf(point);
     std::array<Value, 3> x;
     for (auto [element, operand] : llvm::zip(x, op->getOperands()))
       element =
           lowering.get(operand)[isa<TensorType>(operand.getType()) ? reg : 0];
+    // LLVM may take it that no divisor is zero, a hole's included.
+    if (divides)
+      x[1] = lowering.b.select(positions.isLive(point), x[1],
+                               lowering.b.integer(x[1].getType(), 1));
     Value &result = known[{x[0], x[1], x[2]}];
     if (!result)
       result = rule(ArrayRef(x).take_front(op->getNumOperands()));

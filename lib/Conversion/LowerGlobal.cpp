@@ -1,4 +1,4 @@
-//===- LowerGlobal.cpp - Loads and stores of global memory ----------------===//
+//===- LowerGlobal.cpp - Loads, stores and atomics ------------------------===//
 //
 // A vector's width divides its axis, so it is all live or all holes, and its
 // first element gives its address and its mask.
@@ -15,10 +15,10 @@ using namespace tilewright;
 /// Visits each vector of a load or store with its address and its predicate.
 template <typename Op>
 static void
-forEachVector(Lowering &lowering, Op op,
+forEachVector(Lowering &lowering, Op op, const GlobalAccess &access,
               function_ref<void(const Groups &, Point, Value, Value)> visit) {
   const Layout &layout = lowering.getLayout(op.getPointer());
-  GlobalAccess access = getGlobalAccess(op.getPointer(), op.getAccessAttr());
+
   Groups vectors(
       layout,
       layout.box().rank() == 0
@@ -26,7 +26,7 @@ forEachVector(Lowering &lowering, Op op,
           : getVectorBits(layout, getContiguousBits(layout.box(), access),
                           access.elementBytes, lowering.machine.target));
   Positions positions(lowering, layout);
-  Value owner = isa<tile::StoreOp>(op) ? positions.isFirstCopy() : nullptr;
+  Value owner = isa<tile::LoadOp>(op) ? nullptr : positions.isFirstCopy();
   vectors.forEach(Window(layout.box().shape()), [&](Point first) {
     unsigned reg = layout.registerOf(first);
     Value predicate = lowering.b.both(owner, positions.isLive(first));
@@ -45,7 +45,7 @@ static void lower(Lowering &lowering, tile::LoadOp load) {
       load.getOther() ? lowering.get(load.getOther()) : ArrayRef<Value>();
   Values result(lowering.getLayout(load).numRegisters());
   forEachVector(
-      lowering, load,
+      lowering, load, getGlobalAccess(load.getPointer(), load.getAccessAttr()),
       [&](const Groups &vectors, Point first, Value pointer, Value predicate) {
         Values words = lowering.emitter->loadGlobal(
             pointer, predicate,
@@ -59,6 +59,7 @@ static void lower(Lowering &lowering, tile::StoreOp store) {
   GlobalOptions options{store.getCache(), store.getEviction(), false};
   forEachVector(
       lowering, store,
+      getGlobalAccess(store.getPointer(), store.getAccessAttr()),
       [&](const Groups &vectors, Point first, Value pointer, Value predicate) {
         Values elements =
             vectors.read(lowering.get(store.getValue()), first, nullptr);
@@ -67,11 +68,45 @@ static void lower(Lowering &lowering, tile::StoreOp store) {
       });
 }
 
+/// One fence on either side orders the whole tile, where an ordering on each
+/// instruction would put fences between its elements.
+static void lower(Lowering &lowering, tile::AtomicOp op) {
+  CodeBuilder &b = lowering.b;
+  Emitter &emitter = *lowering.emitter;
+  const Layout &layout = lowering.getLayout(op);
+  Type element = CodeBuilder::lowerElement(op.getType());
+  Value owner = Positions(lowering, layout).isFirstCopy();
+  if (op.releases())
+    emitter.fence(op.getScope(), owner);
+  Values result(layout.numRegisters());
+  forEachVector(
+      lowering, op, getGlobalAccess(op, lowering.machine.target),
+      [&](const Groups &vectors, Point first, Value pointer, Value predicate) {
+        auto read = [&](Value tile) {
+          return b.pack(vectors.read(lowering.get(tile), first, nullptr));
+        };
+        Atomic atomic{op.getKind(),
+                      op.getScope(),
+                      element,
+                      read(op.getValue()),
+                      op.getExpected() ? read(op.getExpected())[0] : nullptr,
+                      !op->use_empty()};
+        vectors.write(result, first,
+                      b.unpack(emitter.updateGlobal(atomic, pointer, predicate),
+                               element));
+      });
+  if (op.acquires())
+    emitter.fence(op.getScope(), owner);
+  lowering.set(op, std::move(result));
+}
+
 bool tilewright::lowerGlobal(Lowering &lowering, Operation *op) {
   if (auto load = dyn_cast<tile::LoadOp>(op))
     lower(lowering, load);
   else if (auto store = dyn_cast<tile::StoreOp>(op))
     lower(lowering, store);
+  else if (auto atomic = dyn_cast<tile::AtomicOp>(op))
+    lower(lowering, atomic);
   else
     return false;
   return true;

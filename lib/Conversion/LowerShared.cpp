@@ -166,6 +166,26 @@ static void lower(Lowering &lowering, gpu::SharedGatherOp gather) {
   });
 }
 
+static void lower(Lowering &lowering, gpu::SharedCountOp count) {
+  CodeBuilder &b = lowering.b;
+  const Layout &layout = lowering.getLayout(count.getIndex());
+  int64_t bins = count.getBuffer().getType().getLayout().box().numElements();
+  Positions positions(lowering, layout);
+  Value owner = positions.isFirstCopy();
+  Groups(layout, {}).forEach(Window(layout.box().shape()), [&](Point point) {
+    unsigned reg = layout.registerOf(point);
+    Value index = lowering.get(count.getIndex())[reg];
+    Value counts = b.both(b.both(owner, positions.isLive(point)),
+                          b.compare(LLVM::ICmpPredicate::ult, index, bins));
+    if (count.getMask())
+      counts = b.both(counts, lowering.get(count.getMask())[reg]);
+    Value address = addBytes(
+        b, lowering.getScalar(count.getBuffer()),
+        b.with<LLVM::MulOp>(index, tile::getElementBytes(index.getType())));
+    lowering.emitter->incrementShared({address, 0}, counts);
+  });
+}
+
 static void lower(Lowering &lowering, gpu::AsyncCopyOp copy) {
   CodeBuilder &b = lowering.b;
   const Target &target = lowering.machine.target;
@@ -241,8 +261,8 @@ bool tilewright::lowerShared(Lowering &lowering, Operation *op) {
   bool handled = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case<gpu::AllocOp, gpu::SlotOp, gpu::NextSlotOp, gpu::SharedStoreOp,
-            gpu::SharedLoadOp, gpu::SharedGatherOp, gpu::AsyncCopyOp>(
-          [&](auto typed) { lower(lowering, typed); })
+            gpu::SharedLoadOp, gpu::SharedGatherOp, gpu::SharedCountOp,
+            gpu::AsyncCopyOp>([&](auto typed) { lower(lowering, typed); })
       .Case([&](gpu::BufferPermuteOp view) {
         lowering.set(view, {lowering.getScalar(view.getSource())});
       })

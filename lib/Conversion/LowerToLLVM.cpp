@@ -22,7 +22,8 @@ using namespace mlir;
 using namespace tilewright;
 
 Lowering::Lowering(LLVM::LLVMFuncOp function, const gpu::Machine &machine)
-    : machine(machine), b(function), emitter(createNVIDIAEmitter(b)),
+    : machine(machine), b(function),
+      emitter(createNVIDIAEmitter(b, machine.target)),
       threadId(emitter->threadId()),
       scalarLayout(
           Layout::deal({}, {}, machine.target.laneBits(), machine.warpBits)) {}
@@ -34,7 +35,7 @@ void Lowering::set(Value value, Values registers) {
 }
 
 const Layout &Lowering::getLayout(Value value) const {
-  const Layout *layout = gpu::getLayout(value.getType());
+  const Layout *layout = value ? gpu::getLayout(value.getType()) : nullptr;
   return layout ? *layout : scalarLayout;
 }
 
@@ -104,6 +105,22 @@ static bool lowerBasic(Lowering &lowering, Operation *op) {
               return lowering.get(source)[layout.registerOf(map.apply(point))];
             });
           })
+      // The bit that tells the two of a pair apart is the lowest register bit.
+      .Case([&](tile::JoinOp join) {
+        Values pairs;
+        for (auto [first, second] : llvm::zip(lowering.get(join.getFirst()),
+                                              lowering.get(join.getSecond())))
+          pairs.append({first, second});
+        lowering.set(join, std::move(pairs));
+      })
+      .Case([&](tile::SplitOp split) {
+        for (OpResult half : split->getResults())
+          lowering.define(half, [&](Point point) {
+            unsigned pair = lowering.getLayout(half).registerOf(point);
+            return lowering.get(
+                split.getSource())[2 * pair + half.getResultNumber()];
+          });
+      })
       .Case([&](tile::AssumeOp it) {
         LLVM::AssumeOp::create(b, lowering.getScalar(it.getCondition()));
       })
@@ -118,8 +135,9 @@ void Lowering::lower(Block &block) {
   for (Operation &op : block.without_terminator()) {
     b.setLoc(op.getLoc());
     bool handled = false;
-    for (auto family : {lowerBasic, lowerArithmetic, lowerControlFlow,
-                        lowerGlobal, lowerShared, lowerMma, lowerFold})
+    for (auto family :
+         {lowerBasic, lowerArithmetic, lowerControlFlow, lowerGlobal,
+          lowerShared, lowerMma, lowerFold, lowerForeign, lowerDebug})
       handled = handled || family(*this, &op);
     if (!handled)
       refuse(&op, "cannot be lowered to a thread's code");

@@ -18,7 +18,7 @@ public:
   mlir::Value getScalar(mlir::Value value) const { return get(value).front(); }
   void set(mlir::Value value, Values registers);
 
-  /// A scalar has the layout of rank 0, in which every thread has a copy.
+  /// A scalar, or no value, has the layout of rank 0: each thread has a copy.
   const Layout &getLayout(mlir::Value value) const;
   /// Sets each live register of `value` to what `compute` gives for its point.
   void define(mlir::Value value,
@@ -48,7 +48,9 @@ private:
 /// Each lowers the ops of one family, and returns false for any other.
 bool lowerArithmetic(Lowering &lowering, mlir::Operation *op);
 bool lowerControlFlow(Lowering &lowering, mlir::Operation *op);
+bool lowerDebug(Lowering &lowering, mlir::Operation *op);
 bool lowerFold(Lowering &lowering, mlir::Operation *op);
+bool lowerForeign(Lowering &lowering, mlir::Operation *op);
 bool lowerGlobal(Lowering &lowering, mlir::Operation *op);
 bool lowerMma(Lowering &lowering, mlir::Operation *op);
 bool lowerShared(Lowering &lowering, mlir::Operation *op);

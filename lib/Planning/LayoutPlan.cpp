@@ -35,11 +35,28 @@ GlobalAccess tilewright::getGlobalAccess(Value pointer,
   return {std::max(gpu::getBox(pointer.getType()).rank(), 1U) - 1, 1, 1, bytes};
 }
 
-static std::optional<GlobalAccess> getGlobalAccess(Operation *op) {
+GlobalAccess tilewright::getGlobalAccess(tile::AtomicOp atomic,
+                                         const Target &target) {
+  GlobalAccess access =
+      getGlobalAccess(atomic.getPointer(), atomic.getAccessAttr());
+  Type element = getElementTypeOrSelf(atomic.getType());
+  if (atomic.getKind() != tile::AtomicKind::add || !isa<FloatType>(element) ||
+      element.isF64())
+    access.width = 1;
+  else if (!target.addsAtomicVectors)
+    access.width = std::min(access.width, element.isF16() ? 2U : 1U);
+  return access;
+}
+
+static std::optional<GlobalAccess> findGlobalAccess(Operation *op,
+                                                    const Target &target) {
   return llvm::TypeSwitch<Operation *, std::optional<GlobalAccess>>(op)
       .Case<tile::LoadOp, tile::StoreOp, gpu::AsyncCopyOp>([](auto access) {
         return tilewright::getGlobalAccess(access.getPointer(),
                                            access.getAccessAttr());
+      })
+      .Case([&](tile::AtomicOp atomic) {
+        return getGlobalAccess(atomic, target);
       })
       .Default(std::nullopt);
 }
@@ -86,9 +103,11 @@ public:
       if (node->layout)
         continue;
       node->layout = getPreferred(*node);
+      node->isSeed = true;
       offerNeighbours(*node);
       spread();
     }
+    moveCuts();
 
     for (const Node &node : nodes) {
       for (const LayoutPort &port : node.site.ports) {
@@ -114,6 +133,7 @@ private:
     double weight;
     SmallVector<Edge, 4> edges;
     std::optional<Layout> layout;
+    bool isSeed = false;
 
     std::tuple<bool, double, unsigned> priority() const {
       return {access.has_value(), weight, access ? access->width : 0};
@@ -151,7 +171,7 @@ private:
       for (auto [number, port] : llvm::enumerate(site.ports))
         if (!port.use)
           definitions[port.value] = {nodes.size(), number};
-      std::optional<GlobalAccess> access = ::getGlobalAccess(op);
+      std::optional<GlobalAccess> access = findGlobalAccess(op, machine.target);
       double weight = getWeight(site.box, access ? access->elementBytes : 1,
                                 op->getBlock());
       nodes.push_back({std::move(site), access, weight});
@@ -177,12 +197,14 @@ private:
         GlobalAccess{box.rank() - 1, width,
                      std::min<unsigned>(width, box.span(box.rank() - 1)), 4});
     return getCoalescedLayout(box, access, machine.target, machine.warpBits,
-                              !isa<gpu::AsyncCopyOp>(node.site.op));
+                              !isa<gpu::AsyncCopyOp>(node.site.op))
+        .gathered(node.site.inRegisters);
   }
 
   bool accepts(const Node &node, const Layout &layout) const {
     Operation *op = node.site.op;
-    if (isa<gpu::AsyncCopyOp>(op))
+    if (isa<gpu::AsyncCopyOp>(op) ||
+        node.site.inRegisters & ~layout.registerMask())
       return false;
     if (node.access) {
       Layout own = getPreferred(node);
@@ -212,6 +234,45 @@ private:
       if (layout && accepts(other, *layout))
         offers.push({edge.weight, offersMade++, edge.other.first, *layout});
     }
+  }
+
+  /// The weight of the edges that need a conversion.
+  double getCutWeight() const {
+    auto layoutAt = [&](const Node &node, size_t port) {
+      return node.site.toPort(*node.layout, node.site.ports[port]);
+    };
+    double total = 0;
+    for (const Node &node : nodes)
+      for (const Edge &edge : node.edges)
+        if (node.site.ports[edge.port].use &&
+            layoutAt(node, edge.port) !=
+                layoutAt(nodes[edge.other.first], edge.other.second))
+          total += edge.weight;
+    return total;
+  }
+
+  /// An early seed spreads all the way up to a later one, past any narrow tile
+  /// in between. Spreading from all of them at once may cut there instead.
+  void moveCuts() {
+    double before = getCutWeight();
+    if (before == 0)
+      return;
+    std::vector<std::optional<Layout>> first;
+    for (Node &node : nodes) {
+      first.push_back(node.layout);
+      if (!node.isSeed && !node.site.fixed && !node.access)
+        node.layout.reset();
+    }
+    for (const Node &node : nodes)
+      if (node.layout)
+        offerNeighbours(node);
+    spread();
+    for (auto [node, layout] : llvm::zip(nodes, first))
+      if (!node.layout)
+        node.layout = layout;
+    if (getCutWeight() >= before)
+      for (auto [node, layout] : llvm::zip(nodes, first))
+        node.layout = layout;
   }
 
   void spread() {

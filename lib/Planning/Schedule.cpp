@@ -20,6 +20,9 @@ unsigned Schedule::maxLead() const {
 bool tilewright::canRunAhead(Operation *op) {
   if (auto load = dyn_cast<tile::LoadOp>(op))
     return !load.getIsVolatile();
+  // Assembly that is called pure may still read memory.
+  if (isa<tile::InlineAsmOp>(op))
+    return false;
   if (isa<gpu::AsyncCopyOp>(op))
     return true;
   // A loop with made-up bounds might never end.

@@ -20,7 +20,8 @@ static Target makeNVIDIA(StringRef name, int capability, int64_t sharedKiB) {
                 .minAsyncCopyBytes = 4,
                 .loadsMatrices = true,
                 .storesMatrices = capability >= 90,
-                .convertsFloat8 = capability >= 89};
+                .convertsFloat8 = capability >= 89,
+                .addsAtomicVectors = capability >= 90};
   for (const MatrixInstruction &instruction : MatrixInstruction::all()) {
     bool float8 = is_contained({MatrixElement::E4M3, MatrixElement::E5M2},
                                instruction.lhsElement);

@@ -1,6 +1,6 @@
 //===- AnnotateAccesses.cpp - Record how addresses run --------------------===//
 //
-// Ensures: every load and store of a tile has an `access` attribute.
+// Ensures: every load, store and atomic of a tile has an `access` attribute.
 //
 // Later passes rewrite the address arithmetic, so what it proves is written
 // down here, once. An attribute that is already there stays: the hints behind
@@ -61,6 +61,8 @@ struct AnnotateAccesses : impl::AnnotateAccessesBase<AnnotateAccesses> {
         annotate(load, analysis);
       else if (auto store = dyn_cast<tile::StoreOp>(op))
         annotate(store, analysis);
+      else if (auto atomic = dyn_cast<tile::AtomicOp>(op))
+        annotate(atomic, analysis);
     });
   }
 };

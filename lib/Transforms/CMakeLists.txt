@@ -11,6 +11,7 @@ tilewright_library(Transforms PCH mlir
     ExpandConversions.cpp
     ExpandOps.cpp
     InsertBarriers.cpp
+    OrderGlobal.cpp
     PipelineLoops.cpp
     PlaceWaits.cpp
     ScheduleExpander.cpp

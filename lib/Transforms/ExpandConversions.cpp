@@ -1,8 +1,9 @@
 //===- ExpandConversions.cpp - Move tiles between threads -----------------===//
 //
 // Expects: tiles have layouts.
-// Ensures: each `tile_gpu.convert` and `tile.remap` is stores to a buffer of
-// its own and loads from it. Barriers come later.
+// Ensures: each conversion, remap and histogram is stores to a buffer of its
+// own and loads from it. So is the result of an atomic that several threads
+// need. Barriers come later.
 //
 // A large conversion runs in rounds through a window. It may be as large as the
 // budget, or as the rings that are dead at that point, whose memory is free.
@@ -22,20 +23,66 @@ namespace tilewright {
 using namespace mlir;
 using namespace tilewright;
 
+/// A row-major buffer that holds `tile`.
+static gpu::AllocOp storeRowMajor(OpBuilder &builder, Location loc,
+                                  Value tile) {
+  gpu::AllocOp buffer =
+      createBuffer(builder, loc,
+                   gpu::BufferType::get(
+                       getElementTypeOrSelf(tile),
+                       SharedLayout::rowMajor(gpu::getBox(tile.getType()))));
+  gpu::SharedStoreOp::create(builder, loc, tile, buffer);
+  return buffer;
+}
+
 static void expand(tile::RemapOp remap) {
   OpBuilder builder(remap);
-  Value source = remap.getSource();
   gpu::AllocOp buffer =
-      createBuffer(builder, remap.getLoc(),
-                   gpu::BufferType::get(
-                       getElementTypeOrSelf(source),
-                       SharedLayout::rowMajor(gpu::getBox(source.getType()))));
-  gpu::SharedStoreOp::create(builder, remap.getLoc(), source, buffer);
+      storeRowMajor(builder, remap.getLoc(), remap.getSource());
   remap.replaceAllUsesWith(gpu::SharedGatherOp::create(builder, remap.getLoc(),
                                                        remap.getType(), buffer,
                                                        remap.getIndex())
                                .getResult());
   remap.erase();
+}
+
+static void expand(tile::HistogramOp histogram) {
+  OpBuilder builder(histogram);
+  Location loc = histogram.getLoc();
+  RankedTensorType type = histogram.getType();
+  gpu::AllocOp bins = storeRowMajor(
+      builder, loc,
+      arith::ConstantOp::create(builder, loc, builder.getZeroAttr(type)));
+  gpu::SharedCountOp::create(builder, loc, bins, histogram.getSource(),
+                             histogram.getMask());
+  histogram.replaceAllUsesWith(
+      gpu::SharedLoadOp::create(builder, loc, type, bins, Value()).getResult());
+  histogram.erase();
+}
+
+/// Of the threads that hold copies of an element, only the first makes its
+/// atomic. A conversion to the same layout hands the result to the others.
+static void shareResult(tile::AtomicOp atomic, const gpu::Machine &machine) {
+  const Layout *layout = gpu::getLayout(atomic.getType());
+  if (atomic->use_empty() || (layout && !layout->threads().ignoredInputs()))
+    return;
+  ImplicitLocOpBuilder b(atomic.getLoc(), atomic->getNextNode());
+  Type type = atomic.getType();
+  if (layout) {
+    auto shared = gpu::ConvertOp::create(b, type, atomic);
+    atomic.getResult().replaceAllUsesExcept(shared, shared);
+    return;
+  }
+  RankedTensorType single = gpu::withLayout(
+      type,
+      Layout::deal(Box({1}), {}, machine.target.laneBits(), machine.warpBits));
+  auto splat = tile::SplatOp::create(b, single, atomic);
+  auto scalar = tile::ReduceOp::create(
+      b, type, ValueRange(gpu::ConvertOp::create(b, single, splat)), 0);
+  Block *combiner = b.createBlock(&scalar.getCombiner(), {}, {type, type},
+                                  {b.getLoc(), b.getLoc()});
+  tile::YieldOp::create(b, combiner->getArgument(0));
+  atomic.getResult().replaceAllUsesExcept(scalar.getResult(0), splat);
 }
 
 /// The bytes that the rings freed before `op`, in its block or one around it,
@@ -69,6 +116,8 @@ struct ExpandConversions
     if (!machine || failed(verifyLayouts(module, *machine)))
       return signalPassFailure();
     module.walk([](tile::RemapOp remap) { expand(remap); });
+    module.walk([](tile::HistogramOp histogram) { expand(histogram); });
+    module.walk([&](tile::AtomicOp atomic) { shareResult(atomic, *machine); });
 
     SmallVector<gpu::AllocOp> rings;
     module.walk([&](gpu::AllocOp alloc) {

@@ -211,11 +211,13 @@ struct Simplify : impl::SimplifyBase<Simplify> {
       if (isa<arith::ArithDialect, math::MathDialect, scf::SCFDialect,
               tile::TileDialect>(op.getDialect()))
         op.getCanonicalizationPatterns(set, context);
-    // These would skip a rounding step, and convert integers to 8-bit floats.
+    // These would skip a rounding step, convert integers to 8-bit floats, and
+    // make wide multiplies, which LLVM finds for itself.
     llvm::erase_if(set.getNativePatterns(), [](const auto &pattern) {
       StringRef name = pattern->getDebugName();
       return name.ends_with("TruncFSIToFPToSIToFP") ||
-             name.ends_with("TruncFUIToFPToUIToFP");
+             name.ends_with("TruncFUIToFPToUIToFP") ||
+             name.ends_with("IExtended");
     });
     set.add<ComputeBeforeRepeating, AccumulateInDot<arith::AddFOp>,
             AccumulateInDot<arith::AddIOp>>(context);

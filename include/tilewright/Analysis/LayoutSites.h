@@ -29,6 +29,8 @@ struct LayoutSite {
   llvm::SmallVector<LayoutPort, 3> ports;
   /// Set where an instruction leaves no choice.
   std::optional<Layout> fixed;
+  /// Bits that no thread may move along.
+  Point inRegisters = 0;
 
   Layout toPort(const Layout &layout, const LayoutPort &port) const;
   /// The site's layout, if that of `port` alone settles it.

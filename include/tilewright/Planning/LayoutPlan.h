@@ -23,6 +23,9 @@ LayoutPlan planLayouts(mlir::Operation *root, const gpu::Machine &machine);
 /// How the tile that a load, store or copy moves lies in global memory.
 GlobalAccess getGlobalAccess(mlir::Value pointer, tile::AccessAttr access);
 
+/// Likewise, with no wider a vector than the target can update at once.
+GlobalAccess getGlobalAccess(tile::AtomicOp atomic, const Target &target);
+
 } // namespace tilewright
 
 #endif // TILEWRIGHT_PLANNING_LAYOUTPLAN_H

@@ -24,6 +24,8 @@ struct Target {
   bool loadsMatrices, storesMatrices;
   /// Whether there are conversions from and to the 8-bit floats.
   bool convertsFloat8;
+  /// Whether an atomic addition takes a vector of floats, and bfloat16.
+  bool addsAtomicVectors;
   /// The most capable come first.
   std::vector<const MatrixInstruction *> matrixInstructions;
 

@@ -71,7 +71,7 @@ def SplitReductions : GPUPass<"split-reductions"> {
 }
 
 def ExpandConversions : GPUPass<"expand-conversions"> {
-  let summary = "Turns conversions and remaps into traffic through shared memory";
+  let summary = "Turns moves between threads into traffic through shared memory";
   let options = [Option<"scratchBytes", "scratch-bytes", "int", "32768",
                         "The shared memory that a conversion may add">];
 }
@@ -86,6 +86,10 @@ def AllocateShared : GPUPass<"allocate-shared"> {
 
 def InsertBarriers : GPUPass<"insert-barriers"> {
   let summary = "Orders the threads' accesses to shared memory";
+}
+
+def OrderGlobal : GPUPass<"order-global"> {
+  let summary = "Makes the threads' accesses to global memory keep the program's order";
 }
 
 #endif // TILEWRIGHT_TRANSFORMS_PASSES_TD

@@ -66,22 +66,12 @@ Values InlinePtx::emit(const Twine &text, bool pure) {
   SmallVector<Type> registers = llvm::map_to_vector(results, [&](Type type) {
     return type.isInteger(8) ? b.getI16Type() : type;
   });
-  SmallVector<Type, 1> returned(ArrayRef(registers).take_front());
-  if (registers.size() > 1)
-    returned = {LLVM::LLVMStructType::getLiteral(b.getContext(), registers)};
   if (!pure)
     constraints.emplace_back("~{memory}");
-  auto call = LLVM::InlineAsmOp::create(
-      b, returned, operands, text.str(), llvm::join(constraints, ","),
-      /*has_side_effects=*/!pure, /*is_align_stack=*/false,
-      LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
-
-  Values values;
-  for (auto [i, type] : llvm::enumerate(results)) {
-    Value value = call.getResult(0);
-    if (results.size() > 1)
-      value = b.make<LLVM::ExtractValueOp>(value, static_cast<int64_t>(i));
-    values.push_back(type.isInteger(8) ? b.resize(value, 8) : value);
-  }
+  Values values = b.assemble(text.str(), llvm::join(constraints, ","),
+                             registers, operands, pure);
+  for (auto [value, type] : llvm::zip(values, results))
+    if (type.isInteger(8))
+      value = b.resize(value, 8);
   return values;
 }

@@ -12,7 +12,8 @@ class NVIDIAEmitter : public Emitter {
   using Words = llvm::ArrayRef<Value>;
 
 public:
-  explicit NVIDIAEmitter(CodeBuilder &builder) : b(builder) {}
+  NVIDIAEmitter(CodeBuilder &builder, const Target &target)
+      : b(builder), target(target) {}
 
   // Threads.cpp
   void markKernel(unsigned threads) override;
@@ -45,6 +46,21 @@ public:
   void waitForCopies(unsigned pending) override;
   void fenceAsync() override;
 
+  // Atomics.cpp
+  Values updateGlobal(const Atomic &atomic, Value pointer,
+                      Value predicate) override;
+  void fence(tile::Scope scope, Value predicate) override;
+  void incrementShared(SharedAddress address, Value predicate) override;
+
+  // Foreign.cpp
+  std::optional<std::string> checkAssembly(llvm::StringRef text,
+                                           llvm::StringRef constraints,
+                                           mlir::TypeRange outputs,
+                                           mlir::TypeRange inputs) override;
+  void print(Value format, Words arguments) override;
+  void failAssertion(llvm::StringRef message, llvm::StringRef file,
+                     unsigned line) override;
+
   // Matrix.cpp
   Values multiply(const MatrixInstruction &instruction, Words lhsWords,
                   Words rhsWords, Words accumulators) override;
@@ -53,6 +69,7 @@ public:
 
 private:
   CodeBuilder &b;
+  const Target &target;
 };
 
 } // namespace tilewright

@@ -7,8 +7,9 @@ using namespace tilewright;
 
 static constexpr int64_t allLanes = -1, lastLane = 31;
 
-std::unique_ptr<Emitter> tilewright::createNVIDIAEmitter(CodeBuilder &builder) {
-  return std::make_unique<NVIDIAEmitter>(builder);
+std::unique_ptr<Emitter> tilewright::createNVIDIAEmitter(CodeBuilder &builder,
+                                                         const Target &target) {
+  return std::make_unique<NVIDIAEmitter>(builder, target);
 }
 
 void NVIDIAEmitter::markKernel(unsigned threads) {

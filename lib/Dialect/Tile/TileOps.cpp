@@ -41,13 +41,10 @@ OpFoldResult PtrCastOp::fold(FoldAdaptor adaptor) {
 }
 
 template <typename Access>
-static LogicalResult verifyAccess(Access op, ArrayRef<CacheModifier> refused) {
+static LogicalResult verifyAccess(Access op) {
   Type pointers = op.getPointer().getType();
   if (getElementTypeOrSelf(getPointeesType(pointers)).isInteger(1))
     return op.emitOpError("cannot move 'i1': booleans are stored as 'i8'");
-  if (llvm::is_contained(refused, op.getCache()))
-    return op.emitOpError("does not take the cache modifier '")
-           << stringifyCacheModifier(op.getCache()) << "'";
   AccessAttr access = op.getAccessAttr();
   if (!access)
     return success();
@@ -59,6 +56,29 @@ static LogicalResult verifyAccess(Access op, ArrayRef<CacheModifier> refused) {
            << shape[access.getAxis()] << " into vectors of "
            << access.getWidth();
   return success();
+}
+
+template <typename Access>
+static LogicalResult verifyAccess(Access op, ArrayRef<CacheModifier> refused) {
+  if (llvm::is_contained(refused, op.getCache()))
+    return op.emitOpError("does not take the cache modifier '")
+           << stringifyCacheModifier(op.getCache()) << "'";
+  return verifyAccess(op);
+}
+
+LogicalResult AtomicOp::verify() {
+  if ((getKind() == AtomicKind::cas) != static_cast<bool>(getExpected()))
+    return emitOpError("takes 'expected' if, and only if, it is a 'cas'");
+  Type element = getElementTypeOrSelf(getType());
+  unsigned bytes = getElementBytes(element);
+  if (!element.isInteger(32) && !element.isInteger(64) &&
+      !(getKind() == AtomicKind::add && isa<FloatType>(element) &&
+        bytes >= 2) &&
+      !(getKind() == AtomicKind::cas && bytes >= 2) &&
+      !(getKind() == AtomicKind::exchange && bytes >= 4))
+    return emitOpError("has no '")
+           << stringifyAtomicKind(getKind()) << "' for " << element;
+  return verifyAccess(*this);
 }
 
 LogicalResult LoadOp::verify() {
@@ -137,6 +157,12 @@ static bool canAccumulate(Type input, Type sum) {
   if (input.isF16() || isFloat8(input))
     return sum.isF32() || sum.isF16();
   return isa<FloatType>(input) && sum.isF32();
+}
+
+LogicalResult HistogramOp::verify() {
+  if (getType().getRank() != 1)
+    return emitOpError("gives a tile of rank 1");
+  return success();
 }
 
 LogicalResult DotOp::verify() {

@@ -178,3 +178,20 @@ LogicalResult ReshapeOp::canonicalize(ReshapeOp op, PatternRewriter &rewriter) {
 LogicalResult PermuteOp::canonicalize(PermuteOp op, PatternRewriter &rewriter) {
   return absorbIntoSplat(op, rewriter);
 }
+
+static LogicalResult verifyPairs(Operation *op, Type half, Type pairs) {
+  SmallVector<int64_t> shape(getShape(half));
+  shape.push_back(2);
+  if (getShape(pairs) != ArrayRef(shape))
+    return op->emitOpError(
+        "needs the pairs to have one more axis, of extent 2");
+  return success();
+}
+
+LogicalResult JoinOp::verify() {
+  return verifyPairs(*this, getFirst().getType(), getType());
+}
+
+LogicalResult SplitOp::verify() {
+  return verifyPairs(*this, getFirst().getType(), getSource().getType());
+}

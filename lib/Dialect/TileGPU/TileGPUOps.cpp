@@ -121,6 +121,10 @@ LogicalResult SharedGatherOp::verify() {
   return verifyElements(*this, getType(), getBuffer().getType());
 }
 
+LogicalResult SharedCountOp::verify() {
+  return verifyElements(*this, getIndex().getType(), getBuffer().getType());
+}
+
 LogicalResult AsyncCopyOp::verify() {
   Type pointers = getPointer().getType();
   Box box = getBox(pointers);

@@ -40,7 +40,7 @@ func.func @a_transpose_that_memory_undoes_is_free(%base: !tile.ptr<f32>) {
 }
 
 // CHECK-LABEL: func @data_converts_once_and_pointers_are_cloned
-// CHECK: tile_gpu.convert %{{.*}} : tensor<64x64xf{{16|32}},
+// CHECK: tile_gpu.convert %{{.*}} : tensor<64x64xf16,
 func.func @data_converts_once_and_pointers_are_cloned(%base: !tile.ptr<f32>) {
   %p = tile.splat %base : !pointers
   %x = tile.load %p {access = #rows} : !pointers

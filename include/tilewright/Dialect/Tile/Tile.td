@@ -78,6 +78,19 @@ def Tile_CacheModifier : Tile_Enum<"CacheModifier", "cache modifier", [
 def Tile_Eviction : Tile_Enum<"Eviction", "eviction policy", [
   I32EnumAttrCase<"normal", 0>, I32EnumAttrCase<"first", 1>, I32EnumAttrCase<"last", 2>]>;
 
+def Tile_AtomicKind : Tile_Enum<"AtomicKind", "atomic operation", [
+  I32EnumAttrCase<"add", 0>, I32EnumAttrCase<"andi", 1>, I32EnumAttrCase<"ori", 2>,
+  I32EnumAttrCase<"xori", 3>, I32EnumAttrCase<"smax", 4>, I32EnumAttrCase<"smin", 5>,
+  I32EnumAttrCase<"umax", 6>, I32EnumAttrCase<"umin", 7>, I32EnumAttrCase<"exchange", 8>,
+  I32EnumAttrCase<"cas", 9>]>;
+
+def Tile_Ordering : Tile_Enum<"Ordering", "memory ordering", [
+  I32EnumAttrCase<"relaxed", 0>, I32EnumAttrCase<"acquire", 1>, I32EnumAttrCase<"release", 2>,
+  I32EnumAttrCase<"acq_rel", 3>]>;
+
+def Tile_Scope : Tile_Enum<"Scope", "memory scope", [
+  I32EnumAttrCase<"cta", 0>, I32EnumAttrCase<"gpu", 1>, I32EnumAttrCase<"sys", 2>]>;
+
 def Tile_Precision : Tile_Enum<"Precision", "how a dot treats float32 inputs", [
   I32EnumAttrCase<"ieee", 0>, I32EnumAttrCase<"tf32", 1>, I32EnumAttrCase<"tf32x3", 2>]>;
 

@@ -100,6 +100,29 @@ def Tile_PermuteOp : Tile_ViewOp<"permute"> {
   let assemblyFormat = "$source $order attr-dict `:` type($source) `->` type($result)";
 }
 
+def Tile_JoinOp : Tile_Op<"join", [Pure, SameTypeOperands, SameOperandsAndResultElementType]> {
+  let summary = "Stacks two tiles, or two scalars, along a new last axis";
+  let description = [{
+    Free: both elements of a pair stay in one thread.
+
+        %t = tile.join %x, %y : tensor<64xf32> -> tensor<64x2xf32>
+  }];
+  let arguments = (ins Tile_Any:$first, Tile_Any:$second);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$first `,` $second attr-dict `:` type($first) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_SplitOp : Tile_Op<"split", [Pure, AllTypesMatch<["first", "second"]>,
+                                     SameOperandsAndResultElementType]> {
+  let summary = "Undoes a `tile.join`";
+  let description = "    %x, %y = tile.split %t : tensor<64x2xf32> -> tensor<64xf32>";
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Any:$first, Tile_Any:$second);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($first)";
+  let hasVerifier = 1;
+}
+
 def Tile_RemapOp : Tile_Op<"remap", [Pure, AllElementTypesMatch<["source", "result"]>,
                                      AllShapesMatch<["index", "result"]>]> {
   let summary = "Picks elements of a tile by their row-major position";
@@ -190,6 +213,40 @@ def Tile_StoreOp : Tile_Op<"store", [Tile_PointeesOf<"value">, Tile_MaskOfPointe
   let hasCanonicalizeMethod = 1;
 }
 
+def Tile_AtomicOp : Tile_Op<"atomic", [AttrSizedOperandSegments, Tile_PointeesOf<"result">,
+    Tile_PointeesOf<"value">, Tile_PointeesOf<"expected">, Tile_MaskOfPointers,
+    MemoryEffects<[MemRead<Tile_GlobalMemory>, MemWrite<Tile_GlobalMemory>]>]> {
+  let summary = "Updates global memory atomically, and returns the old values";
+  let description = [{
+    Each element, or the scalar, is updated once for the whole program. Where
+    `mask` is false nothing happens, and the result is zero. `add` takes `i32`,
+    `i64` and floats of 16 bits or more. `cas`, which alone has `expected`, takes
+    any type of 16 bits or more, and `exchange` any of 32 or more. The rest take
+    `i32` and `i64`. The ordering covers the accesses of the whole program.
+
+        %old = tile.atomic add acq_rel gpu %p, %x mask %m : tensor<64x!tile.ptr<f32>>
+  }];
+  let arguments = (ins Tile_Pointers:$pointer, Tile_Any:$value, Optional<Tile_Any>:$expected,
+                       Optional<Tile_Mask>:$mask, Tile_AtomicKind:$kind, Tile_Ordering:$ordering,
+                       Tile_Scope:$scope, OptionalAttr<Tile_AccessAttr>:$access);
+  let results = (outs Tile_Any:$result);
+  let assemblyFormat = [{
+    $kind $ordering $scope $pointer `,` $value (`expected` $expected^)? (`mask` $mask^)?
+    attr-dict `:` type($pointer)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Nothing can rely on acquiring a value that it never looks at.
+    bool acquires() {
+      return !getResult().use_empty() &&
+             (getOrdering() == Ordering::acquire || getOrdering() == Ordering::acq_rel);
+    }
+    bool releases() {
+      return getOrdering() == Ordering::release || getOrdering() == Ordering::acq_rel;
+    }
+  }];
+}
+
 def Tile_BarrierOp : Tile_Op<"barrier", [MemoryEffects<[MemRead<Tile_GlobalMemory>,
                                                         MemWrite<Tile_GlobalMemory>]>]> {
   let summary = "Orders the program's memory accesses";
@@ -271,10 +328,95 @@ def Tile_ScanOp : Tile_Op<"scan", [Pure, SingleBlock, SameOperandsAndResultShape
   let hasRegionVerifier = 1;
 }
 
+def Tile_HistogramOp : Tile_Op<"histogram", [Pure, OptionalTypesMatchWith<
+    "mask has the source's shape", "source", "mask", "::tilewright::tile::getMaskType($_self)">]> {
+  let summary = "Counts the elements that equal each index of the result";
+  let description = [{
+    Elements out of range, and those whose `mask` is false, are not counted.
+
+        %h = tile.histogram %x mask %m : tensor<256xi32> -> tensor<10xi32>
+  }];
+  let arguments = (ins Tile_Of<[I32]>:$source, Optional<Tile_Of<[I1]>>:$mask);
+  let results = (outs Tile_Of<[I32]>:$result);
+  let assemblyFormat = "$source (`mask` $mask^)? attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
 def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, ReturnLike]> {
   let summary = "Ends a combiner";
   let arguments = (ins Variadic<Tile_Scalar>:$values);
   let assemblyFormat = "attr-dict $values `:` type($values)";
+}
+
+//===----------------------------------------------------------------------===//
+// Code from outside, and debugging
+//===----------------------------------------------------------------------===//
+
+// Unless `pure`, nothing moves across such an op, and each thread that holds a
+// live element runs it.
+class Tile_ForeignOp<string mnemonic> : Tile_Op<mnemonic, [Elementwise,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]>;
+
+def Tile_ExternCallOp : Tile_ForeignOp<"extern_call"> {
+  let summary = "Calls a function of a bitcode library for each element";
+  let description = [{
+    The operands and the result are all scalars, or all tiles of one shape.
+
+        %y = tile.extern_call pure "__nv_tanhf"(%x) : (tensor<64xf32>) -> tensor<64xf32>
+  }];
+  let arguments = (ins Variadic<Tile_Any>:$arguments, StrAttr:$symbol, UnitAttr:$pure);
+  let results = (outs Tile_Any:$result);
+  let assemblyFormat = [{
+    (`pure` $pure^)? $symbol `(` $arguments `)` attr-dict `:` functional-type($arguments, $result)
+  }];
+}
+
+def Tile_InlineAsmOp : Tile_ForeignOp<"inline_asm"> {
+  let summary = "Runs the target's assembly for each `pack` elements";
+  let description = [{
+    Shapes are as in `tile.extern_call`. Which elements go together is
+    unspecified. Of each result and operand, elements narrower than 32 bits share
+    registers of up to 32 bits, and `constraints` has an entry for each register.
+
+        %y = tile.inline_asm pure "tanh.approx.f32 $0, $1;" "=r,r" pack 1 (%x)
+            : (tensor<64xf32>) -> tensor<64xf32>
+  }];
+  let arguments = (ins Variadic<Tile_Any>:$arguments, StrAttr:$text, StrAttr:$constraints,
+                       ConfinedAttr<I32Attr, [IntMinValue<1>, IntMaxValue<1024>]>:$pack, UnitAttr:$pure);
+  let results = (outs Variadic<Tile_Any>:$results);
+  let assemblyFormat = [{
+    (`pure` $pure^)? $text $constraints `pack` $pack `(` $arguments `)` attr-dict
+    `:` functional-type($arguments, $results)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// How many elements of the scalar or tile `type` share one register.
+    unsigned getElementsPerRegister(::mlir::Type type);
+  }];
+}
+
+def Tile_PrintOp : Tile_Op<"print", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Prints a line for each element of a value, or one line with no value";
+  let description = [{
+    A line has the program's id, the element's coordinates, `prefix` and the element.
+
+        tile.print " x: " unsigned %x : tensor<64xi32>
+  }];
+  let arguments = (ins Optional<Tile_Any>:$value, StrAttr:$prefix, UnitAttr:$hex, UnitAttr:$is_unsigned);
+  let assemblyFormat = [{
+    $prefix oilist(`hex` $hex | `unsigned` $is_unsigned) ($value^ `:` type($value))? attr-dict
+  }];
+}
+
+def Tile_AssertOp : Tile_Op<"assert", [MemoryEffects<[MemWrite<Tile_GlobalMemory>]>]> {
+  let summary = "Ends the launch with an error unless every element is true";
+  let description = [{
+    No load that follows it starts before it.
+
+        tile.assert "index out of range" %ok : tensor<64xi1>
+  }];
+  let arguments = (ins Tile_Mask:$condition, StrAttr:$message);
+  let assemblyFormat = "$message $condition attr-dict `:` type($condition)";
 }
 
 //===----------------------------------------------------------------------===//

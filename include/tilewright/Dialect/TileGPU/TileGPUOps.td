@@ -155,6 +155,19 @@ def TileGPU_SharedGatherOp : TileGPU_Op<"shared_gather", [AllShapesMatch<["index
   let hasVerifier = 1;
 }
 
+def TileGPU_SharedCountOp : TileGPU_Op<"shared_count", [OptionalTypesMatchWith<
+    "mask has the index's shape", "index", "mask", "::tilewright::tile::getMaskType($_self)">]> {
+  let summary = "Adds one, atomically, at each offset that is in range and not masked off";
+  let description = [{
+        tile_gpu.shared_count %b[%i] mask %m : !tile_gpu.buffer<i32, #s>, tensor<64xi32, #a>
+  }];
+  let arguments = (ins TileGPU_WrittenBuffer:$buffer, Tile_Of<[I32]>:$index, Optional<Tile_Of<[I1]>>:$mask);
+  let assemblyFormat = [{
+    $buffer `[` $index `]` (`mask` $mask^)? attr-dict `:` qualified(type($buffer)) `,` type($index)
+  }];
+  let hasVerifier = 1;
+}
+
 def TileGPU_AsyncCopyOp : TileGPU_Op<"async_copy", [OptionalTypesMatchWith<
     "mask has the pointers' shape", "pointer", "mask", "::tilewright::tile::getMaskType($_self)">]> {
   let summary = "Starts a copy from global to shared memory";

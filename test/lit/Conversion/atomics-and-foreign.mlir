@@ -1,7 +1,7 @@
 // RUN: tile-opt %s --split-input-file --tile-pipeline --tile-gpu-pipeline --tile-lowering-pipeline --verify-diagnostics \
 // RUN:   | FileCheck %s
 
-// CHECK-LABEL: func @an_unused_sum_is_one_fence_and_vectors
+// CHECK-LABEL: @an_unused_sum_is_one_fence_and_vectors
 // CHECK:         fence.acq_rel.gpu
 // CHECK-COUNT-2: red.relaxed.gpu.global.add.v4.f32
 // CHECK-NOT:     fence
@@ -17,7 +17,7 @@ func.func @an_unused_sum_is_one_fence_and_vectors(%base: !tile.ptr<f32> {tile.di
 
 // -----
 
-// CHECK-LABEL: func @one_thread_swaps_and_all_learn_the_result
+// CHECK-LABEL: @one_thread_swaps_and_all_learn_the_result
 // CHECK: @${{[0-9]}} atom.relaxed.sys.global.cas.b32
 // CHECK: fence.acq_rel.sys
 // CHECK: st.shared
@@ -31,7 +31,7 @@ func.func @one_thread_swaps_and_all_learn_the_result(%p: !tile.ptr<i32>, %out: !
 
 // -----
 
-// CHECK-LABEL: func @halves_share_a_register
+// CHECK-LABEL: @halves_share_a_register
 // CHECK: llvm.inline_asm {{.*}}"neg.f16x2 $0, $1;", "=r,r" %{{.*}} : (i32) -> i32
 // CHECK-NOT: neg.f16x2
 func.func @halves_share_a_register(%x: f16) {

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+import functools
 import linecache
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar, cast
 
 __all__ = ["CompilationError", "CompileTimeAssertionFailure", "OutOfResources", "PTXASError", "TilewrightError"]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Position(NamedTuple):
@@ -19,10 +22,16 @@ class Position(NamedTuple):
     column: int
     #: How many characters to underline; 0 for the call that starts here.
     length: int = 0
+    #: The line as it was compiled, if known. The file may have changed since.
+    text: str = ""
 
 
 class TilewrightError(Exception):
     """The base class of Tilewright's own errors."""
+
+
+#: Its name in Triton.
+TritonError = TilewrightError
 
 
 class CompilationError(TilewrightError):
@@ -74,6 +83,21 @@ class PTXASError(TilewrightError):
     """NVIDIA's assembler is missing, or refused the compiled kernel."""
 
 
+def hides_frames(function: _Function) -> _Function:
+    """An error in a kernel leaves `function` with an empty traceback, since its message shows the user's lines."""
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except (CompilationError, OutOfResources) as error:
+            error.__traceback__ = None
+            # A bare `raise` does not add this frame either.
+            raise
+
+    return cast(_Function, wrapper)
+
+
 def render(message: str, stack: Sequence[Position], notes: Sequence[str], severity: str = "error") -> str:
     """Formats a diagnostic: the message at the user's line, the calls that led there, then the notes."""
     lines = list(_quote(stack[0], f"{severity}: {message}")) if stack else [message]
@@ -85,7 +109,7 @@ def render(message: str, stack: Sequence[Position], notes: Sequence[str], severi
 
 def _quote(place: Position, text: str) -> Iterator[str]:
     yield f"{place.file}:{place.line}:{place.column}: {text}"
-    line = linecache.getline(place.file, place.line).rstrip()
+    line = (place.text or linecache.getline(place.file, place.line)).rstrip().replace("\f", " ")
     start = place.column - 1
     if 0 <= start < len(line):
         marked = line[start : start + (place.length or _call_length(line[start:]))]
@@ -95,7 +119,13 @@ def _quote(place: Position, text: str) -> Iterator[str]:
 
 def _cover(text: str, mark: str) -> str:
     """Marks that take as much room on a terminal as `text`."""
-    return "".join(c if c == "\t" else mark * (2 if unicodedata.east_asian_width(c) in "WF" else 1) for c in text)
+    return "".join(c if c == "\t" else mark * _width(c) for c in text)
+
+
+def _width(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
 
 
 def _call_length(text: str) -> int:

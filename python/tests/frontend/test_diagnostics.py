@@ -68,9 +68,48 @@ FAULTS = [
     ("x = 1 // 0", "1 // 0", "ZeroDivisionError"),
     ("plain(n)", "plain(n)", "cannot call the Python function 'plain'"),
     ("widen(n)", "widen(n)", "missing a required argument: 'b'"),
-    ("a, b = n, n, n", "a, b = n, n, n", "cannot unpack a tuple of 3 into 2"),
+    ("a, b, c = n, n", "a, b, c = n, n", "cannot unpack a tuple of 2 into 3"),
     ("i32[0] = 1", "i32[0]", "can be assigned to"),
-    ("f = lambda: 0", "lambda: 0", "'lambda' is not supported"),
+    ("(lambda a: a + None)(n)", "a + None", "not None"),
+    ("(lambda a: a)(n, n)", "(lambda a: a)(n, n)", "cannot call the lambda: too many"),
+    ("def f(): pass", "def f(): pass", "use a lambda"),
+    ("x = {1: 2}", "{1: 2}", "a dictionary is not supported"),
+    ("import os", "import os", "import it outside"),
+    ("total = 1\ny = totl", "totl", "did you mean 'total'"),
+    ("tl.arrange(0, 4)", "tl.arrange", "did you mean 'arange'"),
+    ("x = []\nx.append(n)", "x.append", "items += [item]"),
+    ("x = n\ndel x\ny = x", "x", "deletes it"),
+    ("with n: pass", "n", "needs a context manager"),
+    ("math.exp(s)", "math.exp(s)", "use tl.exp"),
+    ("float(n)", "float(n)", "with .to()"),
+    ("sum(i32)", "sum(i32)", "tl.sum reduces"),
+    ("1 in i32", "1 in i32", "cannot search"),
+    ("(n, s)[n]", "(n, s)[n]", "index of a tuple must be known at compile time"),
+    ("(n, s)[2]", "(n, s)[2]", "out of range for a tuple of 2"),
+    ("tl.float32[0]", "tl.float32[0]", "cannot index the type float32"),
+    ("i32[4]", "i32[4]", "index 4 is out of range for axis 0 of an int32[4] tile"),
+    ("i32[-5]", "i32[-5]", "out of range"),
+    ("i32[n]", "i32[n]", "tl.gather"),
+    ("i32[:n]", "i32[:n]", "compile-time integers"),
+    ("i32[True]", "i32[True]", "not True"),
+    ("i32[1.0]", "i32[1.0]", "must be an integer"),
+    ("i32[None][[0, 1]]", "i32[None][[0, 1]]", "not a tuple of 2"),
+    ("i32[3:1]", "i32[3:1]", "the slice 3:1 selects nothing"),
+    ("i32[::0]", "i32[::0]", "cannot be zero"),
+    ("i32[0, 0]", "i32[0, 0]", "names 2 axes, but an int32[4] tile has 1"),
+    ("i32[..., ...]", "i32[..., ...]", "only one '...'"),
+    ("i32 ** -1", "i32 ** -1", "negative power"),
+    ("2 ** 10 ** 10", "2 ** 10 ** 10", "too large"),
+    ("(n,) * 10 ** 10", "(n,) * 10 ** 10", "too large"),
+    ("tuple(range(10 ** 9))", "tuple(range(10 ** 9))", "can have 65536 items"),
+    ("for i in tl.static_range(10 ** 9): n += i", "for i in tl.static_range(10 ** 9): n += i", "1000000000 times"),
+    ("for i in tl.static_range(999):\n  [n for j in range(999)]", "[n for j in range(999)]", "with the loops around"),
+    ("while u1: pass", "u1", "a condition must be a scalar"),
+    ("x = 1 if u1 else 2", "u1", "a condition must be a scalar"),
+    ("while n:\n  if s:\n    n = fp32\n    break", "while n:", "'n' is a float32[4] tile on one path"),
+    ("for i in range(n):\n  if s: continue\n  s = i", "for i in range(n):", "an int32 scalar on the other"),
+    ("for i in range(n):\n  x = i\n  if s: break\ny = x", "x", "first assigned inside the loop"),
+    ("tl.static_assert(False, f'{missing}')", "tl.static_assert(False, f'{missing}')", "static assertion failed"),
     ("try: pass\nfinally: pass", "try: pass", "'try' is not supported"),
     ("raise ValueError", "raise ValueError", "reaches a 'raise'"),
     ("return n", "return n", "cannot return a value"),
@@ -102,6 +141,26 @@ def test_endless_recursion(tmp_path):
     with pytest.raises(CompilationError, match="nested too deeply") as caught:
         body_to_ir(tmp_path, "forever(n)", HELPERS)
     assert len(str(caught.value).splitlines()) < 15
+
+
+def test_recursion_that_branches(tmp_path):
+    helpers = "@jit\ndef tree(N):\n    if N:\n        tree(N - 1)\n        tree(N - 1)\n"
+    with pytest.raises(CompilationError, match="unrolls more than"):
+        body_to_ir(tmp_path, "tree(40)", helpers)
+
+
+def test_fault_in_a_constexpr_function_shows_its_line(tmp_path):
+    helpers = """
+        from tilewright.frontend import constexpr_function
+
+        @constexpr_function
+        def width(name):
+            return {"half": 16}[name]
+    """
+    with pytest.raises(CompilationError, match="KeyError: 'full'") as caught:
+        body_to_ir(tmp_path, "width('full')", helpers)
+    quoted = [line.strip() for line in str(caught.value).splitlines()[1::3]]
+    assert quoted == ['return {"half": 16}[name]', "width('full')"]
 
 
 def test_call_chain_and_no_frames_of_the_front_end(tmp_path):

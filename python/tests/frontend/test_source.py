@@ -7,7 +7,7 @@ import pytest
 from snippets import HEADER, define, to_ir
 
 import tilewright.language as tl
-from tilewright.errors import CompilationError, CompileTimeAssertionFailure
+from tilewright.errors import CompilationError
 from tilewright.frontend import KernelSource, generate
 
 SCALE = tl.constexpr(2)
@@ -95,9 +95,9 @@ def test_file_as_people_save_it(tmp_path):
 
 def test_assert_exists_only_under_debug(tmp_path):
     kernel = define(tmp_path, "@jit\ndef kernel(N):\n    assert N > 4, 'too few'\n")["kernel"]
-    to_ir(kernel, N=2)
-    with pytest.raises(CompileTimeAssertionFailure, match="too few"):
-        to_ir(kernel, debug=True, N=2)
+    assert "tile.assert" not in to_ir(kernel, N=2) + to_ir(kernel, N="i32") + to_ir(kernel, debug=True, N=5)
+    assert 'tile.assert "too few"' in to_ir(kernel, debug=True, N=2)
+    assert 'tile.assert "too few"' in to_ir(kernel, debug=True, N="i32")
 
 
 def test_constexpr_computes_on_the_host():

@@ -3,32 +3,69 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import difflib
+import enum
 import functools
+import inspect
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 from ..errors import CompilationError
-from ..language import _arithmetic, _ranges
-from ..language._compile_time import unwrap
+from ..language import _arithmetic, _indexing, _power  # noqa: F401  # These give tensors their operators.
+from ..language._compile_time import static_assert, tuple_like, unwrap
 from ..language._emitter import emitter
 from ..language._literals import is_number, to_tensor
-from ..language._tensor import describe, tensor
+from ..language._tensor import constant_int, describe, tensor
 from .branches import Branch, scalar_condition
-from .source import UNDEFINED, KernelSource, is_immutable
-from .values import Unbound, strengthen
+from .dependencies import UNDEFINED
+from .source import KernelSource, is_immutable
+from .values import Unbound, Variables, items_of, strengthen, tensors_in
+
+#: The most iterations that one kernel may unroll, together with the calls that it inlines.
+MAX_UNROLLED = 1 << 16
+#: The most bits that `**` or `<<` may make at compile time, and the most items that `*` may.
+_MAX_CONSTANT_SIZE = 1 << 20
+
+
+def _bounded(function: Callable[[Any, Any], Any], size: Callable[[Any, Any], int]) -> Callable[[Any, Any], Any]:
+    def bounded(a: Any, b: Any) -> Any:
+        if isinstance(a, (int, tuple, str)) and isinstance(b, int) and size(a, b) > _MAX_CONSTANT_SIZE:
+            raise CompilationError("this compile-time value is too large")
+        return function(a, b)
+
+    return bounded
+
+
+def _contains(item: Any, items: Any) -> Any:
+    if isinstance(items, tensor):
+        raise CompilationError(
+            f"'in' cannot search {describe(items)}", notes=["help: compare with '==', and reduce with tl.max"]
+        )
+    if item is None:
+        return any(each is None for each in items)
+    if not (tensors_in((item, items)) and (is_number(item) or isinstance(item, tensor))):
+        return item in items
+    return connect([False, *(item == each for each in items_of(items) if each is not None)], is_and=False)
+
+
+def _not(x: Any) -> Any:
+    return _arithmetic.logical_not(x) if isinstance(x, tensor) else not x
+
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
+    ast.Mult: _bounded(operator.mul, lambda a, b: 0 if isinstance(a, int) else len(a) * b),
     ast.MatMult: operator.matmul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.LShift: operator.lshift,
+    ast.Pow: _bounded(operator.pow, lambda a, b: (abs(a).bit_length() - 1) * max(b, 0) if isinstance(a, int) else 0),
+    ast.LShift: _bounded(operator.lshift, lambda a, b: b),
     ast.RShift: operator.rshift,
     ast.BitAnd: operator.and_,
     ast.BitOr: operator.or_,
@@ -36,7 +73,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.UAdd: operator.pos,
     ast.USub: operator.neg,
     ast.Invert: operator.invert,
-    ast.Not: lambda x: _arithmetic.logical_not(x) if isinstance(x, tensor) else not x,
+    ast.Not: _not,
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
@@ -45,41 +82,93 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.GtE: operator.ge,
     ast.Is: operator.is_,
     ast.IsNot: operator.is_not,
-    ast.In: lambda item, items: item in items,
-    ast.NotIn: lambda item, items: item not in items,
+    ast.In: _contains,
+    ast.NotIn: lambda item, items: _not(_contains(item, items)),
 }
 
-_SYNTAX_NAMES = {
-    "ClassDef": "'class'",
-    "Delete": "'del'",
-    "Dict": "a dictionary",
-    "DictComp": "a dictionary",
-    "FunctionDef": "a nested 'def'",
-    "ImportFrom": "'import'",
-    "NamedExpr": "':='",
-    "Set": "a set",
-    "SetComp": "a set",
-    "YieldFrom": "'yield'",
+# The class of a node: what to call it, and a way out.
+_UNSUPPORTED = {
+    "ClassDef": ("'class'", "define it outside the kernel"),
+    "FunctionDef": ("a nested 'def'", "use a lambda, or a @jit function outside the kernel"),
+    "NamedExpr": ("':='", "assign in a statement of its own"),
+    "Match": ("'match'", "use 'if' and 'elif'"),
+    "Try": ("'try'", "nothing in a kernel can be caught; test first with 'if'"),
+    "Starred": ("'*' here", "put it in a tuple or a call"),
+    **dict.fromkeys(["Dict", "DictComp"], ("a dictionary", "use a named tuple, or look it up in a constexpr_function")),
+    **dict.fromkeys(["Set", "SetComp"], ("a set", "use a tuple")),
+    **dict.fromkeys(["Import", "ImportFrom"], ("'import'", "import it outside the kernel")),
+    **dict.fromkeys(["Yield", "YieldFrom"], ("'yield'", "return a tuple")),
+    "Global": ("'global'", "a kernel reads globals without it, and cannot change them"),
+    "Nonlocal": ("'nonlocal'", "a kernel reads outer variables without it, and cannot change them"),
 }
 
 Node = ast.expr | ast.stmt
 
 
+class Unrolling:
+    """Counts the iterations and calls that one compile expands, to stop a runaway early."""
+
+    def __init__(self) -> None:
+        self._steps = 0
+        self._iterations = 1
+
+    def step(self) -> None:
+        self._steps += 1
+        if self._steps > 2 * MAX_UNROLLED:
+            raise CompilationError(
+                f"the kernel unrolls more than {2 * MAX_UNROLLED} iterations and calls",
+                notes=["help: loop with range, which is not unrolled"],
+            )
+
+    @contextlib.contextmanager
+    def over(self, count: int) -> Iterator[None]:
+        """Surrounds a loop that will be unrolled `count` times."""
+        outer, self._iterations = self._iterations, self._iterations * count
+        if self._iterations > MAX_UNROLLED:
+            around = ", with the loops around it" if outer > 1 else ""
+            raise CompilationError(
+                f"this loop would be unrolled {self._iterations} times{around}, but the limit is {MAX_UNROLLED}",
+                notes=["help: loop with range, which is not unrolled"],
+            )
+        yield
+        self._iterations = outer
+
+
+@dataclass(eq=False)
+class Lambda:
+    """A `lambda` in a kernel. It is inlined where it is called, and sees the variables as they are then."""
+
+    node: ast.Lambda
+    signature: inspect.Signature
+    owner: Evaluator
+    captured: Variables
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return emitter().call(self, *args, **kwargs)
+
+    @property
+    def variables(self) -> Variables:
+        return self.captured | self.owner.variables
+
+
 class Evaluator:
     """The variables of one call, and the syntax that it has reached. `visit_X` handles the node class `X`."""
 
-    def __init__(self, kernel: KernelSource, variables: dict[str, Any]) -> None:
+    def __init__(self, kernel: KernelSource, variables: Variables, unrolling: Unrolling) -> None:
         self.kernel = kernel
         self.variables = variables
+        self.unrolling = unrolling
         #: Where new ops and errors are placed. An exception leaves it at the fault.
         self.node: Node = kernel.tree
+        self.last_called: Any = None
 
     def visit(self, node: Node) -> Any:
         outer, self.node = self.node, node
         kind = type(node).__name__
         handler = getattr(self, f"visit_{kind}", None)
         if handler is None:
-            raise CompilationError(f"{_SYNTAX_NAMES.get(kind, repr(kind.lower()))} is not supported in a kernel")
+            name, advice = _UNSUPPORTED.get(kind, (repr(kind.lower()), "move it to the host"))
+            raise CompilationError(f"{name} is not supported in a kernel", notes=[f"help: {advice}"])
         value = handler(node)
         self.node = outer
         return value
@@ -88,16 +177,29 @@ class Evaluator:
         if isinstance(target, ast.Name):
             self.variables[target.id] = value
         elif isinstance(target, (ast.Tuple, ast.List)):
-            if not isinstance(value, tuple) or len(value) != len(target.elts):
-                raise CompilationError(f"cannot unpack {describe(value)} into {len(target.elts)} variables")
-            for element, item in zip(target.elts, value, strict=True):
-                self.bind(element, item)
+            self._unpack(target.elts, value)
+        elif isinstance(target, ast.Subscript) and isinstance(owner := self.visit(target.value), tuple):
+            items, index = list(owner), self.visit(target.slice)
+            items[index if isinstance(index, slice) else _position(owner, index)] = value
+            self.bind(target.value, tuple_like(owner, items))
         else:
             self.node = target
             raise CompilationError(
-                "only a variable, or a tuple of variables, can be assigned to",
-                notes=["help: tiles and tuples cannot change; make a new tile with tl.where, or write with tl.store"],
+                "only a variable, or an item of a tuple in one, can be assigned to",
+                notes=["help: tiles and fields cannot change; make a new tile with tl.where, or write with tl.store"],
             )
+
+    def _unpack(self, targets: list[ast.expr], value: Any) -> None:
+        star = next((i for i, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+        needed = len(targets) - (star is not None)
+        if not isinstance(value, tuple) or len(value) < needed:
+            raise CompilationError(f"cannot unpack {describe(value)} into {needed} variables")
+        if star is not None:
+            end = len(value) - (needed - star)
+            value = (*value[:star], tuple(value[star:end]), *value[end:])
+        # Existing kernels leave items over, as Triton lets them.
+        for target, item in zip(targets, value, strict=False):
+            self.bind(target.value if isinstance(target, ast.Starred) else target, item)
 
     def visit_Constant(self, node: ast.Constant) -> Any:
         return node.value
@@ -110,7 +212,8 @@ class Evaluator:
             return value
         value = self.kernel.look_up(node.id)
         if value is UNDEFINED:
-            raise CompilationError(f"'{node.id}' is not defined")
+            known = [*self.variables, *self.kernel.fn.__globals__]
+            raise CompilationError(f"'{node.id}' is not defined", notes=_suggestion(node.id, known))
         if not is_immutable(value):
             raise CompilationError(
                 f"a kernel cannot read '{node.id}': a '{type(value).__name__}' could change after the compile",
@@ -120,19 +223,37 @@ class Evaluator:
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
         owner = self.visit(node.value)
-        if node.attr == "value" and not (isinstance(owner, tensor) or hasattr(owner, "value")):
+        if node.attr == "value" and _is_wrapped(owner, node.value):
             return owner
+        if node.attr == "values" and isinstance(owner, tuple) and not hasattr(owner, "values"):
+            return tuple(owner)
         # An integer argument that equals 1 is a compile-time value, but its kernel was written for a tensor.
         if is_number(owner) and not hasattr(owner, node.attr):
             owner = to_tensor(owner)
         value = getattr(owner, node.attr, UNDEFINED)
         if value is UNDEFINED:
             named = f"the module {owner.__name__}" if isinstance(owner, ModuleType) else describe(owner)
-            raise CompilationError(f"{named} has no attribute '{node.attr}'")
+            notes = _suggestion(node.attr, dir(owner))
+            if isinstance(owner, tuple) and hasattr(list, node.attr):
+                notes = ["help: a list is a tuple in a kernel; make a longer one with `items += [item]`"]
+            raise CompilationError(f"{named} has no attribute '{node.attr}'", notes=notes)
         return unwrap(value)
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
-        return unwrap(self.visit(node.value)[self.visit(node.slice)])
+        owner, index = self.visit(node.value), self.visit(node.slice)
+        if (
+            isinstance(owner, tensor)
+            and isinstance(node.slice, (ast.List, ast.ListComp))
+            and any(map(is_number, index))
+        ):
+            index = (index,)
+        if isinstance(owner, tuple) and not isinstance(index, slice):
+            return owner[_position(owner, index)]
+        if not hasattr(owner, "__getitem__"):
+            if not is_number(owner):
+                raise CompilationError(f"cannot index {describe(owner)}")
+            owner = to_tensor(owner)
+        return unwrap(owner[index])
 
     def visit_Slice(self, node: ast.Slice) -> slice:
         return slice(*(part and self.visit(part) for part in (node.lower, node.upper, node.step)))
@@ -145,7 +266,7 @@ class Evaluator:
     def _spread(self, nodes: Iterable[ast.expr]) -> tuple[Any, ...]:
         items: list[Any] = []
         for node in nodes:
-            items += self.visit(node.value) if isinstance(node, ast.Starred) else [self.visit(node)]
+            items += items_of(self.visit(node.value)) if isinstance(node, ast.Starred) else [self.visit(node)]
         return tuple(items)
 
     def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> tuple[Any, ...]:
@@ -153,13 +274,13 @@ class Evaluator:
             if not clauses:
                 yield self.visit(node.elt)
                 return
-            items = self.visit(clauses[0].iter)
-            if isinstance(items, _ranges.range):
-                items = _ranges.static_range(items.start, items.end, items.step)
-            for item in items:
-                self.bind(clauses[0].target, item)
-                if all(self.visit(test) for test in clauses[0].ifs):
-                    yield from expand(clauses[1:])
+            items = items_of(self.visit(clauses[0].iter))
+            with self.unrolling.over(len(items)):
+                for item in items:
+                    self.unrolling.step()
+                    self.bind(clauses[0].target, item)
+                    if all(self.visit(test) for test in clauses[0].ifs):
+                        yield from expand(clauses[1:])
 
         outer, self.variables = self.variables, dict(self.variables)
         result = tuple(expand(node.generators))
@@ -167,6 +288,24 @@ class Evaluator:
         return result
 
     visit_GeneratorExp = visit_ListComp
+
+    def visit_Lambda(self, node: ast.Lambda) -> Lambda:
+        Parameter, given = inspect.Parameter, node.args
+        missing = [None] * (len(given.posonlyargs) + len(given.args) - len(given.defaults))
+        positional = zip([*given.posonlyargs, *given.args], [*missing, *given.defaults], strict=True)
+        named = zip(given.kwonlyargs, given.kw_defaults, strict=True)
+        rows: list[tuple[ast.arg | None, Any, ast.expr | None]] = [
+            *((arg, Parameter.POSITIONAL_OR_KEYWORD, default) for arg, default in positional),
+            (given.vararg, Parameter.VAR_POSITIONAL, None),
+            *((arg, Parameter.KEYWORD_ONLY, default) for arg, default in named),
+            (given.kwarg, Parameter.VAR_KEYWORD, None),
+        ]
+        parameters = [
+            Parameter(arg.arg, kind, default=self.visit(default) if default else Parameter.empty)
+            for arg, kind, default in rows
+            if arg
+        ]
+        return Lambda(node, inspect.Signature(parameters), self, dict(self.variables))
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> str:
         return "".join(self.visit(part) for part in node.values)
@@ -191,35 +330,73 @@ class Evaluator:
                 yield OPERATORS[type(relation)](left, right)
                 left = right
 
-        return _connect(links(), is_and=True)
+        return connect(links(), is_and=True)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
-        return _connect(map(self.visit, node.values), is_and=isinstance(node.op, ast.And))
+        return connect(map(self.visit, node.values), is_and=isinstance(node.op, ast.And))
 
     def visit_IfExp(self, node: ast.IfExp) -> Any:
         test = self.visit(node.test)
         if not isinstance(test, tensor):
             return self.visit(node.body if test else node.orelse)
-        ir, condition = emitter(), scalar_condition(test)
-        blocks, values = [ir.new_block()[0], ir.new_block()[0]], []
-        for block, arm in zip(blocks, (node.body, node.orelse), strict=True):
-            with ir.inside(block):
+        self.node = node.test
+        condition, branch, values = scalar_condition(test), Branch(), []
+        self.node = node
+        for block, arm in zip(branch.blocks, (node.body, node.orelse), strict=True):
+            with emitter().inside(block):
                 values.append(self.visit(arm))
-        branch = Branch(*blocks)
         result = branch.merge(values[0], values[1], "this expression")
         branch.emit(condition)
         return strengthen(result)
 
     def visit_Call(self, node: ast.Call) -> Any:
-        function, args = self.visit(node.func), self._spread(node.args)
+        function = self.visit(node.func)
+        if function is static_assert and len(node.args) == 2 and not node.keywords:
+            self.last_called = function
+            return self._static_assert(*node.args)
+        args = self._spread(node.args)
         kwargs: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.visit(keyword.value)
-            kwargs |= {keyword.arg: value} if keyword.arg else {name: unwrap(item) for name, item in value.items()}
-        return emitter().call(function, *args, **kwargs)
+            named = {keyword.arg: value} if keyword.arg else {name: unwrap(item) for name, item in value.items()}
+            if repeated := named.keys() & kwargs:
+                raise CompilationError(f"the argument '{min(repeated)}' is given twice")
+            kwargs |= named
+        result = emitter().call(function, *args, **kwargs)
+        self.last_called = function
+        return result
+
+    def _static_assert(self, test: ast.expr, message: ast.expr) -> None:
+        """The message is evaluated only on failure, and a fault in it does not hide the failure."""
+        if not self.visit(test):
+            call = self.node
+            try:
+                text = self.visit(message)
+            except Exception:
+                text, self.node = ast.unparse(message), call
+            static_assert(False, text)
 
 
-def _connect(operands: Iterable[Any], is_and: bool) -> Any:
+def _is_wrapped(owner: Any, syntax: ast.expr) -> bool:
+    """Whether `.value` takes `owner` out of the `constexpr` that existing kernels suppose it to be in."""
+    if isinstance(owner, enum.Enum):
+        return isinstance(syntax, ast.Name)
+    return not (isinstance(owner, tensor) or hasattr(owner, "value"))
+
+
+def _position(items: tuple[Any, ...], index: Any) -> int:
+    position = constant_int(index, "the index of a tuple")
+    if not -len(items) <= position < len(items):
+        raise CompilationError(f"index {position} is out of range for {describe(items)}")
+    return position
+
+
+def _suggestion(name: str, known: Iterable[str]) -> list[str]:
+    close = difflib.get_close_matches(name, [each for each in known if not each.startswith("_")], 1, 0.7)
+    return [f"help: did you mean '{each}'?" for each in close]
+
+
+def connect(operands: Iterable[Any], is_and: bool) -> Any:
     """`and` or `or`. A compile-time operand that decides stops the evaluation; tensors combine elementwise."""
     tensors, operand = [], None
     for operand in operands:

@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import enum
 import functools
-import hashlib
 import inspect
-import os
-import textwrap
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
-from ..errors import CompilationError, Position
+from ..errors import Position
 from ..language._compile_time import constexpr
-from ..language._dot import PRECISION_VARIABLE
 from ..language._types import SCALAR_TYPES, dtype
-
-#: What looking up an undefined name gives.
-UNDEFINED: Any = object()
+from .dependencies import UNDEFINED, DottedPath, Function, is_ours
+from .text import find_definition
 
 _ANNOTATIONS = {"int": "i32", "float": "fp32", "bool": "u1", "constexpr": "constexpr", "const": "const"}
 _ANNOTATIONS |= {name: scalar.mangle() for name, scalar in SCALAR_TYPES.items()}
@@ -46,162 +40,88 @@ class KernelParam:
         return self.default is not inspect.Parameter.empty
 
 
-class KernelSource:
+class KernelSource(Function):
     """A Python function that is written in the tile language. Kernels that call one inline it."""
 
     def __init__(self, fn: Callable[..., Any]) -> None:
         if not inspect.isfunction(fn) or fn.__name__ == "<lambda>":
             raise TypeError(f"a kernel must be a function defined with 'def', not {fn!r}")
-        self.fn = fn
+        Function.__init__(self, fn)
         self.name = fn.__name__
         self.signature = inspect.signature(fn)
         self.params = [_make_param(i, parameter) for i, parameter in enumerate(self.signature.parameters.values())]
         self.arg_names = [param.name for param in self.params]
 
-        self._defined = inspect.unwrap(fn)
-        self.file = self._defined.__code__.co_filename
-        try:
-            self._lines, self._top = inspect.getsourcelines(self._defined)
-        except OSError:
-            raise CompilationError(
-                f"cannot read the source of '{self.name}' from {self.file}", notes=["help: define kernels in a file"]
-            ) from None
-        self.tree = self._parse()
+        self._definition = find_definition(self._defined)
+        self.file = self._definition.file
         #: The line of `def`, where `src` starts.
         self.first_line = self.tree.lineno
-        self.src = textwrap.dedent("".join(self._lines[self.first_line - self._top :]))
+
+    @property
+    def tree(self) -> ast.FunctionDef:
+        return self._definition.tree
+
+    @property
+    def src(self) -> str:
+        return self._definition.src
+
+    def _unsafe_update_src(self, src: str) -> None:
+        """Replaces the text by one with the same parameters. Kernels that are already compiled stay as they are."""
+        self._definition = self._definition.replaced(src)
+        for derived in ("_locals", "_outside_paths"):
+            vars(self).pop(derived, None)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise RuntimeError(
             f"'{self.name}' is a kernel, so only another kernel can call it; launch it as {self.name}[grid](...)"
         )
 
-    @property
-    def cache_key(self) -> str:
-        """A hash of the source and of all that it names, as they are now: globals, closure values, other kernels."""
-        text = fingerprint(self) + os.environ.get(PRECISION_VARIABLE, "")
-        return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
-
-    def watched_bindings(self) -> list[tuple[dict[str, Any] | types.CellType, str, Any]]:
-        """(holder, name, value) for each outside variable that this kernel and its callees read.
-
-        The holder is a dictionary or a closure cell. A compiled kernel is stale once one holds another value.
-        """
-        found: dict[tuple[int, str], tuple[Any, str, Any]] = {}
-        kernels = [self]
-        for kernel in kernels:
-            for root, *attributes in kernel._outside_paths:
-                value = kernel.look_up(root)
-                steps = [(kernel._cells.get(root, kernel._defined.__globals__), root, value)]
-                for attribute in attributes:
-                    if isinstance(value, types.ModuleType) and value.__name__.partition(".")[0] != "tilewright":
-                        steps.append((vars(value), attribute, getattr(value, attribute, UNDEFINED)))
-                    value = getattr(value, attribute, UNDEFINED)
-                for holder, name, held in steps:
-                    if held is not UNDEFINED and (isinstance(holder, types.CellType) or name in holder):
-                        found[id(holder), name] = holder, name, held
-                if isinstance(value, KernelSource) and value not in kernels:
-                    kernels.append(value)
-        return list(found.values())
-
     def look_up(self, name: str) -> Any:
-        """The value of `name` outside the function, or `UNDEFINED`."""
-        if name in self._cells:
-            try:
-                return self._cells[name].cell_contents
-            except ValueError:
-                return UNDEFINED
-        value = self._defined.__globals__.get(name, vars(builtins).get(name, UNDEFINED))
+        value = super().look_up(name)
         # Until a local is bound, it shows only what was plainly meant for kernels, not a script's variable.
         if name in self._locals and not (isinstance(value, (constexpr, types.ModuleType)) or callable(value)):
             return UNDEFINED
         return value
 
-    def position(self, node: ast.expr | ast.stmt | ast.arg) -> Position:
-        """Where `node` starts, and how much of that line it covers."""
-        line = self._lines[node.lineno - self._top].encode()
-        end = node.end_col_offset if node.end_lineno == node.lineno else len(line)
-        before, covered = line[: node.col_offset].decode(), line[node.col_offset : end].decode()
-        return Position(self.file, node.lineno, len(before) + 1, len(covered.rstrip()))
+    def position(self, node: ast.expr | ast.stmt) -> Position:
+        return self._definition.position(node)
 
-    def _parse(self) -> ast.FunctionDef:
-        # An indented function is parsed under a header: dedenting would move columns and could alter strings.
-        header = "if True:\n" if self._lines[0][0].isspace() else ""
-        try:
-            tree = ast.parse(header + "".join(self._lines)).body[0]
-        except (SyntaxError, IndexError):
-            tree = ast.Pass()
-        if header and isinstance(tree, ast.If):
-            tree = tree.body[0]
-        if not isinstance(tree, ast.FunctionDef):
-            raise CompilationError(f"expected a plain 'def {self.name}' here", [(self.file, self._top, 1)])
-        return ast.increment_lineno(tree, self._top - (2 if header else 1))
-
-    @functools.cached_property
-    def _cells(self) -> dict[str, types.CellType]:
-        return dict(zip(self._defined.__code__.co_freevars, self._defined.__closure__ or (), strict=True))
+    def _identity(self) -> Any:
+        parameters = tuple((param.annotation_type, param.is_constexpr, param.default) for param in self.params)
+        return self.file, self.first_line, "".join(self._definition.lines), parameters
 
     @functools.cached_property
     def _locals(self) -> frozenset[str]:
         return frozenset(assigned_names(self.tree))
 
     @functools.cached_property
-    def _outside_paths(self) -> list[tuple[str, ...]]:
-        """Each `name.attribute...` in the body that does not start at a parameter."""
+    def _outside_paths(self) -> list[DottedPath]:
         paths = {path for statement in self.tree.body for path in _dotted_paths(statement)}
         return sorted(path for path in paths if path[0] not in self.arg_names)
 
 
 def assigned_names(node: ast.AST) -> list[str]:
     """The names that `node` may bind."""
-    names = (n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-    return list(dict.fromkeys(names))
+    targets = (n for n in ast.walk(node) if isinstance(getattr(n, "ctx", None), (ast.Store, ast.Del)))
+    names: dict[str, None] = {}
+    for target in targets:
+        while isinstance(target, ast.Subscript):
+            target = target.value
+        if isinstance(target, ast.Name):
+            names[target.id] = None
+    return list(names)
 
 
 def is_immutable(value: Any) -> bool:
     """Whether a kernel may read a global that holds `value`: a change must show as a new value of some variable."""
     if isinstance(value, tuple):
         return all(map(is_immutable, value))
-    kinds = (constexpr, Number, str, enum.Enum, dtype, types.ModuleType)
-    return value is None or callable(value) or isinstance(value, kinds)
+    kinds = (Number, str, frozenset, range, enum.Enum, types.ModuleType)
+    value = value.item() if type(value).__module__ == "numpy" and type(value).__name__.startswith("bool") else value
+    return value is None or callable(value) or isinstance(value, (constexpr, *kinds)) or is_ours(type(value).__module__)
 
 
-def fingerprint(value: Any, seen: list[KernelSource] | None = None) -> str:
-    """Text that tells apart compile-time values which compile differently, and is the same in every process."""
-    seen = [] if seen is None else seen
-    if isinstance(value, constexpr):
-        return fingerprint(value.value, seen)
-    if isinstance(value, KernelSource):
-        if value in seen:
-            return f"kernel {seen.index(value)}"
-        seen.append(value)
-        named = [
-            functools.reduce(lambda owner, name: getattr(owner, name, UNDEFINED), attributes, value.look_up(root))
-            for root, *attributes in value._outside_paths
-        ]
-        parameters = [(param.annotation_type, param.is_constexpr, param.default) for param in value.params]
-        return f"{value.file}:{value.first_line}\n{value.src}\n{fingerprint((named, parameters), seen)}"
-    if isinstance(value, (tuple, list)):
-        return f"{getattr(value, '_fields', '')}({', '.join(fingerprint(item, seen) for item in value)})"
-    if isinstance(value, dict):
-        return f"dict{fingerprint(list(value.items()), seen)}"
-    if isinstance(value, (types.MethodType, types.BuiltinMethodType)):
-        return f"{fingerprint(value.__self__, seen)}.{value.__name__}"
-    if isinstance(value, types.ModuleType):
-        return value.__name__
-    if isinstance(value, (type, types.FunctionType)):
-        return f"{value.__module__}.{value.__qualname__}{getattr(value, '_fields', '')}"
-    kind = type(value).__qualname__
-    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
-        return f"{kind} {value.tolist()!r}"
-    if isinstance(value, enum.Enum):
-        return f"{kind}.{value.name}={fingerprint(value.value, seen)}"
-    # The default repr holds an address, which differs from process to process.
-    text = repr(value)
-    return f"{kind} {getattr(value, '__dict__', '') if ' at 0x' in text and not isinstance(value, str) else text}"
-
-
-def _dotted_paths(node: ast.AST) -> Iterator[tuple[str, ...]]:
+def _dotted_paths(node: ast.AST) -> Iterator[DottedPath]:
     attributes: list[str] = []
     while isinstance(node, ast.Attribute):
         attributes.insert(0, node.attr)

@@ -1,43 +1,41 @@
 """Walks the statements of one call of a kernel.
 
-Structured IR has no early return. When one path of a run-time `if` returns, the statements after the `if` are emitted
-into its other path, and the `scf.if` is closed at the end of the enclosing path or function. When a path may or may not
-have returned, a second `if` on that fact guards what follows in the same way.
+Structured IR has no jumps. When one path of a run-time `if` returns, breaks or continues, the statements after the `if`
+are emitted into its other path, and the `scf.if` is closed at the end of the enclosing scope: a path, an iteration or
+the function. When a path may or may not have jumped, a second `if` on that fact guards what follows in the same way.
+
+A statement gives None if the walk goes on after it, and otherwise the `Path` that ends there.
 """
 
 from __future__ import annotations
 
 import ast
+import functools
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import CompilationError, CompileTimeAssertionFailure
+from .. import language
+from ..errors import CompilationError
 from ..language import _hints, _ranges
-from ..language._compile_time import constexpr
+from ..language._compile_time import constexpr, unwrap
 from ..language._emitter import emitter
 from ..language._tensor import describe, tensor
 from . import loops
-from .branches import UNREAD, Path, join, scalar_condition
-from .expressions import OPERATORS, Evaluator
+from .branches import RESULT, Exit, Path, join, scalar_condition
+from .expressions import OPERATORS, Evaluator, Node, Unrolling
 from .source import KernelSource, assigned_names
-from .values import Unbound, strengthen
-
-
-@dataclass
-class _Returned:
-    """What a statement gives when every path through it returns."""
-
-    value: Any
+from .values import Unbound, Variables, items_of, strengthen
 
 
 @dataclass
 class _Fork:
-    """A run-time branch of which one path has returned, while the other is still being walked."""
+    """A run-time branch of which one path has jumped, while the other is still being walked."""
 
-    node: ast.If
+    node: Node
     condition: tensor
     outer_block: int
-    before: dict[str, Any]
+    before: Variables
     finished: Path
     finished_is_then: bool
 
@@ -45,22 +43,49 @@ class _Fork:
 class Walker(Evaluator):
     """Emits the body of one call."""
 
-    def __init__(self, kernel: KernelSource, variables: dict[str, Any], debug: bool, is_entry: bool) -> None:
-        super().__init__(kernel, variables)
-        self._debug = debug
+    def __init__(self, kernel: KernelSource, variables: Variables, unrolling: Unrolling, is_entry: bool) -> None:
+        super().__init__(kernel, variables, unrolling)
         self._is_entry = is_entry
         self._forks: list[_Fork] = []
-        self._loop_depth = 0
 
     def walk(self) -> Any:
         """Emits the whole function, and gives what it returns."""
-        return self._close(self._run(self.kernel.tree.body) or _Returned(None)).result
+        path = self._scope(lambda: self._run(self.kernel.tree.body) or self._jump(Exit.RETURN, {RESULT: None}))
+        return path.states[Exit.RETURN][RESULT]
 
-    def _run(self, statements: list[ast.stmt]) -> _Returned | None:
+    def _run(self, statements: list[ast.stmt]) -> Path | None:
         for statement in statements:
-            returned: _Returned | None = self.visit(statement)
-            if returned:
-                return returned
+            ended: Path | None = self.visit(statement)
+            if ended:
+                return ended
+        return None
+
+    def _jump(self, exit: Exit, state: Variables | None = None) -> Path:
+        return Path(emitter().block, {exit: self.variables if state is None else state})
+
+    def _scope(self, walk: Callable[[], Path | None], end: Exit = Exit.NEXT) -> Path:
+        """Runs `walk`, takes the exit `end` if that does not jump, and closes each branch that it left open."""
+        outer, self._forks = (self._forks, self.node), []
+        path = walk() or self._jump(end)
+        for fork in reversed(self._forks):
+            emitter().block, self.node = fork.outer_block, fork.node
+            then, otherwise = (fork.finished, path) if fork.finished_is_then else (path, fork.finished)
+            path = join(fork.condition, fork.before, then, otherwise, fork.node.lineno)
+        self._forks, self.node = outer
+        return path
+
+    def _resume(self, path: Path, exit: Exit) -> Path | None:
+        """Goes on after `path`, but only where it takes `exit`."""
+        ir = emitter()
+        ir.block = path.block
+        if exit not in path.states:
+            return path
+        others = {other: state for other, state in path.states.items() if other is not exit}
+        if others:
+            finished = Path(ir.new_block()[0], others, path.flags)
+            self._forks.append(_Fork(self.node, path.flags[exit], path.block, path.states[exit], finished, False))
+            ir.block = ir.new_block()[0]
+        self.variables = dict(path.states[exit])
         return None
 
     # Assignments
@@ -81,143 +106,179 @@ class Walker(Evaluator):
         return "constexpr" in ast.unparse(annotation)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> None:
-        if isinstance(node.target, ast.Name):
-            value = OPERATORS[type(node.op)](self.visit(node.target), self.visit(node.value))
-            self.bind(node.target, strengthen(value))
-        else:
-            self.bind(node.target, None)
+        self.bind(node.target, strengthen(OPERATORS[type(node.op)](self.visit(node.target), self.visit(node.value))))
+
+    def visit_Delete(self, node: ast.Delete) -> None:
+        for target in node.targets:
+            if not isinstance(target, ast.Name):
+                raise CompilationError("'del' applies only to variables in a kernel")
+            self.visit(target)
+            self.variables[target.id] = Unbound(f"line {node.lineno} deletes it", "help: assign it again")
 
     def visit_Expr(self, node: ast.Expr) -> None:
         value = self.visit(node.value)
-        match node.value:
-            case ast.Call(function, [ast.Name() as variable, *_]) if self._names_hint(function):
+        if not isinstance(node.value, ast.Call):
+            return
+        if advice := getattr(self.last_called, "_must_use_result", False):
+            message = f"the result of {ast.unparse(node.value.func)} is not used"
+            raise CompilationError(message, notes=[advice] if isinstance(advice, str) else [])
+        match node.value.args:
+            case [ast.Name() as variable, *_] if any(self.last_called is hint for hint in _hints.VALUE_HINTS):
                 self.bind(variable, value)
-
-    def _names_hint(self, function: ast.expr) -> bool:
-        owner = function.value if isinstance(function, ast.Attribute) else function
-        return isinstance(owner, ast.Name) and self.visit(function) in _hints.VALUE_HINTS
 
     def visit_Pass(self, node: ast.Pass) -> None:
         pass
 
+    def visit_With(self, node: ast.With) -> Path | None:
+        managers = []
+        for item in node.items:
+            manager = self.visit(item.context_expr)
+            if not hasattr(manager, "__enter__"):
+                self.node = item.context_expr
+                raise CompilationError(f"'with' needs a context manager, not {describe(manager)}")
+            managers.append(manager)
+            entered = unwrap(manager.__enter__())
+            if item.optional_vars:
+                self.bind(item.optional_vars, entered)
+        path = self._scope(lambda: self._run(node.body))
+        for manager in reversed(managers):
+            manager.__exit__(None, None, None)
+        return self._resume(path, Exit.NEXT)
+
     # Failing
 
     def visit_Assert(self, node: ast.Assert) -> None:
-        if not self._debug:
-            return
+        # The condition is evaluated even when nothing checks it, since it may have an effect.
         holds = self.visit(node.test)
-        if isinstance(holds, tensor):
-            raise CompilationError(
-                "a run-time 'assert' cannot be checked", notes=["help: without debug=True, it is left out"]
-            )
-        if not holds:
-            raise CompileTimeAssertionFailure("assertion failed" + (f": {self.visit(node.msg)}" if node.msg else ""))
+        if emitter().checks_assertions and (isinstance(holds, tensor) or not holds):
+            message = self.visit(node.msg) if node.msg else ast.unparse(node.test)
+            language.device_assert(holds if isinstance(holds, tensor) else False, str(message))
 
     def visit_Raise(self, node: ast.Raise) -> None:
+        reason = ""
+        if isinstance(node.exc, ast.Call) and node.exc.args:
+            reason = f": {self.visit(node.exc.args[0])}"
         raise CompilationError(
-            "the kernel reaches a 'raise'",
-            notes=["a 'raise' is allowed only under a compile-time 'if' that is not taken"],
+            f"the kernel reaches a 'raise'{reason}",
+            notes=[
+                "a 'raise' is allowed only under a compile-time 'if' that is not taken",
+                "help: check a run-time condition with tl.device_assert",
+            ],
         )
 
     # Branches
 
-    def visit_Return(self, node: ast.Return) -> _Returned:
-        if self._loop_depth:
-            raise CompilationError(
-                "'return' inside a run-time loop is not supported",
-                notes=["help: move the loop's body into a @jit function, which may return early"],
-            )
+    def visit_Return(self, node: ast.Return) -> Path:
         value = self.visit(node.value) if node.value else None
         if self._is_entry and value is not None:
             raise CompilationError("a launched kernel cannot return a value", notes=["help: write it with tl.store"])
-        return _Returned(strengthen(value))
+        return self._jump(Exit.RETURN, {RESULT: strengthen(value)})
 
-    def visit_If(self, node: ast.If) -> _Returned | None:
+    def visit_Break(self, node: ast.Break) -> Path:
+        return self._jump(Exit.BREAK)
+
+    def visit_Continue(self, node: ast.Continue) -> Path:
+        return self._jump(Exit.CONTINUE)
+
+    def visit_If(self, node: ast.If) -> Path | None:
         test = self.visit(node.test)
         if not isinstance(test, tensor):
             return self._run(node.body if test else node.orelse)
         self.node = node.test
         condition, before = scalar_condition(test), self.variables
         self.node = node
-        then, otherwise = self._walk_path(node.body), self._walk_path(node.orelse)
-        if (then.returned is True) == (otherwise.returned is True):
-            path = join(condition, before, then, otherwise, node.lineno)
-        else:
-            finished, path = (then, otherwise) if then.returned is True else (otherwise, then)
-            self._forks.append(_Fork(node, condition, emitter().block, before, finished, finished is then))
-        if path.returned is True:
-            return _Returned(path.result)
+        then, otherwise = self._walk_path(node.body, before), self._walk_path(node.orelse, before)
+        if (Exit.NEXT in then.states) == (Exit.NEXT in otherwise.states):
+            return self._resume(join(condition, before, then, otherwise, node.lineno), Exit.NEXT)
+        path, finished = (then, otherwise) if Exit.NEXT in then.states else (otherwise, then)
+        self._forks.append(_Fork(node, condition, emitter().block, before, finished, finished is then))
+        return self._resume(path, Exit.NEXT)
 
-        emitter().block, self.variables = path.block, dict(path.variables)
-        if isinstance(path.returned, tensor):
-            finished = Path(emitter().new_block()[0], returned=True, result=path.result)
-            self._forks.append(_Fork(node, path.returned, path.block, path.variables, finished, True))
-            emitter().block = emitter().new_block()[0]
-        return None
-
-    def _walk_path(self, statements: list[ast.stmt]) -> Path:
-        outer = self.variables, self._forks
-        self.variables, self._forks = dict(self.variables), []
+    def _walk_path(self, statements: list[ast.stmt], variables: Variables) -> Path:
+        self.variables = dict(variables)
         with emitter().inside(emitter().new_block()[0]):
-            path = self._close(self._run(statements))
-        self.variables, self._forks = outer
-        return path
-
-    def _close(self, returned: _Returned | None) -> Path:
-        """Ends the current path, and with it each branch that it continues."""
-        path = Path(emitter().block, self.variables, returned is not None, returned.value if returned else UNREAD)
-        outer = self.node
-        for fork in reversed(self._forks):
-            emitter().block, self.node = fork.outer_block, fork.node
-            then, otherwise = (fork.finished, path) if fork.finished_is_then else (path, fork.finished)
-            path = join(fork.condition, fork.before, then, otherwise, fork.node.lineno)
-        self.node = outer
-        return path
+            return self._scope(lambda: self._run(statements))
 
     # Loops
 
-    def visit_For(self, node: ast.For) -> _Returned | None:
+    def visit_For(self, node: ast.For) -> Path | None:
         items = self.visit(node.iter)
-        if isinstance(items, (_ranges.static_range, tuple)):
-            for item in items:
-                self.bind(node.target, item)
-                if returned := self._run(node.body):
-                    return returned
-        elif isinstance(items, _ranges.range):
-            self._walk_range(node, items)
-        else:
-            self.node = node.iter
-            raise CompilationError(
-                f"cannot loop over {describe(items)}", notes=["help: use range, tl.range, tl.static_range or a tuple"]
-            )
-        return self._run(node.orelse)
+        if isinstance(items, _ranges.range):
+            return self._leave(node, self._walk_range(node, items))
+        self.node = node.iter
+        items = items_of(items)
+        self.node = node
+        return self._leave(node, self._unroll(node, items))
 
-    def _walk_range(self, node: ast.For, loop: _ranges.range) -> None:
-        def body(variables: loops.Variables, index: tensor) -> loops.Variables:
+    def _unroll(self, node: ast.For, items: Collection[Any]) -> Path:
+        def iteration(previous: Path, item: Any) -> Path | None:
+            self._resume(previous, Exit.CONTINUE)
+            self.bind(node.target, item)
+            return self._run(node.body)
+
+        path = self._jump(Exit.CONTINUE)
+        with self.unrolling.over(1 if _holds(node, ast.Break, ast.Return) else len(items)):
+            for item in items:
+                self.unrolling.step()
+                path = self._scope(functools.partial(iteration, path, item), Exit.CONTINUE)
+                if Exit.CONTINUE not in path.states:
+                    break
+        return path
+
+    def _walk_range(self, node: ast.For, over: _ranges.range) -> Path:
+        def body(variables: Variables, index: tensor) -> Path:
             self.variables = variables
             self.bind(node.target, index)
-            return self._walk_loop_body(node, variables)
+            return self._walk_iteration(node, variables)
 
-        indices = assigned_names(node.target)
-        assigned = [name for name in assigned_names(node) if name not in indices]
+        loop, indices = self._describe(node, may_keep=bool(node.orelse)), assigned_names(node.target)
+        if len(indices) == 1 and _holds(node, ast.Break) and indices[0] in self._read_outside(node):
+            loop.index, indices = indices[0], []
+        loop.assigned = [name for name in loop.assigned if name not in indices]
+        path = loops.emit_for(loop, over, self.variables, body)
         lost = Unbound(f"it is the index of the loop on line {node.lineno}", "help: copy it to another variable")
-        self.variables = loops.emit_for(loop, self.variables, assigned, node.lineno, body) | dict.fromkeys(
-            indices, lost
-        )
+        for exit in path.states.keys() - {Exit.RETURN}:
+            path.states[exit] = path.states[exit] | dict.fromkeys(indices, lost)
+        return path
 
-    def visit_While(self, node: ast.While) -> _Returned | None:
-        def test(variables: loops.Variables) -> Any:
+    def visit_While(self, node: ast.While) -> Path | None:
+        def test(variables: Variables) -> Any:
             self.variables = variables
-            return self.visit(node.test)
+            value = self.visit(node.test)
+            self.node = node.test
+            value = value.condition if isinstance(value, _ranges.condition) else value
+            value = scalar_condition(value) if isinstance(value, tensor) else value
+            self.node = node
+            return value
 
-        self.variables = loops.emit_while(
-            self.variables, assigned_names(node), node.lineno, test, lambda start: self._walk_loop_body(node, start)
-        )
-        return self._run(node.orelse)
+        loop = self._describe(node, may_keep=bool(node.orelse) or isinstance(node.test, ast.Constant))
+        path = loops.emit_while(loop, self.variables, test, functools.partial(self._walk_iteration, node))
+        return self._leave(node, path)
 
-    def _walk_loop_body(self, node: ast.For | ast.While, variables: loops.Variables) -> loops.Variables:
+    def _walk_iteration(self, node: ast.For | ast.While, variables: Variables) -> Path:
         self.variables = variables
-        self._loop_depth += 1
-        self._run(node.body)
-        self._loop_depth -= 1
-        return self.variables
+        return self._scope(lambda: self._run(node.body), Exit.CONTINUE)
+
+    def _describe(self, node: ast.For | ast.While, may_keep: bool) -> loops.Loop:
+        assigned = assigned_names(node)
+        read = self._read_outside(node) if may_keep else set()
+        return loops.Loop(node.lineno, assigned, [name for name in assigned if name in read])
+
+    def _read_outside(self, loop: ast.For | ast.While) -> set[str]:
+        """The variables that the function names anywhere but in the body of `loop`."""
+        inside = {node for statement in loop.body for node in ast.walk(statement)}
+        nodes = (node for node in ast.walk(self.kernel.tree) if node not in inside)
+        return {node.id for node in nodes if isinstance(node, ast.Name) and node is not getattr(loop, "target", None)}
+
+    def _leave(self, node: ast.For | ast.While, path: Path) -> Path | None:
+        """Runs the loop's `else` where it has run out, then goes on there and where it has broken."""
+        if Exit.BREAK not in path.states:
+            return self._resume(path, Exit.CONTINUE) or self._run(node.orelse)
+        # A `break` under the `else` belongs to the loop around this one.
+        path = path.renamed(Exit.BREAK, Exit.LEFT)
+        path = self._scope(lambda: self._resume(path, Exit.CONTINUE) or self._run(node.orelse), Exit.LEFT)
+        return self._resume(path, Exit.LEFT)
+
+
+def _holds(node: ast.AST, *kinds: type[ast.stmt]) -> bool:
+    return any(isinstance(each, kinds) for each in ast.walk(node))

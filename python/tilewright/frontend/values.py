@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from ..language._compile_time import tuple_like
+from ..errors import CompilationError
+from ..language import _ranges
+from ..language._compile_time import tuple_like, unwrap
 from ..language._literals import fits, is_number, literal, to_tensor
 from ..language._promotion import adopts
-from ..language._tensor import Composite, tensor
+from ..language._tensor import Composite, describe, tensor
+
+Variables = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,10 @@ class Unbound:
 
     reason: str
     advice: str
+
+
+class Conflict(Unbound):
+    """Stands for a variable whose values on two paths differ in type."""
 
 
 def _children(value: Any) -> tuple[Any, ...] | None:
@@ -29,8 +37,12 @@ def map_leaves(function: Callable[..., Any], first: Any, *others: Any) -> Any:
     groups = [group for group in map(_children, (first, *others)) if group is not None]
     if len(groups) <= len(others) or len({len(group) for group in groups}) != 1:
         return function(first, *others)
+    if isinstance(first, Composite) and any(type(other) is not type(first) for other in others):
+        return function(first, *others)
+    if any(isinstance(other, tuple) != isinstance(first, tuple) for other in others):
+        return function(first, *others)
     parts = [map_leaves(function, *children) for children in zip(*groups, strict=True)]
-    return tuple_like(first, parts) if isinstance(first, tuple) else type(first)(*parts)
+    return tuple_like(first, parts) if isinstance(first, tuple) else first._rebuilt(parts)
 
 
 def tensors_in(value: Any) -> list[tensor]:
@@ -38,6 +50,19 @@ def tensors_in(value: Any) -> list[tensor]:
     if children is None:
         return [value] if isinstance(value, tensor) else []
     return [leaf for child in children for leaf in tensors_in(child)]
+
+
+def items_of(value: Any) -> Collection[Any]:
+    """The items of a sequence whose length is known at compile time."""
+    if isinstance(value, _ranges.range):
+        return _ranges.static_range(value.start, value.end, value.step)
+    if isinstance(value, (tuple, range, _ranges.static_range)):
+        return value
+    if not isinstance(value, Collection):
+        raise CompilationError(
+            f"cannot loop over {describe(value)}", notes=["help: use range, tl.range, tl.static_range or a tuple"]
+        )
+    return tuple(map(unwrap, value))
 
 
 def strengthen(value: Any) -> Any:
@@ -66,6 +91,19 @@ def strengthen_like(value: Any, model: Any) -> Any:
     ):
         return literal(value, model.dtype, model.shape)
     return to_tensor(value)
+
+
+def interchangeable(a: Any, b: Any) -> bool:
+    """Whether two values differ only in which tensors they hold."""
+    agreed: list[bool] = []
+
+    def compare(x: Any, y: Any) -> Any:
+        agreed.append(same_type(x, y) or same_constant(x, y))
+        return x
+
+    if a is not b:
+        map_leaves(compare, a, b)
+    return all(agreed)
 
 
 def same_type(a: Any, b: Any) -> bool:

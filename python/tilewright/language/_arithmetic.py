@@ -9,6 +9,7 @@ from typing import Any
 from ..errors import CompilationError
 from ._casts import convert, to_bool
 from ._compile_time import PropagateNan, unwrap
+from ._emitter import emitter, quoted
 from ._literals import literal, to_tensor, type_of
 from ._promotion import promote_types, unify, widen_bfloat16
 from ._shapes import broadcast_all
@@ -59,6 +60,17 @@ def _binary(operation: str, x: Any, y: Any) -> tensor:
     return apply(operation, *unify(x, y, dividing=operation in ("//", "%")))
 
 
+def _wrapping(operation: str, x: Any, y: Any, sanitize: bool) -> tensor:
+    """Under `debug=True`, also asserts that a result of fewer than 64 bits did not wrap."""
+    ir, (x, y) = emitter(), unify(x, y)
+    result = apply(operation, x, y)
+    is_narrow = result.dtype.is_int() and 1 < result.dtype.int_bitwidth < 64
+    if is_narrow and sanitize and ir.checks_assertions and getattr(ir.options, "sanitize_overflow", True):
+        exact = compare("==", convert(result, int64), apply(operation, convert(x, int64), convert(y, int64)))
+        ir.create("tile.assert", [exact.handle], (), {"message": quoted(f"{result.dtype!r} overflow in '{operation}'")})
+    return result
+
+
 def _is_pointer(value: Any) -> bool:
     return isinstance(value, tensor) and value.dtype.is_ptr()
 
@@ -76,19 +88,19 @@ def add(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     if _is_pointer(y):
         x, y = y, x
     if not _is_pointer(x):
-        return _binary("+", x, y)
+        return _wrapping("+", x, y, sanitize_overflow)
     pointer, offset = broadcast_all(x, _offset(y))
     return emit("tile.addptr", [pointer, offset], pointer.type)
 
 
 def sub(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     """`x - y`."""
-    return add(x, negate(_offset(y))) if _is_pointer(x) else _binary("-", x, y)
+    return add(x, negate(_offset(y))) if _is_pointer(x) else _wrapping("-", x, y, sanitize_overflow)
 
 
 def mul(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     """`x * y`."""
-    return _binary("*", x, y)
+    return _wrapping("*", x, y, sanitize_overflow)
 
 
 def divide(x: Any, y: Any, exact: bool = False) -> tensor:
@@ -102,12 +114,6 @@ def divide(x: Any, y: Any, exact: bool = False) -> tensor:
 def _shift_right(x: Any, y: Any) -> tensor:
     is_signed = type_of(x if isinstance(x, tensor) else y).is_int_signed()
     return _binary("arithmetic >>" if is_signed else "logical >>", x, y)
-
-
-def _power(x: Any, y: Any) -> tensor:
-    raise CompilationError(
-        "'**' applies only to compile-time values", notes=["help: multiply, or use tl.exp2(y * tl.log2(x))"]
-    )
 
 
 def negate(x: tensor) -> tensor:
@@ -184,7 +190,7 @@ def _install_operators() -> None:
         return lambda self, other: function(other, self)
 
     operators: dict[str, Callable[..., tensor]]
-    operators = {"add": add, "sub": sub, "mul": mul, "truediv": divide, "rshift": _shift_right, "pow": _power}
+    operators = {"add": add, "sub": sub, "mul": mul, "truediv": divide, "rshift": _shift_right}
     for name, symbol in {"floordiv": "//", "mod": "%", "and": "&", "or": "|", "xor": "^", "lshift": "<<"}.items():
         operators[name] = functools.partial(_binary, symbol)
     for name, function in operators.items():

@@ -1,4 +1,4 @@
-"""What a `for` loop can run over."""
+"""What a loop can run over."""
 
 from __future__ import annotations
 
@@ -22,6 +22,12 @@ class static_range:
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._indices)
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __contains__(self, index: object) -> bool:
+        return index in self._indices
 
 
 class range:
@@ -49,3 +55,11 @@ class range:
             ]
             if constant(value, name) is not None
         }
+
+
+class condition:
+    """The condition of a `while`, with advice that never changes the result."""
+
+    def __init__(self, arg1: Any, disable_licm: bool = False) -> None:
+        self.condition = arg1
+        self.disable_licm = disable_licm

@@ -1,4 +1,4 @@
-"""Rearranging tiles: broadcasting, reshaping, permuting and indexing."""
+"""Rearranging tiles: broadcasting, reshaping and permuting."""
 
 from __future__ import annotations
 
@@ -132,23 +132,6 @@ def trans(input: Any, *dims: Any) -> tensor:
     if len(x.shape) < 2:
         raise CompilationError(f"cannot transpose {describe(x)}, which has fewer than two axes")
     return permute(x, *range(len(x.shape) - 2), -1, -2)
-
-
-@method
-def __getitem__(x: tensor, index: Any) -> tensor:
-    extents, shape = list(x.shape), []
-    for entry in index if isinstance(index, tuple) else (index,):
-        if entry is None:
-            shape.append(1)
-        elif not (isinstance(entry, slice) and entry.start is entry.stop is entry.step is None):
-            raise CompilationError(
-                "a tile can be indexed only with ':' and 'None'",
-                notes=["help: to pick elements, mask them with tl.where and reduce with tl.sum"],
-            )
-        elif extents:
-            shape.append(extents.pop(0))
-        # Existing kernels write `scalar[:, None]`, so a ':' beyond the last axis selects nothing.
-    return with_shape(x, (*shape, *extents))
 
 
 tensor.T = property(trans)  # type: ignore[attr-defined]

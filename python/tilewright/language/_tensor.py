@@ -51,7 +51,11 @@ class Composite(abc.ABC):
 
     @abc.abstractmethod
     def _parts(self) -> tuple[Any, ...]:
-        """The constructor's arguments."""
+        """The values that it is made of: tensors, compile-time values, and tuples or composites of those."""
+
+    def _rebuilt(self, parts: Sequence[Any]) -> Composite:
+        """The same kind of object with other parts. Unless overridden, the parts are the constructor's arguments."""
+        return type(self)(*parts)
 
 
 def method(function: Function) -> Function:

@@ -3,6 +3,7 @@
 from builtins import slice, tuple
 
 from ._algorithms import histogram
+from ._aggregates import _aggregate as _aggregate
 from ._arithmetic import add, clamp, maximum, minimum, mul, sub, where
 from ._atomics import atomic_add, atomic_and, atomic_cas, atomic_max, atomic_min, atomic_or, atomic_xchg, atomic_xor
 from ._block_pointers import advance, make_block_ptr
@@ -21,7 +22,7 @@ from ._hints import assume, max_constancy, max_contiguous, multiple_of
 from ._literals import arange, num_programs, program_id, to_tensor
 from ._mapping import map_elementwise
 from ._memory import debug_barrier, load, store
-from ._ranges import range, static_range
+from ._ranges import condition, range, static_range
 from ._rearranging import cat, gather, join, split
 from ._reductions import associative_scan, reduce
 from ._shapes import broadcast, broadcast_to, expand_dims, permute, reshape, trans, view
@@ -57,6 +58,9 @@ from ._types import (
     void,
 )
 
+#: Libraries use this as a default argument.
+CONSTEXPR_0 = constexpr(0)
+
 __all__ = [
     "PropagateNan",
     "TRITON_MAX_TENSOR_NUMEL",
@@ -80,6 +84,7 @@ __all__ = [
     "cast",
     "cat",
     "clamp",
+    "condition",
     "const",
     "constexpr",
     "debug_barrier",

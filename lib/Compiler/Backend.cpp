@@ -18,6 +18,7 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/BuryPointer.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Transforms/IPO/AlwaysInliner.h"
@@ -73,10 +74,14 @@ void keepFirstError(const DiagnosticInfo *info, void *firstError) {
   info->print(printer);
 }
 
-Function *findLibraryCall(Module &module) {
+/// A function that `module` calls and that only a library could define.
+Function *findUndefined(Module &module) {
+  // The driver provides the first four, and a pass answers the last.
+  static constexpr StringLiteral provided[] = {
+      "vprintf", "__assertfail", "malloc", "free", "__nvvm_reflect"};
   for (Function &function : module)
     if (function.isDeclaration() && !function.use_empty() &&
-        function.getName().starts_with("__nv_"))
+        !function.isIntrinsic() && !is_contained(provided, function.getName()))
       return &function;
   return nullptr;
 }
@@ -146,47 +151,84 @@ Error Backend::takeError() {
                            StringRef(std::exchange(firstError, "")).trim());
 }
 
-Error Backend::linkLibdevice() {
-  Function *needed = findLibraryCall(*module);
-  if (!needed)
+Error Backend::link(StringRef path, StringRef title, StringSet<> &linked) {
+  if (!findUndefined(*module))
     return Error::success();
-  if (options.libdevice.empty())
-    return createStringError(
-        "this kernel calls '" + needed->getName() +
-        "', but NVIDIA's math library, libdevice, was not found");
-
   // The library may be text, which cannot be read without its names.
   context->setDiscardValueNames(false);
   SMDiagnostic problem;
   std::unique_ptr<Module> library =
-      getLazyIRFileModule(options.libdevice, problem, *context);
+      getLazyIRFileModule(path, problem, *context);
   if (!library)
-    return createStringError("cannot read libdevice at '" + options.libdevice +
+    return createStringError("cannot read " + title + " at '" + path +
                              "': " + problem.getMessage());
   context->setDiscardValueNames(true);
   library->setTargetTriple(module->getTargetTriple());
   library->setDataLayout(module->getDataLayout());
 
-  // Everything is inlined, since one call makes ptxas serialise every wgmma.
-  auto internalize = [](Module &linked, const StringSet<> &names) {
-    for (StringRef name : names.keys()) {
-      GlobalValue *symbol = linked.getNamedValue(name);
-      if (!symbol || symbol->isDeclaration())
-        continue;
-      symbol->setLinkage(GlobalValue::InternalLinkage);
-      if (auto *function = dyn_cast<Function>(symbol)) {
-        function->removeFnAttr(Attribute::NoInline);
-        function->addFnAttr(Attribute::AlwaysInline);
-      }
-    }
+  for (Function &wanted : *module) {
+    Function *offered = library->getFunction(wanted.getName());
+    if (!wanted.isDeclaration() || !offered || offered->isDeclaration() ||
+        offered->hasLocalLinkage() ||
+        offered->getFunctionType() == wanted.getFunctionType())
+      continue;
+    return createStringError(
+        formatv("this kernel calls '{0}' as '{1}', but {2} defines it as '{3}'",
+                wanted.getName(), *wanted.getFunctionType(), title,
+                *offered->getFunctionType()));
+  }
+  auto note = [&](Module &, const StringSet<> &names) {
+    for (StringRef name : names.keys())
+      linked.insert(name);
   };
   if (Linker::linkModules(*module, std::move(library), Linker::LinkOnlyNeeded,
-                          internalize))
+                          note))
     return takeError();
-  if (Function *missing = findLibraryCall(*module))
-    return createStringError("libdevice has no function '" +
-                             missing->getName() + "'");
-  module->addModuleFlag(Module::Override, "nvvm-reflect-ftz", 1);
+  return Error::success();
+}
+
+Error Backend::linkLibraries() {
+  // Libraries may call each other, in any order. libdevice calls none of them.
+  StringSet<> linked;
+  size_t before = 0;
+  do {
+    before = linked.size();
+    for (const std::string &path : options.libraries)
+      if (Error error = link(path, "the library", linked))
+        return error;
+  } while (linked.size() > before);
+  if (!options.libdevice.empty())
+    if (Error error = link(options.libdevice, "libdevice", linked))
+      return error;
+
+  if (Function *missing = findUndefined(*module)) {
+    StringRef name = missing->getName();
+    if (!name.starts_with("__nv_"))
+      return createStringError("this kernel calls '" + name +
+                               "', but no library in extern_libs defines it");
+    if (options.libdevice.empty())
+      return createStringError(
+          "this kernel calls '" + name +
+          "', but NVIDIA's math library, libdevice, was not found");
+    return createStringError("libdevice has no function '" + name + "'");
+  }
+
+  // Everything is inlined, since one call makes ptxas serialise every wgmma.
+  for (StringRef name : linked.keys()) {
+    GlobalValue *symbol = module->getNamedValue(name);
+    if (!symbol || symbol->isDeclaration() || symbol->hasAppendingLinkage())
+      continue;
+    symbol->setLinkage(GlobalValue::InternalLinkage);
+    if (auto *function = dyn_cast<Function>(symbol)) {
+      function->setComdat(nullptr);
+      function->removeFnAttr(Attribute::OptimizeNone);
+      function->removeFnAttr(Attribute::NoInline);
+      function->addFnAttr(Attribute::AlwaysInline);
+    }
+  }
+  if (!linked.empty())
+    module->setModuleFlag(Module::Override, "nvvm-reflect-ftz",
+                          options.flushSubnormals ? 1U : 0U);
   return Error::success();
 }
 
@@ -209,7 +251,7 @@ Expected<std::string> Backend::optimize(std::unique_ptr<Module> input) {
   for (Function &function : *module)
     if (function.getCallingConv() == CallingConv::PTX_Kernel)
       annotateKernel(function, options);
-  if (Error error = linkLibdevice())
+  if (Error error = linkLibraries())
     return error;
   runPasses(*module, *machine);
   if (Error error = takeError())

@@ -5,6 +5,7 @@
 
 #include "tilewright/Compiler/Compiler.h"
 
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Error.h"
 
 namespace llvm {
@@ -32,7 +33,10 @@ public:
   llvm::Expected<std::string> emitAssembly();
 
 private:
-  llvm::Error linkLibdevice();
+  llvm::Error linkLibraries();
+  /// Adds the names of what it brings in to `linked`.
+  llvm::Error link(llvm::StringRef path, llvm::StringRef title,
+                   llvm::StringSet<> &linked);
   llvm::Error takeError();
 
   const Target &target;

@@ -216,6 +216,8 @@ private:
         launch::Recipe::plain(kernel->name, target.name, kernel->parameters,
                               options.numWarps * target.warpSize, sharedBytes);
     recipe.variants.front().entry = kernel->entry;
+    recipe.cooperative = options.cooperative;
+    recipe.dependent = options.dependent;
     return recipe.serialize();
   }
 

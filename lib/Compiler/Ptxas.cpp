@@ -64,6 +64,7 @@ Expected<Assembled> runPtxas(StringRef ptx, const CompileOptions &options) {
                                       "-o",          output};
   if (!options.fuseMultiplyAdd)
     arguments.push_back("--fmad=false");
+  append_range(arguments, options.ptxasArguments);
   std::string reason;
   int status = sys::ExecuteAndWait(
       options.ptxas, arguments, std::nullopt, {StringRef(), logPath, logPath},

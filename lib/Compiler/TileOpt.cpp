@@ -48,8 +48,13 @@ struct Flags {
                                  cl::desc("NVIDIA's math library")};
 
   CompileOptions getOptions() const {
-    return {target, numWarps, numStages, maxRegisters,
-            fusion, ptxas,    libdevice};
+    return {.target = target,
+            .numWarps = numWarps,
+            .numStages = numStages,
+            .maxRegisters = maxRegisters,
+            .fuseMultiplyAdd = fusion,
+            .ptxas = ptxas,
+            .libdevice = libdevice};
   }
 };
 

@@ -58,7 +58,9 @@ std::string Recipe::serialize() const {
                                   {"name", name},
                                   {"target", target},
                                   {"parameters", std::move(parameterList)},
-                                  {"variants", std::move(variantList)}};
+                                  {"variants", std::move(variantList)},
+                                  {"cooperative", cooperative},
+                                  {"dependent", dependent}};
   return formatv("{0}", root);
 }
 
@@ -149,7 +151,9 @@ static Expected<Recipe> parseRecipe(StringRef text) {
   if (!fields.map("name", recipe.name) ||
       !fields.map("target", recipe.target) ||
       !fields.map("parameters", recipe.parameters) ||
-      !fields.map("variants", stored))
+      !fields.map("variants", stored) ||
+      !fields.mapOptional("cooperative", recipe.cooperative) ||
+      !fields.mapOptional("dependent", recipe.dependent))
     return root.getError();
   if (stored.empty() || !stored.back().guards.empty())
     return createStringError("it must end with a variant that has no guards");

@@ -96,6 +96,19 @@ public:
     });
   }
 
+  Error enqueueZero(uint64_t address, size_t bytes, void *stream) override {
+    return inContext("zero GPU memory", [&] {
+      return bytes ? driver.cuMemsetD8Async(address, 0, bytes, stream) : 0;
+    });
+  }
+
+  Error enqueueCopy(uint64_t to, uint64_t from, size_t bytes,
+                    void *stream) override {
+    return inContext("copy on the GPU", [&] {
+      return bytes ? driver.cuMemcpyDtoDAsync_v2(to, from, bytes, stream) : 0;
+    });
+  }
+
   Expected<void *> recordEvent(void *stream) override {
     void *event = nullptr;
     if (Error error = inContext("record an event", [&] {
@@ -139,6 +152,8 @@ public:
     if (config.threads > maxThreads)
       return make_error<ResourceError>("threads", config.threads, maxThreads);
     return gpu.inContext("launch the kernel", [&] {
+      if (config.cooperative || config.dependent)
+        return launchWithAttributes(config, parameters);
       return gpu.driver.cuLaunchKernel(function, config.grid[0], config.grid[1],
                                        config.grid[2], config.threads, 1, 1,
                                        config.sharedBytes, config.stream,
@@ -147,6 +162,24 @@ public:
   }
 
 private:
+  int launchWithAttributes(const LaunchConfig &config, void **parameters) {
+    cuda::LaunchAttribute attributes[2] = {};
+    unsigned count = 0;
+    if (config.cooperative)
+      attributes[count++] = {cuda::launchCooperative, {1}};
+    if (config.dependent)
+      attributes[count++] = {cuda::launchDependent, {1}};
+    cuda::LaunchSettings settings{
+        {config.grid[0], config.grid[1], config.grid[2]},
+        {config.threads, 1, 1},
+        config.sharedBytes,
+        config.stream,
+        attributes,
+        count};
+    return gpu.driver.cuLaunchKernelEx(&settings, function, parameters,
+                                       nullptr);
+  }
+
   CudaGpu &gpu;
   void *function;
   uint32_t maxThreads;

@@ -34,10 +34,14 @@
   X(cuFuncSetAttribute, void *, int, int)                                      \
   X(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned,  \
     unsigned, unsigned, void *, void **, void **)                              \
+  X(cuLaunchKernelEx, void *, void *, void **, void **)                        \
   X(cuMemAlloc_v2, unsigned long long *, size_t)                               \
   X(cuMemFree_v2, unsigned long long)                                          \
   X(cuMemcpyHtoD_v2, unsigned long long, const void *, size_t)                 \
   X(cuMemcpyDtoH_v2, void *, unsigned long long, size_t)                       \
+  X(cuMemcpyDtoDAsync_v2, unsigned long long, unsigned long long, size_t,      \
+    void *)                                                                    \
+  X(cuMemsetD8Async, unsigned long long, unsigned char, size_t, void *)        \
   X(cuEventCreate, void **, unsigned)                                          \
   X(cuEventDestroy_v2, void *)                                                 \
   X(cuEventRecord, void *, void *)                                             \
@@ -56,6 +60,8 @@
   X(deviceMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)             \
   X(deviceSharedBytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,  \
     97)                                                                        \
+  X(launchCooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                     \
+  X(launchDependent, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
   X(functionMaxThreads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)            \
   X(functionStaticShared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)              \
   X(functionDynamicShared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)
@@ -65,6 +71,20 @@ namespace tilewright::runtime::cuda {
 #define TILEWRIGHT_DEFINE(name, original, value) constexpr int name = value;
 TILEWRIGHT_CUDA_CONSTANTS(TILEWRIGHT_DEFINE)
 #undef TILEWRIGHT_DEFINE
+
+/// CUlaunchAttribute.
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+/// CUlaunchConfig.
+struct LaunchSettings {
+  unsigned grid[3], block[3], sharedBytes;
+  void *stream;
+  LaunchAttribute *attributes;
+  unsigned attributeCount;
+};
 
 struct Driver {
 #define TILEWRIGHT_DEFINE(name, ...) int (*name)(__VA_ARGS__) = nullptr;

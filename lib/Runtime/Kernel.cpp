@@ -93,7 +93,8 @@ Error Kernel::launch(const launch::Grid &grid, ArrayRef<Argument> arguments,
     return Error::success();
   const launch::Variant &variant = recipe.variants[choice->variant];
   return functions[choice->variant]->launch(
-      {choice->grid, variant.threads, variant.sharedBytes, stream, spans},
+      {choice->grid, variant.threads, variant.sharedBytes, stream, spans,
+       recipe.cooperative, recipe.dependent},
       pointers.data());
 }
 

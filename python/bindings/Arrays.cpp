@@ -124,7 +124,7 @@ static void readNumPy(py::handle value, Array &array) {
 Array readArray(py::handle value, Category category,
                 const Placement *placement) {
   static const Name dataPtr("data_ptr"), address("_address"), device("_device"),
-      bytes("nbytes");
+      bytes("nbytes"), baseName("base");
   Array array{elementTypeOf(value), 0, 0, 0};
   switch (category) {
   case Category::Tensor:
@@ -147,6 +147,17 @@ Array readArray(py::handle value, Category category,
                     : "an array on GPU " + std::to_string(ordinal),
                 *placement);
     break;
+  case Category::Reinterpreted: {
+    py::object base = baseName.of(value);
+    Category inner = categoryOf(base);
+    if (!isArray(inner) || inner == Category::Reinterpreted)
+      throw BadArgument{PyExc_TypeError,
+                        "reinterprets something that is no plain array"};
+    ElementType element = array.element;
+    array = readArray(base, inner, placement);
+    array.element = element;
+    break;
+  }
   default:
     if (placement && placement->isSimulated())
       misplaced("a '" + std::string(Py_TYPE(value.ptr())->tp_name) + "'",

@@ -28,7 +28,9 @@ enum class Category : uint8_t {
   NumPy,
   DeviceArray,
   /// Anything else with `data_ptr()` and `dtype`.
-  Foreign
+  Foreign,
+  /// A `TensorWrapper`: the array `base`, with elements of its own `dtype`.
+  Reinterpreted
 };
 
 Category categoryOf(pybind11::handle value);

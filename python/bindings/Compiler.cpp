@@ -53,15 +53,22 @@ void bindCompiler(py::module_ &module) {
       "compile",
       [](const std::string &source, std::string target, int numWarps,
          int numStages, int maxRegisters, bool fuseMultiplyAdd,
-         std::string ptxas, std::string libdevice) {
+         bool flushSubnormals, bool cooperative, bool dependent,
+         std::string ptxas, std::vector<std::string> ptxasArguments,
+         std::string libdevice, std::vector<std::string> libraries) {
         CompileOptions options;
         options.target = std::move(target);
         options.numWarps = numWarps;
         options.numStages = numStages;
         options.maxRegisters = maxRegisters;
         options.fuseMultiplyAdd = fuseMultiplyAdd;
+        options.flushSubnormals = flushSubnormals;
+        options.cooperative = cooperative;
+        options.dependent = dependent;
         options.ptxas = std::move(ptxas);
+        options.ptxasArguments = std::move(ptxasArguments);
         options.libdevice = std::move(libdevice);
+        options.libraries = std::move(libraries);
         Compilation compilation;
         {
           py::gil_scoped_release unlocked;
@@ -70,7 +77,9 @@ void bindCompiler(py::module_ &module) {
         return toPython(compilation);
       },
       "source"_a, py::kw_only(), "target"_a, "num_warps"_a, "num_stages"_a,
-      "max_registers"_a, "fuse_multiply_add"_a, "ptxas"_a, "libdevice"_a);
+      "max_registers"_a, "fuse_multiply_add"_a, "flush_subnormals"_a,
+      "cooperative"_a, "dependent"_a, "ptxas"_a, "ptxas_arguments"_a,
+      "libdevice"_a, "libraries"_a);
 
   module.def("run_tile_opt", [](std::vector<std::string> arguments) {
     std::vector<char *> argv;

@@ -42,10 +42,17 @@ static bool placeWithPyTorch(Placement &placement) {
   return true;
 }
 
+/// By the rule of knobs.py.
+static bool isOn(const char *variable) {
+  llvm::StringRef text = std::getenv(variable);
+  return !text.empty() &&
+         llvm::is_contained({"1", "true", "on", "y", "yes"}, text.lower());
+}
+
 Placement Placement::current() {
   Placement placement;
   placement.forcedTarget = std::getenv("TILEWRIGHT_SIMULATE");
-  if (!placement.forcedTarget.empty())
+  if (!placement.forcedTarget.empty() || isOn("TRITON_INTERPRET"))
     return placement;
   runtime::Platform &platform = runtime::cudaPlatform();
   if (!platform.gpus.empty() && !placeWithPyTorch(placement))
@@ -170,6 +177,19 @@ void bindDevices(py::module_ &module) {
                    [&] { return gpu.copyOut(toPointer(to), from, bytes); }));
              });
 
+  // These use the current device and stream.
+  module.def("enqueue_zero", [](uint64_t address, size_t bytes) {
+    Placement placement = Placement::current();
+    runtime::Gpu &gpu = gpuAt(placement.ordinal);
+    raiseOnError(withoutGil(
+        [&] { return gpu.enqueueZero(address, bytes, placement.stream); }));
+  });
+  module.def("enqueue_copy", [](uint64_t to, uint64_t from, size_t bytes) {
+    Placement placement = Placement::current();
+    runtime::Gpu &gpu = gpuAt(placement.ordinal);
+    raiseOnError(withoutGil(
+        [&] { return gpu.enqueueCopy(to, from, bytes, placement.stream); }));
+  });
   module.def("record_event", [] {
     Placement placement = Placement::current();
     void *event =

@@ -12,9 +12,9 @@ namespace tilewright::python {
 struct Placement {
   static constexpr int simulator = -1;
 
-  /// The simulator if TILEWRIGHT_SIMULATE is set or there is no GPU. Otherwise
-  /// PyTorch's current device and stream, once PyTorch has started CUDA, or
-  /// else the thread's current GPU and its default stream.
+  /// The simulator if TILEWRIGHT_SIMULATE or TRITON_INTERPRET says so, or there
+  /// is no GPU. Otherwise PyTorch's current device and stream, once PyTorch has
+  /// started CUDA, or else the thread's current GPU and its default stream.
   static Placement current();
 
   bool isSimulated() const { return ordinal == simulator; }

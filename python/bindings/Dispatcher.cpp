@@ -3,7 +3,8 @@
 // `Dispatcher` is the base class of JITFunction. It binds a call's arguments to
 // parameters, looks up their key, and launches. Only a new key calls Python:
 // `self._compile(device, signature, constexprs, attrs, options)`, and then
-// `_load(device)` on the result.
+// `_load(device)` on the result. So do hooks while there are any, and a `run`
+// that has been overridden or patched.
 //
 // It is written on Python's C API, since pybind11's overload resolution alone
 // would cost a good part of a launch.
@@ -20,6 +21,18 @@ namespace py = pybind11;
 namespace tilewright::python {
 namespace {
 
+/// What a call from Python was given.
+struct Given {
+  llvm::ArrayRef<PyObject *> positional;
+  llvm::SmallVector<std::pair<py::handle, py::handle>, 24> keywords;
+
+  Given(PyObject *const *arguments, Py_ssize_t count, PyObject *names)
+      : positional(arguments, count) {
+    for (Py_ssize_t i = 0; names && i < PyTuple_GET_SIZE(names); ++i)
+      keywords.emplace_back(PyTuple_GET_ITEM(names, i), arguments[count + i]);
+  }
+};
+
 class Dispatcher {
 public:
   /// `parameters` holds (name, type, on value, on alignment, is an option).
@@ -27,7 +40,7 @@ public:
              py::dict defaults);
 
   py::object call(py::handle self, py::handle grid, bool warmup,
-                  llvm::ArrayRef<PyObject *> positional, PyObject *keywords);
+                  const Given &given);
 
   int traverse(visitproc visit, void *arg) {
     for (py::handle owned : std::initializer_list<py::handle>{
@@ -43,15 +56,15 @@ private:
     llvm::SmallVector<std::pair<py::handle, py::handle>, 8> options;
   };
 
-  Call bind(llvm::ArrayRef<PyObject *> positional, PyObject *keywords) const;
+  Call bind(const Given &given) const;
   void specialize(const Call &call, Specializer &specializer) const;
   py::object compile(py::handle self, const Call &call, int device);
   bool isStale() const;
 
   std::string name;
   std::vector<Rule> rules;
-  /// The parameters that share a name with a launch option.
-  std::vector<unsigned> optionParameters;
+  /// For each parameter, whether it shares its name with a launch option.
+  std::vector<bool> isAlsoOption;
   unsigned maxPositional;
   py::list names;
   /// From a parameter's name to its number, and to its default.
@@ -102,8 +115,39 @@ static launch::Grid readGrid(py::handle grid, llvm::StringRef kernel) {
   return result;
 }
 
-static void run(py::handle capsule, const launch::Grid &grid,
-                const Specializer &arguments, const Placement &placement) {
+/// Whether `knobs` has launch hooks. The GIL guards it.
+static bool isObserved = false;
+
+template <typename Item>
+static py::object toTuple(llvm::ArrayRef<Item> items) {
+  py::tuple result(items.size());
+  for (auto [index, item] : llvm::enumerate(items))
+    result[index] = py::handle(item);
+  return std::move(result);
+}
+
+static void callPreRunHooks(py::handle self, const Given &given) {
+  static const Name preRunHooks("pre_run_hooks");
+  py::object hooks = preRunHooks.of(self);
+  if (PyObject_Not(hooks.ptr()) == 1)
+    return;
+  py::dict keywords;
+  for (auto [keyword, value] : given.keywords)
+    keywords[keyword] = value;
+  for (py::handle hook : hooks)
+    hook(*toTuple(given.positional), **keywords);
+}
+
+/// `forHooks` holds all of the arguments, or is null if no hook is to be
+/// called.
+static void run(py::handle compiled, py::handle capsule,
+                const launch::Grid &grid, const Specializer &arguments,
+                const Placement &placement, const py::object &forHooks) {
+  py::object leave;
+  if (forHooks)
+    leave = compiled.attr("_enter_launch")(
+        py::make_tuple(grid[0], grid[1], grid[2]),
+        std::bit_cast<uintptr_t>(placement.stream), forHooks);
   const runtime::Kernel &kernel = loadedKernel(capsule);
   // The simulator takes a while, and so does a driver whose queue is full.
   PyThreadState *thread = PyEval_SaveThread();
@@ -111,6 +155,8 @@ static void run(py::handle capsule, const launch::Grid &grid,
       kernel.launch(grid, arguments.values, placement.stream, arguments.spans);
   PyEval_RestoreThread(thread);
   raiseOnError(std::move(error));
+  if (leave)
+    leave();
 }
 
 Dispatcher::Dispatcher(std::string name, const py::list &parameters,
@@ -120,16 +166,15 @@ Dispatcher::Dispatcher(std::string name, const py::list &parameters,
   for (py::handle parameter : parameters) {
     auto [label, type, onValue, onAlignment, isOption] =
         parameter.cast<std::tuple<py::str, std::string, bool, bool, bool>>();
-    if (isOption)
-      optionParameters.push_back(rules.size());
+    isAlsoOption.push_back(isOption);
     numbers[label] = rules.size();
     names.append(label);
     rules.emplace_back(label, type, onValue, onAlignment);
   }
 }
 
-Dispatcher::Call Dispatcher::bind(llvm::ArrayRef<PyObject *> positional,
-                                  PyObject *keywords) const {
+Dispatcher::Call Dispatcher::bind(const Given &given) const {
+  llvm::ArrayRef<PyObject *> positional = given.positional;
   if (positional.size() > maxPositional)
     throw py::type_error(
         "'" + name + "' takes " + std::to_string(maxPositional) +
@@ -138,16 +183,14 @@ Dispatcher::Call Dispatcher::bind(llvm::ArrayRef<PyObject *> positional,
   call.arguments.assign(positional.begin(), positional.end());
   call.arguments.resize(rules.size());
 
-  // The values of keywords follow the positional arguments.
-  for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
-    PyObject *keyword = PyTuple_GET_ITEM(keywords, i);
-    PyObject *value = positional.end()[i];
-    PyObject *number = PyDict_GetItem(numbers.ptr(), keyword);
-    if (!number) {
+  for (auto [keyword, value] : given.keywords) {
+    PyObject *number = PyDict_GetItem(numbers.ptr(), keyword.ptr());
+    size_t index = number ? PyLong_AsSize_t(number) : 0;
+    if (!number || isAlsoOption[index])
       call.options.emplace_back(keyword, value);
+    if (!number)
       continue;
-    }
-    py::handle &slot = call.arguments[PyLong_AsSize_t(number)];
+    py::handle &slot = call.arguments[index];
     if (slot)
       throw py::type_error("'" + name + "' got two values for argument '" +
                            std::string(py::str(keyword)) + "'");
@@ -165,9 +208,6 @@ Dispatcher::Call Dispatcher::bind(llvm::ArrayRef<PyObject *> positional,
   if (!missing.empty())
     throw py::type_error("'" + name + "' is missing an argument for " +
                          missing);
-  for (unsigned number : optionParameters)
-    call.options.emplace_back(PyList_GET_ITEM(names.ptr(), number),
-                              call.arguments[number]);
   return call;
 }
 
@@ -215,9 +255,9 @@ py::object Dispatcher::compile(py::handle self, const Call &call, int device) {
 }
 
 py::object Dispatcher::call(py::handle self, py::handle grid, bool warmup,
-                            llvm::ArrayRef<PyObject *> positional,
-                            PyObject *keywords) {
-  Call call = bind(positional, keywords);
+                            const Given &given) {
+  callPreRunHooks(self, given);
+  Call call = bind(given);
   Placement placement = Placement::current();
   Specializer specializer(name, constants, warmup ? nullptr : &placement);
   specializer.addToKey('@', placement.ordinal);
@@ -253,7 +293,9 @@ py::object Dispatcher::call(py::handle self, py::handle grid, bool warmup,
   if (PyTuple_GET_ITEM(entry.ptr(), 1) == Py_None)
     table[key] = entry =
         py::make_tuple(compiled, compiled.attr("_load")(placement.ordinal));
-  run(PyTuple_GET_ITEM(entry.ptr(), 1), extents, specializer, placement);
+  run(compiled, PyTuple_GET_ITEM(entry.ptr(), 1), extents, specializer,
+      placement,
+      isObserved ? toTuple<py::handle>(call.arguments) : py::object());
   return compiled;
 }
 
@@ -282,32 +324,53 @@ static Dispatcher &dispatcherOf(PyObject *self) {
   return *slotOf(self);
 }
 
-/// `bound` is (self, grid, warmup).
+static PyObject *runMethod(PyObject *self, PyObject *const *arguments,
+                           Py_ssize_t count, PyObject *keywords) {
+  return guarded([&] {
+    Given given(arguments, count, keywords);
+    auto take = [&](const char *name) {
+      auto *found = llvm::find_if(given.keywords, [&](auto keyword) {
+        return PyUnicode_CompareWithASCIIString(keyword.first.ptr(), name) == 0;
+      });
+      if (found == given.keywords.end())
+        throw py::type_error(std::string("run needs the keyword '") + name +
+                             "'");
+      py::handle value = found->second;
+      given.keywords.erase(found);
+      return value;
+    };
+    py::handle grid = take("grid");
+    bool warmup = py::bool_(py::reinterpret_borrow<py::object>(take("warmup")));
+    return dispatcherOf(self).call(self, grid, warmup, given);
+  });
+}
+
+/// `bound` is (self, grid).
 static PyObject *callBound(PyObject *bound, PyObject *const *arguments,
                            Py_ssize_t count, PyObject *keywords) {
   return guarded([&] {
     PyObject *self = PyTuple_GET_ITEM(bound, 0);
-    return dispatcherOf(self).call(
-        self, PyTuple_GET_ITEM(bound, 1), PyTuple_GET_ITEM(bound, 2) == Py_True,
-        {arguments, static_cast<size_t>(count)}, keywords);
-  });
-}
-
-static PyObject *bindGrid(PyObject *self, PyObject *grid, PyObject *warmup) {
-  static PyMethodDef method = {"launch", std::bit_cast<PyCFunction>(&callBound),
-                               METH_FASTCALL | METH_KEYWORDS, nullptr};
-  return guarded([&] {
-    py::object bound = steal(PyTuple_Pack(3, self, grid, warmup));
-    return steal(PyCFunction_New(&method, bound.ptr()));
+    return dispatcherOf(self).call(self, PyTuple_GET_ITEM(bound, 1), false,
+                                   Given(arguments, count, keywords));
   });
 }
 
 static PyObject *subscript(PyObject *self, PyObject *grid) {
-  return bindGrid(self, grid, Py_False);
-}
-
-static PyObject *warmer(PyObject *self, PyObject *) {
-  return bindGrid(self, Py_None, Py_True);
+  static PyMethodDef method = {"launch", std::bit_cast<PyCFunction>(&callBound),
+                               METH_FASTCALL | METH_KEYWORDS, nullptr};
+  static const Name runName("run");
+  return guarded([&]() -> py::object {
+    py::object current = runName.of(self);
+    if (!PyCFunction_Check(current.ptr()) ||
+        PyCFunction_GET_FUNCTION(current.ptr()) !=
+            std::bit_cast<PyCFunction>(&runMethod) ||
+        PyCFunction_GET_SELF(current.ptr()) != self)
+      return py::module_::import("functools")
+          .attr("partial")(current, py::arg("grid") = py::handle(grid),
+                           py::arg("warmup") = false);
+    py::object bound = steal(PyTuple_Pack(2, self, grid));
+    return steal(PyCFunction_New(&method, bound.ptr()));
+  });
 }
 
 static PyObject *configure(PyObject *self, PyObject *arguments) {
@@ -341,10 +404,15 @@ static void deallocate(PyObject *self) {
 }
 
 /// Launches a compiled kernel again. `arguments` holds (name, type, value) for
-/// each run-time value of its signature.
+/// each run-time value of its signature, and `forHooks` all of the arguments,
+/// or None to call no hooks.
 static void relaunch(const std::string &name, py::handle compiled,
-                     py::handle grid, const py::list &arguments) {
+                     py::handle grid, const py::list &arguments,
+                     const py::object &forHooks,
+                     std::optional<uintptr_t> stream) {
   Placement placement = Placement::current();
+  if (stream)
+    placement.stream = std::bit_cast<void *>(*stream);
   ConstantTable constants;
   Specializer specializer(name, constants, &placement);
   std::vector<Rule> rules;
@@ -355,8 +423,9 @@ static void relaunch(const std::string &name, py::handle compiled,
     rules.emplace_back(label, type, false, false);
     specializer.addArgument(rules.size() - 1, rules.back(), value);
   }
-  run(compiled.attr("_load")(placement.ordinal), readGrid(grid, name),
-      specializer, placement);
+  run(compiled, compiled.attr("_load")(placement.ordinal), readGrid(grid, name),
+      specializer, placement,
+      isObserved && !forHooks.is_none() ? forHooks : py::object());
 }
 
 } // namespace tilewright::python
@@ -364,8 +433,12 @@ static void relaunch(const std::string &name, py::handle compiled,
 void bindDispatcher(py::module_ &module) {
   using namespace tilewright::python;
   static PyMethodDef methods[] = {
+      {"run", std::bit_cast<PyCFunction>(&runMethod),
+       METH_FASTCALL | METH_KEYWORDS,
+       "run($self, /, *args, grid, warmup, **kwargs)\n--\n\n"
+       "Launches on `grid`, or with `warmup` only compiles. Returns the "
+       "compiled kernel."},
       {"_configure", configure, METH_VARARGS, nullptr},
-      {"_warmer", warmer, METH_NOARGS, nullptr},
       {}};
   static PyType_Slot slots[] = {
       {Py_tp_methods, methods},
@@ -380,4 +453,5 @@ void bindDispatcher(py::module_ &module) {
       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
   module.attr("Dispatcher") = steal(PyType_FromSpec(&spec));
   module.def("relaunch", &relaunch);
+  module.def("observe_launches", [](bool observe) { isObserved = observe; });
 }

@@ -100,7 +100,11 @@ void Specializer::addArgument(unsigned number, const Rule &rule,
 void Specializer::addOption(py::handle name, py::handle value) {
   addToKey('o', textOf(name));
   try {
-    keyConstant(value);
+    // `extern_libs` is a dict.
+    if (PyDict_Check(value.ptr()))
+      keyConstant(steal(PyDict_Items(value.ptr())));
+    else
+      keyConstant(value);
   } catch (const BadArgument &) {
     throw py::type_error(("'" + kernel + "' has no parameter '" + textOf(name) +
                           "', and no launch option takes a " + typeOf(value))

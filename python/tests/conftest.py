@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -61,6 +62,33 @@ def run_python(tmp_path):
         return result
 
     return run
+
+
+MOCK_PREAMBLE = """
+import numpy as np, pytest
+import tilewright as tw, tilewright.language as tl
+from tilewright.runtime import driver
+import mock_cuda as mock
+from mock_cuda import fill, last
+"""
+
+
+@pytest.fixture(scope="session")
+def mock_folder(tmp_path_factory):
+    compiler = shutil.which("cc") or shutil.which("clang-22") or pytest.skip("needs a C compiler")
+    folder = tmp_path_factory.mktemp("driver")
+    source = Path(__file__).with_name("mock_cuda.c")
+    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
+    subprocess.run([compiler, *flags, source, "-o", folder / "libcuda.so.1"], check=True)
+    return folder
+
+
+@pytest.fixture
+def run_on_mock(run_python, mock_folder):
+    """Like `run_python`, with mock_cuda.c as the driver and the usual imports made."""
+    path = os.pathsep.join(filter(None, [str(mock_folder), os.environ.get("LD_LIBRARY_PATH")]))
+    defaults = {"LD_LIBRARY_PATH": path, "TILEWRIGHT_SIMULATE": None}
+    return lambda source, **variables: run_python(MOCK_PREAMBLE + textwrap.dedent(source), **defaults | variables)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -40,9 +40,13 @@ static int started;
 // Read and written by the tests.
 struct {
   uint64_t count, device, grid[3], threads, sharedBytes, stream, values[16];
+  /// A bit for the ID of each attribute that was on.
+  uint64_t attributes;
 } mockLaunch;
 int mockSizes[16], mockMaxThreads = 1024, mockSharedLimit = 232448;
 int mockLaunchStatus, mockModules, mockAllocations, mockEvents;
+int mockMemoryLimit = 1 << 20, mockFills;
+uint64_t mockClock;
 
 #define REQUIRE(condition, status)                                             \
   if (!(condition))                                                            \
@@ -157,13 +161,36 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z,
       sharedBytes,          (uintptr_t)stream};
   for (int i = 0; i < 16 && mockSizes[i]; ++i)
     memcpy(&mockLaunch.values[i], parameters[i], mockSizes[i]);
+  mockClock += x;
   return mockLaunchStatus;
+}
+
+typedef struct {
+  unsigned grid[3], block[3], sharedBytes;
+  void *stream;
+  struct {
+    int id, padding, value[16];
+  } *attributes;
+  unsigned count;
+} Config;
+
+int cuLaunchKernelEx(const Config *config, Module *function, void **parameters,
+                     void **extra) {
+  const unsigned *grid = config->grid, *block = config->block;
+  int status = cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0],
+                              block[1], block[2], config->sharedBytes,
+                              config->stream, parameters, extra);
+  for (unsigned i = 0; i < config->count; ++i)
+    mockLaunch.attributes |= config->attributes[i].value[0]
+                             << config->attributes[i].id;
+  return status;
 }
 
 int cuMemAlloc_v2(void **address, size_t bytes) {
   REQUIRE(current, invalidContext);
   REQUIRE(bytes, invalidValue);
-  REQUIRE(bytes <= 1 << 20 && !posix_memalign(address, 256, bytes),
+  REQUIRE(bytes <= (size_t)mockMemoryLimit &&
+              !posix_memalign(address, 256, bytes),
           outOfMemory);
   ++mockAllocations;
   return 0;
@@ -186,7 +213,20 @@ int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) {
   return cuMemcpyHtoD_v2(to, from, bytes);
 }
 
-// An event holds the number of launches before it, and each takes 1 ms.
+int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes,
+                         void *stream) {
+  return cuMemcpyHtoD_v2(to, from, bytes);
+}
+
+// Only the start of a large buffer is set, to save time.
+int cuMemsetD8Async(void *to, unsigned char value, size_t bytes, void *stream) {
+  REQUIRE(current, invalidContext);
+  memset(to, value, bytes < 4096 ? bytes : 4096);
+  ++mockFills;
+  return 0;
+}
+
+// A launch takes 1 ms for each program along its grid's first axis.
 int cuEventCreate(uint64_t **event, unsigned flags) {
   REQUIRE(current && !flags, invalidContext);
   *event = malloc(sizeof(uint64_t));
@@ -195,7 +235,7 @@ int cuEventCreate(uint64_t **event, unsigned flags) {
 }
 
 int cuEventRecord(uint64_t *event, void *stream) {
-  *event = mockLaunch.count;
+  *event = mockClock;
   return 0;
 }
 

@@ -19,6 +19,7 @@ class Launch(ctypes.Structure):
         ("shared_bytes", ctypes.c_uint64),
         ("stream", ctypes.c_uint64),
         ("values", ctypes.c_uint64 * 16),
+        ("attributes", ctypes.c_uint64),
     ]
 
 

@@ -1,37 +1,11 @@
 """The way from a launch to CUDA's driver, against mock_cuda.c. Each test is a new process, which loads the mock."""
 
-import os
-import shutil
-import subprocess
-import textwrap
-from pathlib import Path
-
 import pytest
-
-PREAMBLE = """
-import numpy as np, pytest
-import tilewright as tw, tilewright.language as tl
-from tilewright.runtime import driver
-import mock_cuda as mock
-from mock_cuda import fill, last
-"""
-
-
-@pytest.fixture(scope="session")
-def mock_folder(tmp_path_factory):
-    compiler = shutil.which("cc") or shutil.which("clang-22") or pytest.skip("needs a C compiler")
-    folder = tmp_path_factory.mktemp("driver")
-    source = Path(__file__).with_name("mock_cuda.c")
-    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
-    subprocess.run([compiler, *flags, source, "-o", folder / "libcuda.so.1"], check=True)
-    return folder
 
 
 @pytest.fixture
-def run(run_python, mock_folder):
-    path = os.pathsep.join(filter(None, [str(mock_folder), os.environ.get("LD_LIBRARY_PATH")]))
-    defaults = {"LD_LIBRARY_PATH": path, "TILEWRIGHT_SIMULATE": None}
-    return lambda source, **variables: run_python(PREAMBLE + textwrap.dedent(source), **defaults | variables)
+def run(run_on_mock):
+    return run_on_mock
 
 
 def test_a_launch_reaches_the_driver_packed(run):

@@ -1,4 +1,4 @@
-"""The package as a whole: its module, its command, its demo, and standing in for Triton."""
+"""The package as a whole: its module, `tile-opt` and the demo."""
 
 import re
 import subprocess
@@ -59,41 +59,3 @@ def test_tile_opt_refuses_malformed_ir():
 def test_the_demo(run_python):
     result = run_python(f"import runpy; runpy.run_path({str(ROOT / 'examples/demo.py')!r}, run_name='__main__')")
     assert re.findall(r"(?m)^(\w+) .* error .* ok", result.stdout) == ["matmul", "softmax", "attention"]
-
-
-def test_install_makes_triton_name_tilewright(run_python, tmp_path):
-    # The script's folder leads the path, so this stands for an installed Triton.
-    (tmp_path / "triton").mkdir()
-    for name in "__init__", "only_in_triton":
-        (tmp_path / "triton" / f"{name}.py").write_text("raise SystemExit('the installed Triton was imported')")
-    run_python("""
-        import importlib, importlib.util
-        import numpy as np, pytest
-        import tilewright
-
-        tilewright.compat.install()
-        tilewright.compat.install()
-        import triton
-        import triton.language as tl
-        import triton.tools.tile_opt
-        from triton.runtime.driver import driver
-        from triton.runtime.jit import JITFunction
-        from triton.tools.tensor_descriptor import TensorDescriptor
-
-        assert triton.__version__ == "3.6.0" != tilewright.__version__ and "jit" in dir(triton)
-        assert tl is tilewright.language and triton.runtime.driver is driver
-        assert triton.tools.tile_opt.__name__ == "tilewright.tools.tile_opt"
-        assert importlib.util.find_spec("triton") and not importlib.util.find_spec("triton.only_in_triton")
-        for name in "triton.only_in_triton", "triton.language.absent":
-            with pytest.raises(ModuleNotFoundError) as raised:
-                importlib.import_module(name)
-            assert raised.value.name == name
-
-        @triton.jit
-        def fill(out):
-            tl.store(out + tl.arange(0, triton.next_power_of_2(3)), triton.cdiv(7, 2))
-
-        out = tilewright.to_device(np.zeros(4, np.int32))
-        fill[(1,)](out)
-        assert isinstance(fill, JITFunction) and out.numpy().tolist() == [4] * 4
-    """)

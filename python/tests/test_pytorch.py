@@ -75,3 +75,23 @@ def test_a_launch_is_on_the_current_stream(gpu):
     assert not target.any()
     graph.replay()
     assert torch.equal(target, source)
+
+
+def test_the_driver_says_where_tensors_go(place):
+    assert tw.runtime.driver.active.get_active_torch_device().type == place
+
+
+def test_tuning_is_hidden_from_autograd(place):
+    configs = [tw.Config({}, num_warps=1), tw.Config({}, num_warps=2)]
+    tuned = tw.autotune(configs, [], reset_to_zero=["target"], restore_value=["source"], warmup=1, rep=1)(copy)
+    target = torch.ones(32, device=place, requires_grad=True)
+    source = torch.arange(16.0, device=place, requires_grad=True)
+    tuned[(1,)](target, source, 1)
+    assert target.tolist() == [*range(16), *[0] * 16] and target._version == source._version == 0
+
+
+def test_the_interpreter_copies_gpu_tensors_both_ways(gpu, monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    both = torch.arange(64.0, device="cuda")
+    tw.jit(copy.fn)[(1,)](both[4:], source=both[32:], stride=2)
+    assert both.tolist() == [*range(4), *range(32, 64, 2), *range(20, 64)]

@@ -44,6 +44,24 @@ TEST(CudaDriver, ConstantsHaveTheHeadersValues) {
   TILEWRIGHT_CUDA_CONSTANTS(CHECK)
 #undef CHECK
 }
+
+TEST(CudaDriver, StructuresHaveTheHeadersLayouts) {
+  using cuda::LaunchAttribute, cuda::LaunchSettings;
+  EXPECT_EQ(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
+  EXPECT_EQ(offsetof(LaunchAttribute, value),
+            offsetof(CUlaunchAttribute, value));
+  EXPECT_EQ(sizeof(LaunchSettings), sizeof(CUlaunchConfig));
+  EXPECT_EQ(offsetof(LaunchSettings, block),
+            offsetof(CUlaunchConfig, blockDimX));
+  EXPECT_EQ(offsetof(LaunchSettings, sharedBytes),
+            offsetof(CUlaunchConfig, sharedMemBytes));
+  EXPECT_EQ(offsetof(LaunchSettings, stream),
+            offsetof(CUlaunchConfig, hStream));
+  EXPECT_EQ(offsetof(LaunchSettings, attributes),
+            offsetof(CUlaunchConfig, attrs));
+  EXPECT_EQ(offsetof(LaunchSettings, attributeCount),
+            offsetof(CUlaunchConfig, numAttrs));
+}
 #else
 TEST(CudaDriver, MatchesTheHeader) { GTEST_SKIP() << "there is no cuda.h"; }
 #endif

@@ -18,10 +18,17 @@ struct CompileOptions {
   /// The most registers that a thread may use; 0 for no limit.
   int maxRegisters = 0;
   bool fuseMultiplyAdd = true;
+  /// Whether libdevice's functions flush subnormal floats to zero.
+  bool flushSubnormals = true;
+  /// How the kernel is launched, as in `launch::Recipe`.
+  bool cooperative = false, dependent = false;
   /// The path of `ptxas`. If empty, the compile ends with PTX.
   std::string ptxas;
+  std::vector<std::string> ptxasArguments;
   /// The path of libdevice's bitcode. Only kernels that call it need it.
   std::string libdevice;
+  /// The paths of more bitcode, which is searched before libdevice.
+  std::vector<std::string> libraries;
   /// What messages call the source, where its ops have no location of their
   /// own.
   std::string sourceName = "<input>";

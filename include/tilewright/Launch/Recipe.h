@@ -64,6 +64,10 @@ struct Recipe {
   std::vector<Parameter> parameters;
   /// In order of preference. The last one has no guards.
   std::vector<Variant> variants;
+  /// All programs must be resident at once.
+  bool cooperative = false;
+  /// The kernel may start before the one ahead of it in its stream has ended.
+  bool dependent = false;
 
   /// One entry point called `name`, launched on the logical grid.
   static Recipe plain(llvm::StringRef name, llvm::StringRef target,

@@ -34,6 +34,8 @@ struct LaunchConfig {
   void *stream = nullptr;
   /// Filled in for devices that check accesses.
   llvm::ArrayRef<ArgumentSpan> spans;
+  /// As in `launch::Recipe`.
+  bool cooperative = false, dependent = false;
 };
 
 /// A kernel that is ready to run on one device.

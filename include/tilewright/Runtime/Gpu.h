@@ -51,6 +51,11 @@ public:
   /// Copies come after all earlier work, and are complete when they return.
   virtual llvm::Error copyIn(uint64_t to, const void *from, size_t bytes) = 0;
   virtual llvm::Error copyOut(void *to, uint64_t from, size_t bytes) = 0;
+  /// These take their turn on `stream`, and return at once.
+  virtual llvm::Error enqueueZero(uint64_t address, size_t bytes,
+                                  void *stream) = 0;
+  virtual llvm::Error enqueueCopy(uint64_t to, uint64_t from, size_t bytes,
+                                  void *stream) = 0;
 
   /// Makes an event that happens when `stream` gets this far.
   virtual llvm::Expected<void *> recordEvent(void *stream) = 0;

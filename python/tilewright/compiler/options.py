@@ -4,42 +4,94 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import hashlib
 import operator
+import os
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
-from .. import language
+from .. import knobs, language
 
 
 @dataclasses.dataclass(frozen=True)
 class Options:
     num_warps: int = 4
     num_stages: int = 3
+    #: A program runs on one CTA whatever this is, which computes the same.
     num_ctas: int = 1
     #: The most registers that a thread may use.
     maxnreg: int | None = None
     #: Whether a multiply and an add may become one instruction, which rounds once.
     enable_fp_fusion: bool = True
+    #: Whether libdevice's float32 functions flush subnormal numbers to zero.
+    enable_reflect_ftz: bool = True
     #: Whether `assert` and `device_assert` are compiled.
     debug: bool = False
-
-    NAMES: ClassVar[tuple[str, ...]] = ("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion", "debug")
+    sanitize_overflow: bool = True
+    default_dot_input_precision: str = "tf32"
+    #: Whether all programs are resident at once, so that they may wait for each other.
+    launch_cooperative_grid: bool = False
+    #: Whether the kernel may start before the one ahead of it in the stream has ended.
+    launch_pdl: bool = False
+    #: (name, path) for each library of LLVM bitcode. One called "libdevice" replaces the toolkit's.
+    extern_libs: tuple[tuple[str, str], ...] = ()
+    #: More arguments for ptxas.
+    ptx_options: str | None = None
 
     @staticmethod
     def parse(kernel: str, keywords: Mapping[str, Any]) -> Options:
         """Checks the options given to `kernel`. One that is None takes its default."""
-        values: dict[str, Any] = {}
+        values: dict[str, Any] = {
+            "enable_fp_fusion": knobs.language.default_fp_fusion,
+            "ptx_options": knobs.nvidia.ptxas_options,
+        }
         for name, given in keywords.items():
-            if name not in Options.NAMES:
-                close = "".join(f"; did you mean '{n}'?" for n in difflib.get_close_matches(name, Options.NAMES, 1))
-                raise TypeError(f"'{kernel}' has no parameter '{name}', and that is no launch option{close}")
             value = given.value if isinstance(given, language.constexpr) else given
-            if value is not None:
-                values[name] = _integer(name, value) if name in _RANGES else bool(value)
+            if name not in NAMES and name not in _WITHOUT_EFFECT:
+                close = "".join(f"; did you mean '{n}'?" for n in difflib.get_close_matches(name, NAMES, 1))
+                raise TypeError(f"'{kernel}' has no parameter '{name}', and that is no launch option{close}")
+            if name == "ir_override" and value is not None:
+                raise ValueError(f"'{kernel}' cannot use ir_override, since Tilewright does not read Triton's IR")
+            if name in NAMES and value is not None:
+                values[name] = _check(name, value)
         return Options(**values)
 
+    def hash(self) -> str:
+        return hashlib.sha256(repr(self).encode()).hexdigest()
 
-_RANGES = {"num_warps": (1, 1024), "num_stages": (0, 1024), "num_ctas": (1, 1), "maxnreg": (1, 1024)}
+
+NAMES = tuple(field.name for field in dataclasses.fields(Options))
+
+#: Triton's other options. They describe its target, or only narrow what it accepts.
+_WITHOUT_EFFECT = (
+    "allowed_dot_input_precisions",
+    "arch",
+    "backend_name",
+    "deprecated_fp8_dot_operand_dtypes",
+    "instrumentation_mode",
+    "ir_override",
+    "max_num_imprecise_acc_default",
+    "ptx_version",
+    "supported_fp8_dtypes",
+    "warp_size",
+)
+
+_RANGES = {"num_warps": (1, 1024), "num_stages": (0, 1024), "num_ctas": (1, 16), "maxnreg": (1, 1024)}
+
+
+def _check(name: str, value: Any) -> Any:
+    if name in _RANGES:
+        return _integer(name, value)
+    if name == "extern_libs":
+        try:
+            return tuple((str(library), os.fsdecode(path)) for library, path in dict(value).items() if path)
+        except (TypeError, ValueError):
+            raise TypeError(f"extern_libs must be a dict from a library's name to its path, not {value!r}") from None
+    if name in ("ptx_options", "default_dot_input_precision"):
+        if not isinstance(value, str):
+            raise TypeError(f"{name} must be a string, not {value!r}")
+        return value
+    return bool(value)
 
 
 def _integer(name: str, value: Any) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from ..frontend.source import KernelSource
@@ -46,6 +47,10 @@ class ASTSource:
                     raise TypeError(f"parameter '{param.name}' of '{fn.name}' has no {wanted}")
                 self.constants[param.num,] = param.default
             self.signature[param.name] = "constexpr" if (param.num,) in self.constants else given
+
+        if naming := getattr(fn, "_repr", None):
+            named = {fn.arg_names[path[0]]: value for path, value in self.constants.items() if len(path) == 1}
+            self.name = str(naming(SimpleNamespace(constants=named, signature=self.signature)))
 
     def _path(self, key: Any) -> Path:
         names = self.fn.arg_names

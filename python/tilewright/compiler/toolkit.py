@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import os
 import re
 import shutil
@@ -59,6 +60,14 @@ def find_libdevice() -> Tool:
         return _tool(Path(chosen))
     paths = (root / "nvvm/libdevice/libdevice.10.bc" for root in _roots())
     return next((_tool(path) for path in paths if path.is_file()), Tool())
+
+
+def read_library(name: str, path: str) -> Tool:
+    """A library of the user's, which is known by its contents."""
+    try:
+        return Tool(os.path.abspath(path), hashlib.sha256(Path(path).read_bytes()).hexdigest())
+    except OSError as error:
+        raise type(error)(f"cannot read the library '{name}' of extern_libs, at {path}: {error.strerror}") from None
 
 
 def _roots() -> Iterator[Path]:

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from .. import language
-from ..frontend.source import KernelSource
+from ..frontend import ConstexprFunction, KernelSource
 from ..tools.tensor_descriptor import TensorDescriptor
 from .array import DeviceArray
+from .wrappers import TensorWrapper
 
 #: In the order of `Category` in bindings/Arrays.h.
 Category = enum.IntEnum(
     "Category",
-    "UNKNOWN BOOL INTEGER REAL TUPLE CONSTANT WRAPPED DESCRIPTOR TENSOR NUMPY DEVICE_ARRAY FOREIGN",
+    "UNKNOWN BOOL INTEGER REAL TUPLE CONSTANT WRAPPED DESCRIPTOR TENSOR NUMPY DEVICE_ARRAY FOREIGN REINTERPRETED",
     start=0,
 )
 
@@ -25,11 +26,12 @@ _CATEGORIES: list[tuple[type | tuple[type, ...], Category]] = [
     ((int, np.integer), Category.INTEGER),
     ((float, np.floating), Category.REAL),
     (tuple, Category.TUPLE),
-    ((KernelSource, language.dtype), Category.CONSTANT),
+    ((KernelSource, ConstexprFunction, language.dtype), Category.CONSTANT),
     (language.constexpr, Category.WRAPPED),
     (TensorDescriptor, Category.DESCRIPTOR),
     (np.ndarray, Category.NUMPY),
     (DeviceArray, Category.DEVICE_ARRAY),
+    (TensorWrapper, Category.REINTERPRETED),
 ]
 
 #: By the name that NumPy, ml_dtypes and PyTorch share: the spelling in a signature, and the size in bytes.
@@ -38,6 +40,10 @@ _ELEMENTS = {
     "bfloat16": ("bf16", 2),
     "float8_e4m3fn": ("fp8e4nv", 1),
     "float8_e5m2": ("fp8e5", 1),
+    "float8_e4m3fnuz": ("fp8e4b8", 1),
+    "float8_e5m2fnuz": ("fp8e5b16", 1),
+    # No library has this one, which arrives by `reinterpret`.
+    "float8_e4b15": ("fp8e4b15", 1),
     **{f"float{bits}": (f"fp{bits}", bits // 8) for bits in (16, 32, 64)},
     **{f"int{bits}": (f"i{bits}", bits // 8) for bits in (8, 16, 32, 64)},
     **{f"uint{bits}": (f"u{bits}", bits // 8) for bits in (8, 16, 32, 64)},
@@ -62,22 +68,3 @@ def element_type(dtype: Any) -> tuple[str, int] | None:
     if isinstance(dtype, np.dtype):
         return _ELEMENTS.get(dtype.name) if dtype.isnative else None
     return _ELEMENTS.get(str(dtype).removeprefix("torch."))
-
-
-class _Placeholder:
-    """An aligned array that does not exist."""
-
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-
-    def data_ptr(self) -> int:
-        return 0
-
-
-def with_placeholder(value: Any) -> Any:
-    """Turns a dtype of NumPy or PyTorch into a stand-in for an array of it, and leaves anything else as it is."""
-    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
-        return _Placeholder(np.dtype(value))
-    if isinstance(value, getattr(sys.modules.get("torch"), "dtype", ())):
-        return _Placeholder(value)
-    return value

@@ -24,20 +24,10 @@ class DeviceArray:
         host = np.asarray(array, order="C")
         if host.dtype.hasobject:
             raise TypeError("to_device takes an array of numbers, not of Python objects")
-        self.shape: tuple[int, ...] = host.shape
-        self.dtype = host.dtype
-        self.nbytes = host.nbytes
-        # The launcher reads `_device`, `_address`, `nbytes` and `dtype`.
-        self._device = _C.current_device()
+        self._allocate(host.shape, host.dtype, _C.current_device())
         if self._device == _C.SIMULATOR:
-            memory = np.empty(host.nbytes + _ALIGNMENT, np.uint8)
-            start = -memory.ctypes.data % _ALIGNMENT
-            self._simulated = np.ndarray(host.shape, host.dtype, memory, start)
             self._simulated[...] = host
-            self._address = memory.ctypes.data + start
         else:
-            self._address = _C.allocate(self._device, host.nbytes)
-            weakref.finalize(self, _C.release, self._device, self._address).atexit = False
             _C.copy_in(self._device, self._address, host.ctypes.data, host.nbytes)
 
     def numpy(self) -> NDArray[Any]:
@@ -63,6 +53,43 @@ class DeviceArray:
     def __repr__(self) -> str:
         place = "the simulator" if self._device == _C.SIMULATOR else f"GPU {self._device}"
         return f"<DeviceArray {self.dtype}{list(self.shape)} on {place}>"
+
+    @staticmethod
+    def _empty(shape: tuple[int, ...], dtype: np.dtype[Any], device: int) -> DeviceArray:
+        array = DeviceArray.__new__(DeviceArray)
+        array._allocate(shape, dtype, device)
+        return array
+
+    def _allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any], device: int) -> None:
+        # The launcher reads `_device`, `_address`, `nbytes` and `dtype`.
+        self.shape, self.dtype, self._device = shape, dtype, device
+        self.nbytes = math.prod(shape) * dtype.itemsize
+        if device == _C.SIMULATOR:
+            memory = np.empty(self.nbytes + _ALIGNMENT, np.uint8)
+            start = -memory.ctypes.data % _ALIGNMENT
+            self._simulated = np.ndarray(shape, dtype, memory, start)
+            self._address: int = memory.ctypes.data + start
+        else:
+            self._address = _C.allocate(device, self.nbytes)
+            weakref.finalize(self, _C.release, device, self._address).atexit = False
+
+    # On a GPU, these three take their turn on the current stream.
+    def _zero(self) -> None:
+        if self._device == _C.SIMULATOR:
+            self._simulated.fill(0)
+        else:
+            _C.enqueue_zero(self._address, self.nbytes)
+
+    def _assign(self, twin: DeviceArray) -> None:
+        if self._device == _C.SIMULATOR:
+            self._simulated[...] = twin._simulated
+        else:
+            _C.enqueue_copy(self._address, twin._address, self.nbytes)
+
+    def _clone(self) -> DeviceArray:
+        twin = DeviceArray._empty(self.shape, self.dtype, self._device)
+        twin._assign(self)
+        return twin
 
 
 def to_device(array: ArrayLike) -> DeviceArray:

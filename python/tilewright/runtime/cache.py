@@ -1,36 +1,46 @@
-"""Compiled kernels on disk, one file each.
+"""Compiled kernels on disk, one file each, and Triton's cache managers.
 
-A file is the line `tilewright-kernel <version> <checksum>`, then JSON. It is written under another name and renamed,
-so a reader sees all of it or none. A file that cannot be read, or fails its check, is a miss; one that cannot be
-written costs only time.
+A kernel's file is the line `tilewright-kernel <version> <checksum>`, then JSON. It is written under another name and
+renamed, so a reader sees all of it or none. A file that cannot be read, or fails its check, is a miss; one that cannot
+be written costs only time.
 """
 
 from __future__ import annotations
 
+import abc
 import base64
 import contextlib
+import functools
 import hashlib
 import json
 import os
 import tempfile
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .. import _C, knobs
+
+__all__ = ["CacheManager", "FileCacheManager", "get_cache_manager", "triton_key"]
+
 _VERSION = 1
+#: The name of a kernel's file in the care of a user's cache manager.
+_MANAGED_NAME = "compiled.kernel"
 
 
 def directory() -> Path:
-    """TILEWRIGHT_CACHE_DIR, or else `tilewright` in the user's cache folder."""
-    if chosen := os.environ.get("TILEWRIGHT_CACHE_DIR"):
-        return Path(os.path.expanduser(chosen))
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "tilewright")
+    return Path(knobs.cache.dir)
 
 
 def load(key: str) -> dict[str, Any] | None:
     """What `store` kept under `key`, if it is there and whole."""
     try:
-        header, _, body = (directory() / f"{key}.kernel").read_bytes().partition(b"\n")
+        if knobs.cache.manager_class:
+            path = get_cache_manager(key).get_file(_MANAGED_NAME)
+        else:
+            path = str(directory() / f"{key}.kernel")
+        header, _, body = (Path(path).read_bytes() if path else b"").partition(b"\n")
     except OSError:
         return None
     if header != _header(key, body):
@@ -42,19 +52,121 @@ def load(key: str) -> dict[str, Any] | None:
 def store(key: str, entry: dict[str, Any]) -> None:
     """Keeps `entry`, whose "binary" is bytes and whose other values are JSON's."""
     body = json.dumps(entry | {"binary": base64.b64encode(entry["binary"]).decode()}).encode()
-    folder, draft = directory(), None
+    data = _header(key, body) + b"\n" + body
+    with best_effort("compiled kernels"):
+        if knobs.cache.manager_class:
+            get_cache_manager(key).put(data, _MANAGED_NAME)
+        else:
+            directory().mkdir(mode=0o700, parents=True, exist_ok=True)
+            _write_whole(directory() / f"{key}.kernel", data)
+
+
+@contextlib.contextmanager
+def best_effort(what: str) -> Iterator[None]:
+    """Turns a failure to write to the cache into a warning."""
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle, draft = tempfile.mkstemp(".draft", dir=folder)
-        with open(handle, "wb") as file:
-            file.write(_header(key, body) + b"\n" + body)
-        os.replace(draft, folder / f"{key}.kernel")
+        yield
     except OSError as error:
-        if draft:
-            with contextlib.suppress(OSError):
-                os.unlink(draft)
-        warnings.warn(f"compiled kernels cannot be kept in {folder}: {error.strerror}", RuntimeWarning, stacklevel=1)
+        warnings.warn(f"{what} cannot be kept in {directory()}: {error.strerror}", RuntimeWarning, stacklevel=1)
 
 
 def _header(key: str, body: bytes) -> bytes:
     return f"tilewright-kernel {_VERSION} {hashlib.sha256(key.encode() + body).hexdigest()}".encode()
+
+
+def _write_whole(path: Path, data: bytes) -> None:
+    handle, draft = tempfile.mkstemp(".draft", dir=path.parent)
+    try:
+        with open(handle, "wb") as file:
+            file.write(data)
+        os.replace(draft, path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+        raise
+
+
+class CacheManager(abc.ABC):
+    """Keeps the files that belong to one key. TRITON_CACHE_MANAGER may name a subclass, as "module:Class"."""
+
+    def __init__(self, key: str, override: bool = False, dump: bool = False) -> None:
+        self.key = key
+
+    @abc.abstractmethod
+    def get_file(self, filename: str) -> str | None:
+        """The path of a file that was put, or None."""
+
+    @abc.abstractmethod
+    def put(self, data: Any, filename: str, binary: bool = True) -> str:
+        """Keeps bytes, or the text of anything else, and returns the file's path."""
+
+    @abc.abstractmethod
+    def get_group(self, filename: str) -> dict[str, str] | None:
+        """Those paths of a group that still exist, by name, or None if there is no such group."""
+
+    @abc.abstractmethod
+    def put_group(self, filename: str, group: dict[str, str]) -> str:
+        """Keeps a set of paths, by name."""
+
+
+class FileCacheManager(CacheManager):
+    """Keeps a key's files in a folder of the cache's."""
+
+    def __init__(self, key: str, override: bool = False, dump: bool = False) -> None:
+        self.key = key
+        self.cache_dir = os.path.join(directory(), "dump" if dump else "override" if override else "", key)
+        self.lock_path = os.path.join(self.cache_dir, "lock")
+        directory().mkdir(mode=0o700, parents=True, exist_ok=True)
+        os.makedirs(self.cache_dir, exist_ok=True)
+
+    def _make_path(self, filename: str) -> str:
+        return os.path.join(self.cache_dir, filename)
+
+    def has_file(self, filename: str) -> bool:
+        return os.path.exists(self._make_path(filename))
+
+    def get_file(self, filename: str) -> str | None:
+        return self._make_path(filename) if self.has_file(filename) else None
+
+    def put(self, data: Any, filename: str, binary: bool = True) -> str:
+        path = self._make_path(filename)
+        _write_whole(Path(path), data if isinstance(data, bytes) else str(data).encode())
+        return path
+
+    def get_group(self, filename: str) -> dict[str, str] | None:
+        match read_json(self, f"{filename}.group"):
+            case {"version": 1, "paths": dict(paths)}:
+                return {name: path for name, path in paths.items() if os.path.exists(path)}
+        return None
+
+    def put_group(self, filename: str, group: dict[str, str]) -> str:
+        return self.put(json.dumps({"version": 1, "paths": group}), f"{filename}.group", binary=False)
+
+
+def read_json(manager: CacheManager, filename: str) -> Any:
+    """The value in one of a manager's files, or None if the file is missing or damaged."""
+    try:
+        path = manager.get_file(filename)
+        return json.loads(Path(path).read_bytes()) if path else None
+    except (OSError, ValueError):
+        return None
+
+
+def get_cache_manager(key: str) -> CacheManager:
+    """The manager of the files of `key`, which is hexadecimal."""
+    manager: CacheManager = (knobs.cache.manager_class or FileCacheManager)(_base32(key))
+    return manager
+
+
+def _base32(key: str) -> str:
+    """The name of a key's folder. PyTorch calls this to find it."""
+    return base64.b32encode(bytes.fromhex(key)).decode().rstrip("=")
+
+
+@functools.cache
+def triton_key() -> str:
+    """Text that differs between any two builds of Tilewright, for the keys of caches."""
+    digest = hashlib.sha256(_C.build_id.encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return f"tilewright-{_C.version}-{digest.hexdigest()}"

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import os
 import sys
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from .. import _C
+import numpy as np
+
+from .. import _C, knobs
 from ..backends.compiler import GPUTarget, name_of, target_named
+from . import contents
+from .array import DeviceArray
 
 __all__ = ["driver"]
 
@@ -18,6 +23,9 @@ _DEFAULT_TARGET = "sm_90a"
 
 #: The simulator presents itself as an A100, an A10, an L4 or an H100: multiprocessors, and KiB of shared memory.
 _SIMULATED = {80: (108, 163), 86: (72, 99), 89: (58, 99), 90: (132, 227)}
+
+#: Writing this much leaves nothing else in any GPU's L2 cache.
+_FLUSH_BYTES = 256 << 20
 
 
 def target_of(device: int) -> GPUTarget:
@@ -32,7 +40,7 @@ def target_of(device: int) -> GPUTarget:
 
 def announce_simulator() -> None:
     """Tells a user who did not ask for the simulator that it runs their kernels."""
-    if not os.environ.get("TILEWRIGHT_SIMULATE"):
+    if not (os.environ.get("TILEWRIGHT_SIMULATE") or knobs.runtime.interpret):
         _announce_once()
 
 
@@ -44,11 +52,22 @@ def _announce_once() -> None:
     )
 
 
+def _torch_on_gpu() -> Any:
+    """PyTorch, if it has started CUDA and so places launches; otherwise None."""
+    cuda = sys.modules.get("torch.cuda")
+    return sys.modules["torch"] if cuda and cuda.is_initialized() else None
+
+
 class Driver:
     """The device that a launch from this thread would run on."""
 
     def __init__(self) -> None:
         self.utils = SimpleNamespace(get_device_properties=self._properties)
+
+    @staticmethod
+    def is_active() -> bool:
+        """Whether kernels can run, which with the simulator they always can."""
+        return True
 
     def is_simulated(self) -> bool:
         """Whether kernels run in the simulator."""
@@ -60,6 +79,47 @@ class Driver:
 
     def get_current_target(self) -> GPUTarget:
         return target_of(_C.current_device())
+
+    def get_current_stream(self, device: int | None = None) -> int:
+        """The handle of the stream that launches on `device` go to."""
+        if self.is_simulated() or not _torch_on_gpu():
+            return 0
+        ordinal = self.get_current_device() if device is None else device
+        return int(sys.modules["torch._C"]._cuda_getCurrentRawStream(ordinal))
+
+    def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
+        """(major, minor)."""
+        return divmod(int(self._properties(self.get_current_device() if device is None else device)["capability"]), 10)
+
+    def get_active_torch_device(self) -> Any:
+        """Where PyTorch must put the tensors of a launch: the CPU, for the simulator."""
+        torch = importlib.import_module("torch")
+        return torch.device("cpu") if self.is_simulated() else torch.device("cuda", self.get_current_device())
+
+    def get_device_interface(self) -> Any:
+        """`torch.cuda`, or `torch.cpu` for the simulator."""
+        return importlib.import_module("torch.cpu" if self.is_simulated() else "torch.cuda")
+
+    def set_current_device(self, device: int) -> None:
+        """Chooses the GPU of this thread's launches, through PyTorch."""
+        self.get_device_interface().set_device(device)
+
+    def get_benchmarker(self) -> Callable[..., Any]:
+        from ..testing import do_bench  # That module imports this one.
+
+        return do_bench
+
+    def get_empty_cache_for_benchmark(self) -> Any:
+        """Memory for `clear_cache`."""
+        if self.is_simulated():
+            return np.empty(0, np.uint8)
+        if torch := _torch_on_gpu():
+            return torch.empty(_FLUSH_BYTES // 4, dtype=torch.int32, device=self.get_active_torch_device())
+        return DeviceArray._empty((_FLUSH_BYTES,), np.dtype(np.uint8), _C.current_device())
+
+    def clear_cache(self, cache: Any) -> None:
+        """Pushes everything out of the L2 cache, in its turn on the current stream."""
+        contents.zero(cache)
 
     def synchronize(self) -> None:
         """Waits for every kernel launched on the device."""
@@ -98,7 +158,7 @@ class Driver:
 class DriverConfig:
     """Holds `active`, as Triton's does."""
 
-    active = Driver()
+    active = default = Driver()
 
 
 driver = DriverConfig()

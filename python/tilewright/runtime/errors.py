@@ -1,5 +1,9 @@
 """The errors of a launch, where Triton keeps them."""
 
-from ..errors import OutOfResources, PTXASError
+from ..errors import OutOfResources, PTXASError, TilewrightError
 
-__all__ = ["OutOfResources", "PTXASError"]
+__all__ = ["AutotunerError", "OutOfResources", "PTXASError"]
+
+
+class AutotunerError(TilewrightError):
+    """The autotuner is left with no configuration to try."""

@@ -2,29 +2,46 @@
 
 from __future__ import annotations
 
+import ast
+import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, overload
 
-from .. import _C, language
-from ..compiler import compiler
-from ..compiler.options import Options
+from .. import _C, frontend, knobs
+from .._tracebacks import without_own_frames
+from ..compiler import compiler, options
 from ..compiler.source import ASTSource
-from ..frontend.source import KernelSource
-from .arguments import with_placeholder
+from ..errors import hides_frames
+from ..frontend import ConstexprFunction, KernelSource, constexpr_function
 from .driver import target_of
+from .interface import KernelInterface
+from .wrappers import MockTensor, TensorWrapper, reinterpret
 
-__all__ = ["JITFunction", "KernelInterface", "jit"]
+__all__ = [
+    "ConstexprFunction",
+    "JITFunction",
+    "KernelInterface",
+    "KernelParam",
+    "MockTensor",
+    "TensorWrapper",
+    "constexpr_function",
+    "jit",
+    "reinterpret",
+]
 
 
-class KernelInterface:
-    """Something that is launched as `kernel[grid](...)`, through its `run`."""
+@dataclasses.dataclass(eq=False)
+class KernelParam(frontend.source.KernelParam):
+    """A parameter, and how a launch treats it."""
 
-    run: Callable[..., Any]
+    do_not_specialize: bool = False
+    do_not_specialize_on_alignment: bool = False
 
-    def __getitem__(self, grid: Any) -> Callable[..., Any]:
-        return functools.partial(self.run, grid=grid, warmup=False)
+    @property
+    def annotation(self) -> str:
+        return "constexpr" if self.is_constexpr else self.annotation_type
 
 
 class JITFunction(_C.Dispatcher, KernelSource, KernelInterface):
@@ -33,51 +50,72 @@ class JITFunction(_C.Dispatcher, KernelSource, KernelInterface):
     def __init__(
         self,
         fn: Callable[..., Any],
+        version: object = None,
         do_not_specialize: Iterable[int | str] | None = None,
         do_not_specialize_on_alignment: Iterable[int | str] | None = None,
         debug: bool | None = None,
+        noinline: bool | None = None,
+        repr: Callable[[Any], str] | None = None,
+        launch_metadata: Callable[..., dict[str, Any]] | None = None,
     ) -> None:
         KernelSource.__init__(self, fn)
         functools.update_wrapper(self, fn, updated=())
         del self.__wrapped__  # type: ignore[attr-defined]  # A kernel is not called as its function is.
         self.__globals__ = fn.__globals__
+        self.module = fn.__module__
+        self.version = version
         self.do_not_specialize = list(do_not_specialize or ())
         self.do_not_specialize_on_alignment = list(do_not_specialize_on_alignment or ())
         self.debug = debug
+        self.noinline = noinline
+        self._repr = repr
+        self.launch_metadata = launch_metadata
+        #: Each is called with the arguments of every launch and warmup.
+        self.pre_run_hooks: list[Callable[..., object]] = []
 
-        rules = [
-            (
-                param.name,
-                "constexpr" if param.is_constexpr else param.annotation_type,
-                not {param.num, param.name}.intersection(self.do_not_specialize),
-                not {param.num, param.name}.intersection(self.do_not_specialize_on_alignment),
-                param.name in Options.NAMES,
+        params = [
+            KernelParam(
+                **vars(param),
+                do_not_specialize=_is_listed(param, self.do_not_specialize),
+                do_not_specialize_on_alignment=_is_listed(param, self.do_not_specialize_on_alignment),
             )
             for param in self.params
         ]
+        self.params[:] = params
+        self.constexprs = [param.num for param in params if param.is_constexpr]
+        rules = [
+            (
+                p.name,
+                p.annotation,
+                not p.do_not_specialize,
+                not p.do_not_specialize_on_alignment,
+                p.name in options.NAMES,
+            )
+            for p in params
+        ]
         kinds = [parameter.kind for parameter in self.signature.parameters.values()]
         positional = sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
-        self._configure(self.name, rules, positional, {p.name: p.default for p in self.params if p.has_default})
+        defaults = {param.name: param.default for param in params if param.has_default}
+        self._configure(self.name, rules, positional, defaults)
 
-    def __init_subclass__(cls) -> None:
-        # The launcher does not call `run`, so a subclass that has its own needs the way through Python.
-        if "run" in vars(cls) and "__getitem__" not in vars(cls):
-            cls.__getitem__ = KernelInterface.__getitem__  # type: ignore[assignment,method-assign]
+    def add_pre_run_hook(self, hook: Callable[..., object]) -> None:
+        if not callable(hook):
+            raise TypeError(f"a hook must be callable, not {hook!r}")
+        self.pre_run_hooks.append(hook)
 
-    def run(self, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> compiler.CompiledKernel:
-        """Launches on `grid`, or with `warmup` only compiles."""
-        launch = self._warmer() if warmup else _C.Dispatcher.__getitem__(self, grid)
-        kernel: compiler.CompiledKernel = launch(*args, **kwargs)
-        return kernel
+    def repr(self, specialization: Any) -> str:
+        """The kernel's name for one `signature` and set of `constants`."""
+        return self._repr(specialization) if self._repr else f"{self.module}.{self.fn.__qualname__}"
 
-    def warmup(self, *args: Any, grid: Any = None, **kwargs: Any) -> compiler.CompiledKernel:
-        """Compiles for these arguments, and launches nothing. A dtype of NumPy or PyTorch may stand for an array."""
-        arguments = {name: with_placeholder(value) for name, value in kwargs.items()}
-        return self.run(*map(with_placeholder, args), grid=grid, warmup=True, **arguments)
+    def parse(self) -> ast.Module:
+        """The syntax tree of `src`."""
+        return ast.parse(self.src)
 
     def __repr__(self) -> str:
-        return f"JITFunction({self.fn.__module__}:{self.fn.__qualname__})"
+        return f"JITFunction({self.module}:{self.fn.__qualname__})"
 
+    @hides_frames
+    @without_own_frames
     def _compile(
         self,
         device: int,
@@ -87,20 +125,15 @@ class JITFunction(_C.Dispatcher, KernelSource, KernelInterface):
         keywords: dict[str, Any],
     ) -> tuple[compiler.CompiledKernel, list[tuple[Any, str, Any]]]:
         """Called by the launcher on a miss. Also returns the outside variables whose values the result holds."""
-        options = Options.parse(self.name, {"debug": self.debug} | keywords)
+        debug = knobs.runtime.debug
+        chosen = options.Options.parse(self.name, {"debug": self.debug} | keywords | ({"debug": True} if debug else {}))
         source = ASTSource(self, signature, constexprs, attrs)
-        watched = [binding for each in _kernels_in([self, *constexprs.values()]) for binding in each.watched_bindings()]
-        return compiler.build(source, target_of(device), options, needs_binary=device != _C.SIMULATOR), watched
+        watched = [*frontend.watched_bindings((self, *constexprs.values())), (vars(knobs.runtime), "debug", debug)]
+        return compiler.build(source, target_of(device), chosen, needs_binary=device != _C.SIMULATOR), watched
 
 
-def _kernels_in(value: Any) -> Iterator[KernelSource]:
-    if isinstance(value, KernelSource):
-        yield value
-    elif isinstance(value, language.constexpr):
-        yield from _kernels_in(value.value)
-    elif isinstance(value, (tuple, list)):
-        for item in value:
-            yield from _kernels_in(item)
+def _is_listed(param: frontend.source.KernelParam, listed: list[int | str]) -> bool:
+    return param.num in listed or param.name in listed
 
 
 @overload
@@ -110,27 +143,42 @@ def jit(fn: Callable[..., Any]) -> JITFunction: ...
 @overload
 def jit(
     *,
+    version: object = None,
+    repr: Callable[[Any], str] | None = None,
+    launch_metadata: Callable[..., dict[str, Any]] | None = None,
     do_not_specialize: Iterable[int | str] | None = None,
     do_not_specialize_on_alignment: Iterable[int | str] | None = None,
     debug: bool | None = None,
+    noinline: bool | None = None,
 ) -> Callable[[Callable[..., Any]], JITFunction]: ...
 
 
 def jit(
     fn: Callable[..., Any] | None = None,
     *,
+    version: object = None,
+    repr: Callable[[Any], str] | None = None,
+    launch_metadata: Callable[..., dict[str, Any]] | None = None,
     do_not_specialize: Iterable[int | str] | None = None,
     do_not_specialize_on_alignment: Iterable[int | str] | None = None,
     debug: bool | None = None,
+    noinline: bool | None = None,
 ) -> JITFunction | Callable[[Callable[..., Any]], JITFunction]:
     """Makes `fn` a kernel, which the host can launch and other kernels can call.
 
     A kernel is compiled anew when an integer argument is 1 or a multiple of 16, or an array is 16-byte aligned.
     Parameters listed, by name or number, in `do_not_specialize` are exempt from both rules, and those in
-    `do_not_specialize_on_alignment` from the second.
+    `do_not_specialize_on_alignment` from the second. `repr` names each compiled kernel, given an object with its
+    `signature` and `constants`. `launch_metadata(grid, metadata, arguments)` returns a dict for the launch hooks.
+    Every call is inlined, whatever `noinline` says.
     """
 
     def decorate(function: Callable[..., Any]) -> JITFunction:
-        return JITFunction(function, do_not_specialize, do_not_specialize_on_alignment, debug)
+        from .interpreter import InterpretedFunction  # That module imports this one.
+
+        kind = InterpretedFunction if knobs.runtime.interpret else JITFunction
+        return kind(
+            function, version, do_not_specialize, do_not_specialize_on_alignment, debug, noinline, repr, launch_metadata
+        )
 
     return decorate if fn is None else decorate(fn)

@@ -1,0 +1,161 @@
+"""A compiled kernel: its code, what is known of it, and launching it again."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import json
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, cast
+
+from .. import _C, knobs
+from ..backends.compiler import GPUTarget, name_of
+from ..errors import Position, PTXASError, render
+from ..runtime.driver import announce_simulator
+from .options import NAMES, Options
+from .source import ASTSource
+
+_FIELDS = ("name", "hash", "target", "shared", "warp_size", "global_scratch_size", *NAMES)
+KernelMetadata = cast(Any, collections.namedtuple)("KernelMetadata", _FIELDS)
+
+
+class Remark(NamedTuple):
+    """Something that the compiler did or declined to do, at the user's line."""
+
+    message: str
+    stack: list[Position]
+    notes: list[str]
+
+    def __str__(self) -> str:
+        return render(self.message, self.stack, self.notes, "remark")
+
+
+class LazyDict:
+    """What a launch hook is given. `get()` returns a dict, and only then is the kernel's `launch_metadata` called."""
+
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.data = data
+        self._pending: list[tuple[Callable[..., dict[str, Any]], tuple[Any, ...]]] = []
+
+    def add(self, func: Callable[..., dict[str, Any]], args: tuple[Any, ...]) -> None:
+        self._pending.append((func, args))
+
+    def get(self) -> dict[str, Any]:
+        while self._pending:
+            func, args = self._pending.pop(0)
+            self.data = self.data | func(*args)
+        return self.data
+
+
+class CompiledKernel:
+    """A kernel compiled for one signature and target. `kernel[grid](*arguments)` launches it again."""
+
+    def __init__(self, src: ASTSource, target: GPUTarget, options: Options, key: str, result: dict[str, Any]) -> None:
+        self.src = src
+        self.name = src.name
+        self.hash = key
+        #: The text of each stage ("tile", "tile_gpu", "llir", "ptx"), and the bytes of "cubin" if ptxas was there.
+        self.asm: dict[str, Any] = result["stages"] | ({"cubin": result["binary"]} if result["binary"] else {})
+        self.kernel: bytes = result["binary"]
+        self.remarks = [
+            Remark(remark["text"], [Position(*place) for place in remark["stack"]], remark["notes"])
+            for remark in result["remarks"]
+        ]
+        #: What ptxas printed, and its count of each thread's registers and of the words that spill from them.
+        self.assembler_log: str = result["assembler_log"]
+        self.n_regs: int = result["registers"]
+        self.n_spills: int = -(-result["spilled_bytes"] // 4)
+        #: The launch recipe, as JSON.
+        self.recipe: str = result["recipe"]
+        shared = json.loads(self.recipe)["variants"][0]["shared_bytes"]
+        self.metadata = KernelMetadata(
+            self.name, key, target, shared, target.warp_size, 0, *dataclasses.astuple(options)
+        )
+        self.packed_metadata = (options.num_warps, options.num_ctas, shared)
+        #: Opaque, and None until the kernel is loaded: its handle on each device, and the newest of those.
+        self.module: dict[int, object] | None = None
+        self.function: object = None
+
+    def __getitem__(self, grid: Any) -> Callable[..., None]:
+        """Takes every argument, constants too, by position. They must meet what the kernel was specialised on."""
+
+        def launch(*args: Any, stream: int | None = None) -> None:
+            _C.relaunch(self.name, self, grid, self._values(args), args, stream)
+
+        return launch
+
+    def run(
+        self,
+        grid_x: int,
+        grid_y: int,
+        grid_z: int,
+        stream: int | None,
+        function: object,
+        packed_metadata: object,
+        launch_metadata: LazyDict | None,
+        enter_hook: Callable[[Any], object] | None,
+        exit_hook: Callable[[Any], object] | None,
+        *args: Any,
+    ) -> None:
+        """Launches on `stream` between the given hooks, in place of those in `knobs`."""
+        values = self._values(args)
+        if enter_hook is not None:
+            enter_hook(launch_metadata)
+        _C.relaunch(self.name, self, (grid_x, grid_y, grid_z), values, None, stream)
+        if exit_hook is not None:
+            exit_hook(launch_metadata)
+
+    def launch_metadata(self, grid: Any, stream: int | None, *args: Any) -> LazyDict:
+        """What the hooks are told of a launch."""
+        metadata = LazyDict({"name": self.name, "function": self.function, "stream": stream})
+        if describe := getattr(self.src.fn, "launch_metadata", None):
+            metadata.add(describe, (grid, self.metadata, dict(zip(self.src.fn.arg_names, args, strict=False))))
+        return metadata
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"module": None, "function": None}
+
+    def __repr__(self) -> str:
+        return f"<CompiledKernel {self.name} for {name_of(self.metadata.target)}>"
+
+    def _init_handles(self) -> None:
+        """Loads the kernel on the current device."""
+        self._load(_C.current_device())
+
+    def _load(self, device: int) -> object:
+        loaded = self.module = self.module or {}
+        if device in loaded:
+            return loaded[device]
+        if device == _C.SIMULATOR:
+            announce_simulator()
+        elif "cubin" not in self.asm:
+            raise PTXASError(f"'{self.name}' was compiled without ptxas, so only the simulator can run it")
+        image = self.asm["llir" if device == _C.SIMULATOR else "cubin"]
+        self.function = loaded.setdefault(device, _C.load(device, self.recipe, image))
+        return self.function
+
+    def _enter_launch(self, grid: tuple[int, ...], stream: int, args: tuple[Any, ...]) -> Callable[[], object]:
+        """Called by the launcher while `knobs` has hooks. Returns what it calls after the launch."""
+        metadata = self.launch_metadata(grid, stream, *args)
+        before, after = knobs.runtime.launch_enter_hook, knobs.runtime.launch_exit_hook
+        if before is not None:
+            before(metadata)
+        return lambda: after is None or after(metadata)
+
+    def _values(self, args: tuple[Any, ...]) -> list[tuple[str, str, Any]]:
+        signature = self.src.signature
+        if len(args) != len(signature):
+            raise TypeError(f"'{self.name}' takes {len(signature)} arguments, constants included, not {len(args)}")
+        return [leaf for each in zip(signature, signature.values(), args, strict=True) for leaf in _leaves(*each)]
+
+
+def _leaves(name: str, spelling: Any, value: Any) -> Iterator[tuple[str, str, Any]]:
+    """(name, type, value) for each run-time value in an argument."""
+    if isinstance(spelling, str):
+        if spelling != "constexpr":
+            yield name, spelling, value
+    elif isinstance(value, tuple) and len(value) == len(spelling):
+        for index, item in enumerate(value):
+            yield from _leaves(f"{name}[{index}]", spelling[index], item)
+    else:
+        raise TypeError(f"argument '{name}' must be a tuple of {len(spelling)} values")

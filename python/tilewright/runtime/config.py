@@ -1,0 +1,58 @@
+"""One candidate of the autotuner."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+__all__ = ["Config"]
+
+_OPTIONS = ("num_warps", "num_ctas", "num_stages", "maxnreg", "ir_override")
+
+
+class Config:
+    """Values for some of a kernel's parameters, in `kwargs`, and launch options.
+
+    `pre_hook` is called with a dict of all arguments before each launch that uses this configuration.
+    """
+
+    def __init__(
+        self,
+        kwargs: dict[str, Any],
+        num_warps: int = 4,
+        num_stages: int = 3,
+        num_ctas: int = 1,
+        maxnreg: int | None = None,
+        pre_hook: Callable[[dict[str, Any]], object] | None = None,
+        ir_override: str | None = None,
+    ) -> None:
+        self.kwargs = kwargs
+        self.num_warps = num_warps
+        self.num_stages = num_stages
+        self.num_ctas = num_ctas
+        self.maxnreg = maxnreg
+        self.pre_hook = pre_hook
+        self.ir_override = ir_override
+
+    def all_kwargs(self) -> dict[str, Any]:
+        """The keywords that a launch gets: `kwargs`, and each option that is not None."""
+        keywords = dict(self.kwargs)
+        for name in _OPTIONS:
+            if (value := getattr(self, name, None)) is not None:
+                keywords[name] = value
+        return keywords
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Config):
+            return NotImplemented
+        return self.all_kwargs() == other.all_kwargs() and self.pre_hook == other.pre_hook
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.all_kwargs().items()), self.pre_hook))
+
+    def __str__(self) -> str:
+        shown = [*self.kwargs.items(), *((name, getattr(self, name)) for name in _OPTIONS[:-1])]
+        return ", ".join(f"{name}: {value}" for name, value in shown)
+
+    def __repr__(self) -> str:
+        return f"<Config {self}>"

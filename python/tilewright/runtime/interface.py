@@ -1,0 +1,31 @@
+"""What a kernel and the wrappers round it have in common."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import GenericAlias
+from typing import Any
+
+from .._tracebacks import without_own_frames
+from .wrappers import MockTensor
+
+__all__ = ["KernelInterface"]
+
+
+class KernelInterface:
+    """Something that is launched as `kernel[grid](...)`, through its `run(*args, grid, warmup, **kwargs)`."""
+
+    run: Callable[..., Any]
+
+    def __class_getitem__(cls, function_type: Any) -> GenericAlias:
+        return GenericAlias(cls, function_type)
+
+    def __getitem__(self, grid: Any) -> Callable[..., Any]:
+        return functools.partial(self.run, grid=grid, warmup=False)
+
+    @without_own_frames
+    def warmup(self, *args: Any, grid: Any = None, **kwargs: Any) -> Any:
+        """Compiles for these arguments, and launches nothing. A dtype of NumPy or PyTorch may stand for an array."""
+        keywords = {name: MockTensor.wrap_dtype(value) for name, value in kwargs.items()}
+        return self.run(*map(MockTensor.wrap_dtype, args), grid=grid, warmup=True, **keywords)

@@ -100,11 +100,32 @@ static Rule getApproximation(Lowering &lowering, Operation *op) {
       .Default([](Operation *) { return nullptr; });
 }
 
+/// Conversions run at a fraction of the speed of additions. A byte placed in
+/// the low bits of 2^23 needs only a subtraction, and is exact in every float.
+static Value convertByte(CodeBuilder &b, Value byte, bool isSigned, Type type) {
+  constexpr int64_t twoToThe23 = 0x4b000000;
+  int64_t bias = isSigned ? 128 : 0;
+  Value placed = b.with<LLVM::XOrOp>(b.resize(byte, 32), twoToThe23 | bias);
+  Value exact = b.make<LLVM::FSubOp>(
+      b.bitcast(placed, b.getF32Type()),
+      b.real(b.getF32Type(), static_cast<double>((1 << 23) + bias)));
+  if (!type.isBF16())
+    return convertFloat(b, exact, type);
+  return b.bitcast(
+      b.resize(b.with<LLVM::LShrOp>(b.bitcast(exact, b.getI32Type()), 16), 16),
+      type);
+}
+
 static Rule getRule(Lowering &lowering, Operation *op) {
   CodeBuilder &b = lowering.b;
   Type type = CodeBuilder::lowerElement(op->getResultTypes().front());
   if (Rule rule = getApproximation(lowering, op))
     return rule;
+  if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) &&
+      getElementTypeOrSelf(op->getOperand(0)).isInteger(8))
+    return [&b, type, isSigned = isa<arith::SIToFPOp>(op)](ArrayRef<Value> x) {
+      return convertByte(b, x[0], isSigned, type);
+    };
   if (isTowardZero(op))
     return [&lowering, type](ArrayRef<Value> x) {
       Value value = x[0];

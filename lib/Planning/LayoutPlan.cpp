@@ -7,7 +7,8 @@
 //
 // 1. accumulators, then the register operands of matrix instructions;
 // 2. accesses to global memory, the heaviest first, in their coalesced layout;
-// 3. whatever is left, the heaviest first.
+// 3. accesses to buffers, in the layout that suits all that it reaches;
+// 4. whatever is left, the heaviest first.
 //
 // An access takes a layout that reaches it only if that is cheaper than
 // converting to its own. A layout never spreads from a tile to a larger one
@@ -61,6 +62,13 @@ static std::optional<GlobalAccess> findGlobalAccess(Operation *op,
       .Default(std::nullopt);
 }
 
+static gpu::BufferType getBuffer(Operation *op) {
+  return llvm::TypeSwitch<Operation *, gpu::BufferType>(op)
+      .Case<gpu::SharedLoadOp, gpu::SharedStoreOp>(
+          [](auto access) { return access.getBuffer().getType(); })
+      .Default([](Operation *) { return nullptr; });
+}
+
 static bool isView(Operation *op) {
   return isa<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op);
 }
@@ -102,10 +110,9 @@ public:
     for (Node *node : order) {
       if (node->layout)
         continue;
-      node->layout = getPreferred(*node);
       node->isSeed = true;
-      offerNeighbours(*node);
-      spread();
+      seed(*node, getBuffer(node->site.op) ? chooseForBuffers(*node)
+                                           : getPreferred(*node));
     }
     moveCuts();
 
@@ -135,8 +142,9 @@ private:
     std::optional<Layout> layout;
     bool isSeed = false;
 
-    std::tuple<bool, double, unsigned> priority() const {
-      return {access.has_value(), weight, access ? access->width : 0};
+    std::tuple<bool, bool, double, unsigned> priority() const {
+      return {access.has_value(), getBuffer(site.op) != nullptr, weight,
+              access ? access->width : 0};
     }
   };
   struct Offer {
@@ -275,7 +283,9 @@ private:
         node.layout = layout;
   }
 
-  void spread() {
+  /// Returns the nodes that it gave a layout.
+  SmallVector<Node *> spread() {
+    SmallVector<Node *> reached;
     while (!offers.empty()) {
       Offer offer = offers.top();
       offers.pop();
@@ -283,8 +293,42 @@ private:
       if (node.layout)
         continue;
       node.layout = std::move(offer.layout);
+      reached.push_back(&node);
       offerNeighbours(node);
     }
+    return reached;
+  }
+
+  SmallVector<Node *> seed(Node &node, const Layout &layout) {
+    node.layout = layout;
+    offerNeighbours(node);
+    SmallVector<Node *> reached = spread();
+    reached.push_back(&node);
+    return reached;
+  }
+
+  /// A tile may come from one buffer and go to another that runs the other way,
+  /// so each trial layout is spread, priced and taken back.
+  Layout chooseForBuffers(Node &start) {
+    auto price = [&](const Layout &layout) {
+      int64_t cost = 0;
+      for (Node *node : seed(start, layout)) {
+        if (gpu::BufferType buffer = getBuffer(node->site.op))
+          cost += planSharedCopy(*node->layout, buffer.getLayout(),
+                                 tile::getElementBytes(buffer.getElementType()),
+                                 isa<gpu::SharedLoadOp>(node->site.op)
+                                     ? Direction::Load
+                                     : Direction::Store,
+                                 machine.target)
+                      .cost;
+        node->layout.reset();
+      }
+      return cost;
+    };
+    gpu::BufferType buffer = getBuffer(start.site.op);
+    return searchLayouts(start.site.box, buffer.getLayout(),
+                         tile::getElementBytes(buffer.getElementType()),
+                         machine.target, machine.warpBits, price);
   }
 
   const gpu::Machine &machine;

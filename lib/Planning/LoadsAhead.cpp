@@ -7,7 +7,8 @@
 //   each stage. The copies start while the matrix unit is busy: after the last
 //   MMA in a loop that only accumulates, and otherwise after the first.
 // - Other readers are done at once. The copies follow the last of them and
-//   refill the slot just read, which saves a slot.
+//   refill the slot just read, which saves a slot. They follow the last MMA
+//   too, or their barrier would force whole operands into registers before it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -122,6 +123,8 @@ std::optional<Schedule> tilewright::scheduleLoadsAhead(scf::ForOp loop,
       continue;
     }
     schedule.order.push_back(&op);
+    if (isa<gpu::MmaOp>(op) && !isAsyncMma(&op))
+      position = schedule.order.size();
     op.walk([&](Operation *inner) {
       for (const SharedAccess &access : getSharedAccesses(inner)) {
         if (!rings.contains(access.alloc))

@@ -125,6 +125,36 @@ SharedCopy tilewright::planSharedCopy(const Layout &layout,
   return best;
 }
 
+Layout tilewright::searchLayouts(const Box &box, const SharedLayout &buffer,
+                                 unsigned elementBytes, const Target &target,
+                                 unsigned warpBits,
+                                 function_ref<int64_t(const Layout &)> price) {
+  BitMatrix contiguous = buffer.contiguousBits(box);
+  unsigned axis =
+      contiguous.size() ? box.axisOf(contiguous[0]) : box.rank() - 1;
+  auto width = static_cast<unsigned>(
+      std::min<int64_t>(target.vectorBytes / elementBytes, box.span(axis)));
+  Layout best = getCoalescedLayout(box, {axis, width, width, elementBytes},
+                                   target, warpBits, /*shareWork=*/true);
+  int64_t lowest = price(best);
+  for (bool improved = true; std::exchange(improved, false);) {
+    const Layout start = best;
+    for (Point taken : BitMatrix::spread(start.threads().outputMask())) {
+      for (Point other : BitMatrix::identity(box.bits())) {
+        BitMatrix trade = BitMatrix::identity(box.bits());
+        std::swap(trade[Log2_32(taken)], trade[Log2_32(other)]);
+        Layout trial = start.mapped(trade, box);
+        if (int64_t cost = price(trial); cost < lowest) {
+          lowest = cost;
+          best = trial;
+          improved = true;
+        }
+      }
+    }
+  }
+  return best;
+}
+
 //===----------------------------------------------------------------------===//
 // Conversions
 //===----------------------------------------------------------------------===//

@@ -29,7 +29,12 @@ static bool canCopy(tile::LoadOp load, const SharedLayout &buffer,
                     const Target &target) {
   GlobalAccess access =
       getGlobalAccess(load.getPointer(), load.getAccessAttr());
-  BitMatrix vector = getCommonBits(gpu::getBox(load.getType()), access, buffer);
+  Box box = gpu::getBox(load.getType());
+  // Copying single elements across the buffer's rows would clash in its banks.
+  if (access.run > 1 &&
+      !(buffer.contiguousBits(box).outputMask() & box.mask(access.axis)))
+    return false;
+  BitMatrix vector = getCommonBits(box, access, buffer);
   return access.elementBytes << vector.size() >= target.minAsyncCopyBytes;
 }
 

@@ -6,6 +6,8 @@
 #include "tilewright/Layout/SharedLayout.h"
 #include "tilewright/Target/Target.h"
 
+#include "llvm/ADT/STLFunctionalExtras.h"
+
 namespace tilewright {
 
 enum class Direction : uint8_t { Load, Store };
@@ -28,6 +30,13 @@ struct SharedCopy {
 SharedCopy planSharedCopy(const Layout &layout, const SharedLayout &buffer,
                           unsigned elementBytes, Direction direction,
                           const Target &target);
+
+/// Starts from the layout that moves `box` to or from `buffer` in vectors, and
+/// lets lanes trade bits with registers and warps for as long as `price` falls.
+Layout searchLayouts(const Box &box, const SharedLayout &buffer,
+                     unsigned elementBytes, const Target &target,
+                     unsigned warpBits,
+                     llvm::function_ref<int64_t(const Layout &)> price);
 
 /// A change of layout: each round stores one window and loads it again.
 struct Conversion {

@@ -27,6 +27,7 @@ def widen(a, b):
 def sometimes(n):
     if n > 0:
         return n
+    return
 """
 
 # The statements, the text that the caret marks, and a part of the message.
@@ -116,6 +117,7 @@ FAULTS = [
     ("if u1: pass", "u1", "a condition must be a scalar"),
     ("if n: x = 1\ny = x", "x", "only one path of the run-time 'if'"),
     ("x = 1\nif n: x = fp32", "if n: x = fp32", "'x' is a float32[4] tile on one path"),
+    ("x = None\nif n: x = fp32\ny = x", "x", "'x' is a float32[4] tile on one path and None on the other"),
     ("sometimes(n)", "if n > 0:", "on one path and None on the other"),
     ("for i in range(n): x = i\ny = x", "x", "first assigned inside the loop"),
     ("for i in range(n): pass\ny = i", "i", "index of the loop"),

@@ -1,5 +1,6 @@
 """A kernel compiles the same however its file was saved, and wherever it was typed."""
 
+import ast
 import codecs
 import re
 import runpy
@@ -97,6 +98,14 @@ def test_edit_before_decoration(tmp_path):
         (tmp_path / "snippet.py").write_text(HEADER + text)
         with pytest.raises(CompilationError, match="changed since it was imported"):
             make()
+
+
+def test_file_that_ran_a_statement_at_a_time(tmp_path):
+    path, scope = tmp_path / "cell.py", {}
+    path.write_text(HEADER + FACTORY)
+    for statement in ast.parse(HEADER + FACTORY).body:
+        exec(compile(ast.Module([statement], []), str(path), "exec"), scope)
+    assert "constant 41 :" in to_ir(scope["make"](), p="*i32")
 
 
 def test_no_source():

@@ -67,11 +67,24 @@ def test_shapes(dev, rng, batch, m, n, k, num_warps):
     check_exact(dev, rng, batch, m, n, k, (np.float16, np.float16, np.float32), num_warps=num_warps)
 
 
-@pytest.mark.parametrize("precision, tolerance", [("ieee", 2e-5), ("tf32x3", 5e-5), ("tf32", 5e-2)])
+@pytest.mark.parametrize(
+    "precision, tolerance", [("ieee", 2e-5), ("tf32x3", 5e-5), ("tf32", 5e-2), ("bf16x3", 3e-4), ("bf16x6", 2e-5)]
+)
 @pytest.mark.parametrize("m, n, k", [(64, 32, 32), (10, 24, 20)])
 def test_float32_precision(dev, rng, precision, tolerance, m, n, k):
     a, b, c = (rng.normal(size=shape).astype(np.float32) for shape in [(m, k), (k, n), (m, n)])
     assert_allclose(multiply(dev, a, b, c, precision), a.astype(float) @ b + c, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("precision", ["tf32x3", "bf16x3", "bf16x6"])
+@pytest.mark.parametrize("batch, m, n, k, num_warps", [((), 128, 64, 32, 8), ((), 7, 13, 5, 1), ((3,), 16, 24, 40, 4)])
+def test_split_precisions_keep_low_bits_and_infinities(dev, rng, precision, batch, m, n, k, num_warps):
+    a = rng.integers(2**13, 2**14, (*batch, m, k)).astype(np.float32)
+    b, c = (rng.integers(1, 4, (*batch, *shape)).astype(np.float32) for shape in [(k, n), (m, n)])
+    a[..., 0, 0], a[..., 1, 1], a[..., 2, 2] = np.inf, -np.inf, np.nan
+    with np.errstate(invalid="ignore"):
+        want = (a[..., None] * b[..., None, :, :]).sum(-2) + c
+    assert_array_equal(multiply(dev, a, b, c, precision, num_warps=num_warps), want)
 
 
 def test_limited_imprecise_accumulation_keeps_small_terms(dev, rng):

@@ -3,6 +3,8 @@
 import enum
 import itertools
 import math
+import sys
+import traceback
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +87,14 @@ def lambdas(a, b):
     return affine(b) + affine(1, 2, 3, a, sign=-1) + sum(map(lambda x, y: x if x > y else y * 2, (a, b), (b, 0)))
 
 
+def scopes(a, b):
+    k = a
+    outer = lambda: k
+    late = [lambda: k for k in (1, 2)]
+    own = [lambda k=k: k for k in (3, 4)]
+    return sum([outer() * k for k in (b, 5)]) + late[0]() * 100 + own[0]() * 1000 + k
+
+
 def constants(a, b):
     width: tl.constexpr = (37).bit_length() + int(math.log2(8)) + len(f"{3.14159:.2f}{'x'!r}".upper())
     kinds: int = isinstance(width, int) + hasattr(math, "pi") + getattr(math, "missing", 4) + int(float("2.5"))
@@ -94,7 +104,7 @@ def constants(a, b):
 
 
 @pytest.mark.parametrize(
-    "function", [comprehensions, stars, chains, membership, tuple_items, named_tuples, lambdas, constants]
+    "function", [comprehensions, stars, chains, membership, tuple_items, named_tuples, lambdas, scopes, constants]
 )
 def test_agrees_with_python(dev, function):
     assert results(dev, tilewright.jit(function)) == [function(a, b) for a, b in PAIRS]
@@ -203,14 +213,45 @@ MODE = tl.constexpr(Mode.FAST)
 
 
 @tilewright.jit
+def sign(x):
+    if x > 0:
+        return 1
+    elif x <= 0:
+        return -1
+
+
+@tilewright.jit
 def as_triton_does(a, b):
     tl.static_assert(MODE.value == MODE and MODE.value.value == 1, f"{undefined}")
     tl.static_assert(isinstance(4, int) and not isinstance(4, tl.constexpr) and isinstance([a], tl.tuple))
-    x, y = a, b, 0
+    x, y, spare = a, b, None, 0
+    if a > 0:
+        spare = sign(a)
+        x += spare - 1
     with Scaled(3) as factor:
         while tl.condition(y > 0, disable_licm=True):
             x, y = x + factor, y - 1
     return x + tl.sum(tl.arange(0, next_even(3))) + (a, b).values[1]
+
+
+@tilewright.jit
+def reuses_an_index(a, b):
+    for j in tl.static_range(2):
+        for _ in range(b):
+            for j in tl.static_range(3):
+                a += j
+        if b > 0:
+            label: tl.constexpr = "some"
+            for j in tl.static_range(len(label)):
+                a += j
+        else:
+            label: tl.constexpr = 0
+        a += (100, 1000)[j]
+    return a
+
+
+def test_compile_time_names_stay_inside_run_time_blocks(dev):
+    assert results(dev, reuses_an_index) == [a + 1100 + (6 * b + 12 if b > 0 else 0) for a, b in PAIRS]
 
 
 def test_forms_of_triton(dev):
@@ -261,6 +302,20 @@ def test_a_changed_closure_variable_recompiles(dev):
 
     for gain in (3, 4, 3):
         assert results(dev, scaled) == [a * gain for a, _ in PAIRS]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="a bare 'raise' restores the traceback in Python 3.10")
+@pytest.mark.parametrize(
+    "wrap", [lambda k: k, tilewright.heuristics({}), tilewright.autotune([tilewright.Config({})], [])]
+)
+def test_an_error_has_none_of_our_frames(dev, wrap):
+    @tilewright.jit
+    def faulty(p):
+        tl.store(p + 0.5, 1)
+
+    with pytest.raises(CompilationError) as caught:
+        wrap(faulty)[(1,)](dev.put(np.zeros(1)))
+    assert {frame.filename for frame in traceback.extract_tb(caught.tb)} == {__file__}
 
 
 def test_constexpr_function_on_the_host():

@@ -17,7 +17,17 @@ from ..language._emitter import emitter
 from ..language._literals import literal
 from ..language._shapes import with_shape
 from ..language._tensor import describe, tensor
-from .values import Conflict, Unbound, Variables, interchangeable, map_leaves, same_constant, same_type, strengthen_like
+from .values import (
+    Conflict,
+    Unbound,
+    Variables,
+    interchangeable,
+    map_leaves,
+    same_constant,
+    same_type,
+    strengthen_like,
+    tensors_in,
+)
 
 #: The value of a path on which it is never read.
 UNREAD: Any = object()
@@ -89,7 +99,7 @@ class Branch:
         except CompilationError as error:
             if strict:
                 raise
-            return Conflict(error.message, "help: give it one type and shape on every path through the loop")
+            return Conflict(error.message, "help: give it one type and shape on every path")
 
     def _merge_leaves(self, a: Any, b: Any, what: str) -> Any:
         if same_constant(a, b):
@@ -130,10 +140,12 @@ def join(condition: tensor, before: Variables, then: Path, otherwise: Path, line
     for exit in Exit:
         if exit in then.states and exit in otherwise.states:
             a, b, lost = then.states[exit], otherwise.states[exit], _lost(exit, line)
-            strict = exit in (Exit.NEXT, Exit.RETURN)
-            joined.states[exit] = {
-                name: branch.merge_variable(name, a.get(name, lost), b.get(name, lost), strict) for name in a | b
-            }
+            state = joined.states[exit] = {}
+            for name in a | b:
+                pair = a.get(name, lost), b.get(name, lost)
+                # Existing kernels give a name a compile-time value, such as None, that suits only one path.
+                strict = exit is Exit.RETURN or (exit is Exit.NEXT and all(map(tensors_in, pair)))
+                state[name] = branch.merge_variable(name, *pair, strict)
         elif exit in then.states or exit in otherwise.states:
             owner, other = (then, otherwise) if exit in then.states else (otherwise, then)
             state = joined.states[exit] = {}

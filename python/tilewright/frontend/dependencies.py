@@ -125,12 +125,6 @@ def _is_users(value: type | types.FunctionType) -> bool:
     return not file.startswith(_INSTALLED) if file else value.__module__ not in sys.builtin_module_names
 
 
-def _stamp(value: type | types.FunctionType) -> str:
-    """Stands for the code of an installed package, which is not followed, so that an upgrade changes the key."""
-    file = None if is_ours(value.__module__) else getattr(sys.modules.get(value.__module__), "__file__", None)
-    return f" {os.path.getmtime(file)}" if file and os.path.exists(file) else ""
-
-
 def fingerprint(value: Any) -> str:
     """Text that tells apart compile-time values which compile differently, and is the same in every process."""
     return _Survey().spell(value)
@@ -167,7 +161,7 @@ class _Survey:
         if isinstance(value, types.ModuleType):
             return value.__name__
         if isinstance(value, (type, types.FunctionType)) and not _is_users(value):
-            return f"{value.__module__}.{value.__qualname__}{getattr(value, '_fields', '')}{_stamp(value)}"
+            return f"{value.__module__}.{value.__qualname__}{getattr(value, '_fields', '')}"
         kind = type(value).__qualname__
         if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
             return f"{kind} {value.tolist()!r}"

@@ -9,6 +9,7 @@ import enum
 import functools
 import inspect
 import operator
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from types import ModuleType
@@ -141,14 +142,14 @@ class Lambda:
     node: ast.Lambda
     signature: inspect.Signature
     owner: Evaluator
-    captured: Variables
+    comprehended: ChainMap[str, Any]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return emitter().call(self, *args, **kwargs)
 
     @property
     def variables(self) -> Variables:
-        return self.captured | self.owner.variables
+        return self.owner.variables | dict(self.comprehended)
 
 
 class Evaluator:
@@ -161,6 +162,8 @@ class Evaluator:
         #: Where new ops and errors are placed. An exception leaves it at the fault.
         self.node: Node = kernel.tree
         self.last_called: Any = None
+        #: The variables of the comprehensions that are being evaluated, over a last map that stays empty.
+        self._comprehended: ChainMap[str, Any] = ChainMap()
 
     def visit(self, node: Node) -> Any:
         outer, self.node = self.node, node
@@ -175,7 +178,7 @@ class Evaluator:
 
     def bind(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
-            self.variables[target.id] = value
+            (self._comprehended if len(self._comprehended.maps) > 1 else self.variables)[target.id] = value
         elif isinstance(target, (ast.Tuple, ast.List)):
             self._unpack(target.elts, value)
         elif isinstance(target, ast.Subscript) and isinstance(owner := self.visit(target.value), tuple):
@@ -205,6 +208,8 @@ class Evaluator:
         return node.value
 
     def visit_Name(self, node: ast.Name) -> Any:
+        if self._comprehended.maps[1:] and node.id in self._comprehended:
+            return self._comprehended[node.id]
         if node.id in self.variables:
             value = self.variables[node.id]
             if isinstance(value, Unbound):
@@ -282,9 +287,9 @@ class Evaluator:
                     if all(self.visit(test) for test in clauses[0].ifs):
                         yield from expand(clauses[1:])
 
-        outer, self.variables = self.variables, dict(self.variables)
+        outer, self._comprehended = self._comprehended, self._comprehended.new_child()
         result = tuple(expand(node.generators))
-        self.variables = outer
+        self._comprehended = outer
         return result
 
     visit_GeneratorExp = visit_ListComp
@@ -305,7 +310,7 @@ class Evaluator:
             for arg, kind, default in rows
             if arg
         ]
-        return Lambda(node, inspect.Signature(parameters), self, dict(self.variables))
+        return Lambda(node, inspect.Signature(parameters), self, self._comprehended)
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> str:
         return "".join(self.visit(part) for part in node.values)

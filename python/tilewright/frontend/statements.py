@@ -22,7 +22,7 @@ from ..language._compile_time import constexpr, unwrap
 from ..language._emitter import emitter
 from ..language._tensor import describe, tensor
 from . import loops
-from .branches import RESULT, Exit, Path, join, scalar_condition
+from .branches import RESULT, UNREAD, Exit, Path, join, scalar_condition
 from .expressions import OPERATORS, Evaluator, Node, Unrolling
 from .source import KernelSource, assigned_names
 from .values import Unbound, Variables, items_of, strengthen
@@ -47,11 +47,14 @@ class Walker(Evaluator):
         super().__init__(kernel, variables, unrolling)
         self._is_entry = is_entry
         self._forks: list[_Fork] = []
+        self._static_indices: set[str] = set()
 
     def walk(self) -> Any:
         """Emits the whole function, and gives what it returns."""
-        path = self._scope(lambda: self._run(self.kernel.tree.body) or self._jump(Exit.RETURN, {RESULT: None}))
-        return path.states[Exit.RETURN][RESULT]
+        # Existing kernels return a value under every `elif` but have no `else`. Reaching the end then gives zeros.
+        path = self._scope(lambda: self._run(self.kernel.tree.body) or self._jump(Exit.RETURN, {RESULT: UNREAD}))
+        result = path.states[Exit.RETURN][RESULT]
+        return None if result is UNREAD else result
 
     def _run(self, statements: list[ast.stmt]) -> Path | None:
         for statement in statements:
@@ -195,9 +198,19 @@ class Walker(Evaluator):
         return self._resume(path, Exit.NEXT)
 
     def _walk_path(self, statements: list[ast.stmt], variables: Variables) -> Path:
-        self.variables = dict(variables)
         with emitter().inside(emitter().new_block()[0]):
-            return self._scope(lambda: self._run(statements))
+            return self._walk_block(statements, variables, Exit.NEXT)
+
+    def _walk_block(self, statements: list[ast.stmt], variables: Variables, end: Exit) -> Path:
+        """Walks what a run-time branch or loop holds."""
+        self.variables = dict(variables)
+        path = self._scope(lambda: self._run(statements), end)
+        # As in Triton, a `static_range` inside it leaves an outer one's index of the same name alone.
+        for name in self._static_indices:
+            for state in path.states.values():
+                if isinstance(variables.get(name), int) and isinstance(state.get(name), int):
+                    state[name] = variables[name]
+        return path
 
     # Loops
 
@@ -216,6 +229,8 @@ class Walker(Evaluator):
             self.bind(node.target, item)
             return self._run(node.body)
 
+        if isinstance(items, _ranges.static_range):
+            self._static_indices.update(assigned_names(node.target))
         path = self._jump(Exit.CONTINUE)
         with self.unrolling.over(1 if _holds(node, ast.Break, ast.Return) else len(items)):
             for item in items:
@@ -256,8 +271,7 @@ class Walker(Evaluator):
         return self._leave(node, path)
 
     def _walk_iteration(self, node: ast.For | ast.While, variables: Variables) -> Path:
-        self.variables = variables
-        return self._scope(lambda: self._run(node.body), Exit.CONTINUE)
+        return self._walk_block(node.body, variables, Exit.CONTINUE)
 
     def _describe(self, node: ast.For | ast.While, may_keep: bool) -> loops.Loop:
         assigned = assigned_names(node)

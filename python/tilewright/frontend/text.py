@@ -7,6 +7,7 @@ since it ran is compiled again, and a definition counts only if it gives the fun
 from __future__ import annotations
 
 import ast
+import dis
 import functools
 import inspect
 import linecache
@@ -141,9 +142,15 @@ def nested_code(code: types.CodeType) -> Iterator[types.CodeType]:
 
 
 def spell_code(code: types.CodeType) -> str:
-    """What compiled code does, without where it stands."""
-    constants = [
-        spell_code(c) if isinstance(c, types.CodeType) else sorted(map(repr, c)) if isinstance(c, frozenset) else c
-        for c in code.co_consts
-    ]
-    return f"{code.co_code.hex()} {code.co_names} {code.co_varnames} {code.co_freevars} {constants}"
+    """What compiled code does, whatever its place and whether it was compiled with its file or alone."""
+    steps = []
+    for step in dis.get_instructions(code):
+        operand = None if step.opcode in dis.hasjrel else step.argval
+        if isinstance(operand, types.CodeType):
+            operand = spell_code(operand)
+        elif isinstance(operand, frozenset):
+            operand = sorted(map(repr, operand))
+        # A method call compiles differently if the same unit imports its object.
+        if step.opname not in ("PUSH_NULL", "NOP", "EXTENDED_ARG"):
+            steps.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), operand))
+    return f"{code.co_varnames} {code.co_kwonlyargcount} {steps} {[c for c in code.co_consts if type(c) is tuple]}"

@@ -28,7 +28,7 @@ def device_print(prefix: str, *args: Any, hex: bool = False) -> None:
         attributes = {"prefix": quoted(f" {label}: {operand}")}
         attributes |= {"hex": "unit"} if is_hex else {}
         attributes |= {"is_unsigned": "unit"} if value.dtype.is_int_unsigned() else {}
-        shown = convert(value, float32) if value.dtype.is_fp8() and not is_hex else value
+        shown = convert(value, float32) if value.dtype._is_emulated() and not is_hex else value
         emitter().create("tile.print", [shown.handle], attributes=attributes)
 
 

@@ -16,7 +16,7 @@ _active: contextvars.ContextVar[Emitter] = contextvars.ContextVar("emitter")
 class Emitter(abc.ABC):
     """Appends ops to the current block. Values, blocks and locations are indices into the builder's tables."""
 
-    def __init__(self, builder: Any, options: Any = None) -> None:
+    def __init__(self, builder: Any, options: Any) -> None:
         self.builder = builder
         #: The options of the compile.
         self.options = options

@@ -55,7 +55,8 @@ def abs(x: Any) -> tensor:
     x = to_tensor(x)
     if x.dtype.is_ptr():
         raise CompilationError(f"abs needs numbers, not {describe(x)}")
-    if x.dtype._is_emulated():
+    if x.dtype.is_fp8e4b8() or x.dtype.is_fp8e5b16():
+        # Their NaN is the sign bit alone.
         return convert(abs(convert(x, float32)), x.dtype)
     if x.dtype.is_fp8():
         return reinterpret(apply("&", reinterpret(x, uint8), literal(0x7F, uint8, x.shape)), x.dtype)

@@ -34,6 +34,9 @@ _QUANTILES = (0.5, 0.2, 0.8)
 #: Held for a search. Searches keep state in the autotuner, and would spoil each other's timings.
 _searching = threading.RLock()
 
+#: NumPy takes longer to spell a dtype than a launch takes.
+_spell = functools.lru_cache(typed=True)(str)
+
 
 class Autotuner(KernelInterface):
     """A kernel that times its configurations for each new key, and from then on launches the fastest."""
@@ -160,12 +163,14 @@ class Autotuner(KernelInterface):
 
     def _key_of(self, given: dict[str, Any]) -> tuple[Any, ...]:
         """The values of `keys`, then the dtype of each argument that has one."""
-        names = self.arg_names
+        names = self._parameters
         values = [given[name] for name in self.keys if name in given and name in names]
-        return (
-            *values,
-            *[str(value.dtype) for name, value in given.items() if hasattr(value, "dtype") and name in names],
-        )
+        dtypes = [_spell(value.dtype) for name, value in given.items() if hasattr(value, "dtype") and name in names]
+        return (*values, *dtypes)
+
+    @functools.cached_property
+    def _parameters(self) -> frozenset[str]:
+        return frozenset(self.arg_names)
 
     def _merge(self, kwargs: Mapping[str, Any], config: Config) -> dict[str, Any]:
         chosen = config.all_kwargs()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -16,8 +15,8 @@ from ..runtime.driver import driver
 _SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
     "min": min,
     "max": max,
-    "mean": statistics.fmean,
-    "median": statistics.median,
+    "mean": lambda times: float(np.mean(times)),
+    "median": lambda times: float(np.median(times)),
     "all": list,
 }
 
@@ -89,7 +88,7 @@ def do_bench_cudagraph(
             # An autograd node made on another stream would tie the capture to that stream.
             tensor.detach_().requires_grad_(True)
         _drop_gradients(tensors)
-        each = statistics.fmean(_event_times(fn, _TRIAL_RUNS))
+        each = sum(_event_times(fn, _TRIAL_RUNS)) / _TRIAL_RUNS
         calls = max(1, int(rep / max(each, _SHORTEST_MS)))
         graph = cuda.CUDAGraph()
         with cuda.graph(graph):

@@ -2,7 +2,9 @@
 //
 // The tile pipeline runs once. Everything after it is a function of a plan, and
 // runs on a copy: the first plan that fits in shared memory and that ptxas does
-// not serialise wins. If ptxas serialises them all, the first that fits does.
+// not serialise wins. Once ptxas has serialised one, only two more are tried:
+// the same with its operands separated, and the last. Failing those, the first
+// stands.
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Compiler/Compiler.h"
@@ -116,7 +118,9 @@ private:
     std::optional<Compilation> serialised, smallest;
     std::string firstSetback;
     llvm::StringSet<> seen;
-    for (const Plan &plan : getPlans(options)) {
+    std::vector<Plan> plans = getPlans(options);
+    for (size_t i = 0; i < plans.size(); ++i) {
+      const Plan plan = plans[i];
       std::optional<Attempt> attempt = tryPlan(module, plan, start, seen);
       if (!attempt)
         continue;
@@ -132,13 +136,18 @@ private:
         return std::move(result);
       }
 
+      if (attempt->isSerialised && !serialised) {
+        serialised = std::move(result);
+        plans = {plan, plan, plans.back()};
+        plans[1].separatesOperands = plans[2].separatesOperands = true;
+        i = 0;
+        seen.clear();
+        continue;
+      }
       if (firstSetback.empty())
         firstSetback = result.shortage ? result.error->text : describeStall();
-      if (attempt->isSerialised && !serialised)
-        serialised = std::move(result);
-      else if (result.shortage &&
-               (!smallest ||
-                result.shortage->required < smallest->shortage->required))
+      if (result.shortage && (!smallest || result.shortage->required <
+                                               smallest->shortage->required))
         smallest = std::move(result);
     }
     if (!serialised)
@@ -173,7 +182,7 @@ private:
       result.error = describeShortage(*module, sharedBytes);
     } else if (goesOn) {
       result.recipe = writeRecipe(sharedBytes);
-      if (llvm::Error error = generateCode(*module, attempt))
+      if (llvm::Error error = generateCode(*module, plan, attempt))
         result.error = makeMessage(kernel->loc, toString(std::move(error)));
     }
     llvm::append_range(result.remarks, diagnostics.takeRemarks());
@@ -181,12 +190,13 @@ private:
   }
 
   /// An error with a line of its own goes into `attempt`; others are returned.
-  llvm::Error generateCode(ModuleOp module, Attempt &attempt) {
+  llvm::Error generateCode(ModuleOp module, const Plan &plan,
+                           Attempt &attempt) {
     Compilation &result = attempt.result;
     Backend backend(target, options);
     std::unique_ptr<llvm::Module> translated;
     if (succeeded(run(module, [&](OpPassManager &pm) {
-          buildLoweringPipeline(pm, options);
+          buildLoweringPipeline(pm, plan);
         })))
       translated = translateToLLVM(module, backend.getContext());
     if (!translated) {

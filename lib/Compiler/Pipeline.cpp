@@ -62,8 +62,8 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   pm.addPass(createOrderGlobal());
 }
 
-void buildLoweringPipeline(OpPassManager &pm, const CompileOptions &options) {
-  pm.addPass(createLowerToLLVM());
+void buildLoweringPipeline(OpPassManager &pm, const Plan &plan) {
+  pm.addPass(createLowerToLLVM({plan.separatesOperands}));
 }
 
 } // namespace tilewright

@@ -72,7 +72,8 @@ void registerPipelines(const Flags &flags) {
   PassPipelineRegistration<>("tile-lowering-pipeline",
                              "The passes from 'tile_gpu' to the LLVM dialect",
                              [&flags](OpPassManager &pm) {
-                               buildLoweringPipeline(pm, flags.getOptions());
+                               buildLoweringPipeline(
+                                   pm, getPlans(flags.getOptions()).front());
                              });
 }
 

@@ -143,6 +143,8 @@ public:
                           llvm::ArrayRef<mlir::Value> lhsWords,
                           llvm::ArrayRef<mlir::Value> rhsWords,
                           llvm::ArrayRef<mlir::Value> accumulators) = 0;
+  /// The i32 `word`, which the assembler cannot tell to equal any other value.
+  virtual mlir::Value separate(mlir::Value word) = 0;
   virtual Values multiplyAsync(const AsyncMma &mma) = 0;
   /// Returns `accumulators` as values that nothing can use before the wait.
   virtual Values waitForMmas(unsigned pending,

@@ -199,6 +199,9 @@ static void lowerAsync(Lowering &lowering, gpu::MmaOp mma) {
     }
   }
 
+  if (lowering.separatesOperands)
+    for (Value &word : group.lhsWords)
+      word = lowering.emitter->separate(word);
   Values sums = lowering.emitter->multiplyAsync(group);
   Values result(layout.numRegisters());
   for (auto [i, first] : llvm::enumerate(firsts))

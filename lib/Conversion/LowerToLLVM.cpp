@@ -158,7 +158,8 @@ static LogicalResult verifyTypes(func::FuncOp kernel) {
 }
 
 static LogicalResult lowerKernel(func::FuncOp kernel,
-                                 const gpu::Machine &machine) {
+                                 const gpu::Machine &machine,
+                                 bool separatesOperands) {
   if (failed(verifyTypes(kernel)))
     return failure();
   OpBuilder builder(kernel);
@@ -174,6 +175,7 @@ static LogicalResult lowerKernel(func::FuncOp kernel,
   function.addEntryBlock(builder);
 
   Lowering lowering(function, machine);
+  lowering.separatesOperands = separatesOperands;
   lowering.emitter->markKernel(machine.target.warpSize << machine.warpBits);
   for (auto [old, parameter] :
        llvm::zip(kernel.getArguments(), function.getArguments()))
@@ -189,6 +191,8 @@ static LogicalResult lowerKernel(func::FuncOp kernel,
 
 namespace {
 struct LowerToLLVM : tilewright::impl::LowerToLLVMBase<LowerToLLVM> {
+  using Base::Base;
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     std::optional<gpu::Machine> machine = gpu::Machine::of(module);
@@ -196,7 +200,7 @@ struct LowerToLLVM : tilewright::impl::LowerToLLVMBase<LowerToLLVM> {
       return signalPassFailure();
     for (auto kernel :
          llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
-      if (failed(lowerKernel(kernel, *machine)))
+      if (failed(lowerKernel(kernel, *machine, separateOperands)))
         return signalPassFailure();
   }
 };

@@ -37,6 +37,7 @@ public:
   CodeBuilder b;
   std::unique_ptr<Emitter> emitter;
   mlir::Value threadId;
+  bool separatesOperands = false;
 
 private:
   llvm::DenseMap<mlir::Value, Values> values;

@@ -26,6 +26,9 @@ struct Plan {
   int maxStages;
   /// The shared memory that one layout conversion may use at a time.
   int scratchBytes;
+  /// Whether each word of an MMA's operand is forced into a register of its
+  /// own.
+  bool separatesOperands = false;
 };
 
 /// The plans to try, best first. There is at least one.
@@ -37,8 +40,7 @@ void buildTilePipeline(mlir::OpPassManager &pm);
 void buildGPUPipeline(mlir::OpPassManager &pm, const CompileOptions &options,
                       const Plan &plan);
 /// From there to the LLVM dialect.
-void buildLoweringPipeline(mlir::OpPassManager &pm,
-                           const CompileOptions &options);
+void buildLoweringPipeline(mlir::OpPassManager &pm, const Plan &plan);
 
 } // namespace tilewright
 

@@ -62,6 +62,18 @@ private:
 };
 } // namespace
 
+/// ptxas fills a `wgmma`'s register with a constant, or with a copy of another,
+/// only in the middle of the group, and then serialises it. Adding a different
+/// multiple of a zero that it cannot see through leaves it neither.
+Value NVIDIAEmitter::separate(Value word) {
+  InlinePtx ptx(b);
+  ptx.setOutputs(word, /*tied=*/false);
+  return ptx.emitPure(formatv(
+      "{{ .reg .b32 zero; mov.u32 zero, %nctaid.z; shr.u32 zero, zero, 31; "
+      "mad.lo.u32 $0, zero, {0}, {1}; }",
+      2 * ++separated + 1, ptx.input(word)))[0];
+}
+
 Values NVIDIAEmitter::multiplyAsync(const AsyncMma &mma) {
   const MatrixInstruction &it = *mma.instruction;
   InlinePtx ptx(b);

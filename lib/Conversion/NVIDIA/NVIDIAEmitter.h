@@ -64,12 +64,14 @@ public:
   // Matrix.cpp
   Values multiply(const MatrixInstruction &instruction, Words lhsWords,
                   Words rhsWords, Words accumulators) override;
+  Value separate(Value word) override;
   Values multiplyAsync(const AsyncMma &mma) override;
   Values waitForMmas(unsigned pending, Words accumulators) override;
 
 private:
   CodeBuilder &b;
   const Target &target;
+  unsigned separated = 0;
 };
 
 } // namespace tilewright

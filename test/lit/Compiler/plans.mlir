@@ -6,13 +6,16 @@
 // RUN: diff %t.three %t.five
 // RUN: not tile-opt %t.large --emit=ptx 2>&1 | FileCheck %s --check-prefix=NONE
 
-// Stand-ins for ptxas that serialise the first kernel they see, or every kernel.
-// RUN: rm -f %t.seen
-// RUN: printf '#!/bin/sh\nwhile [ "$1" != -o ]; do shift; done\nprintf binary > "$2"\n' | tee %t.once > %t.always
+// Stand-ins for ptxas that serialise the first kernel they see, the first two, or every kernel.
+// RUN: rm -f %t.seen %t.first %t.second
+// RUN: printf '#!/bin/sh\nwhile [ "$1" != -o ]; do shift; done\nprintf binary > "$2"\n' | tee %t.once %t.twice > %t.always
 // RUN: echo 'echo instructions are serialized' >> %t.always
 // RUN: echo '[ -e %t.seen ] || echo instructions are serialized | tee %t.seen' >> %t.once
-// RUN: chmod +x %t.once %t.always
-// RUN: tile-opt %t.fits --emit=recipe --ptxas=%t.once 2>&1 | FileCheck %s --check-prefix=ONCE
+// RUN: echo 'for f in %t.first %t.second; do [ -e $f ] || { echo instructions are serialized | tee $f; break; }; done' >> %t.twice
+// RUN: chmod +x %t.once %t.twice %t.always
+// RUN: tile-opt %t.fits --emit=recipe --ptxas=%t.once -o %t.separated 2>&1 | count 0
+// RUN: diff %t.three %t.separated
+// RUN: tile-opt %t.fits --emit=recipe --ptxas=%t.twice 2>&1 | FileCheck %s --check-prefix=TWICE
 // RUN: tile-opt %t.fits --emit=recipe --ptxas=%t.always -o %t.kept 2>&1 | FileCheck %s --check-prefix=ALWAYS
 // RUN: diff %t.three %t.kept
 
@@ -22,7 +25,7 @@
 // NONE-NEXT: note: even with the least buffering, its largest buffers take 128 KiB for line {{[0-9]+}}, 128 KiB for line
 // NONE-NEXT: help: smaller tiles need less
 
-// ONCE: remark: ptxas serialised the matrix instructions of 'product', so it is compiled with less buffering
+// TWICE: remark: ptxas serialised the matrix instructions of 'product', so it is compiled with less buffering
 // ALWAYS: remark: ptxas serialised the matrix instructions of 'product', and no other plan avoids it
 
 !ints = tensor<128xDEPTHxi32>

@@ -3,9 +3,13 @@ project(Tilewright VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TILEWRIGHT_PYTHON "Build the Python module" ON)
 option(TILEWRIGHT_TESTS "Build the unit tests and configure lit" ON)
+option(TILEWRIGHT_SANITIZE "Build with ASan, UBSan and assertions" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Library.cmake)
+if(TILEWRIGHT_SANITIZE)
+  include(cmake/Sanitize.cmake)
+endif()
 
 add_subdirectory(lib)
 add_subdirectory(tools/tile-opt)

@@ -37,6 +37,9 @@ if(SKBUILD)
     target_link_options(_C PRIVATE -Wl,--icf=all)
   endif()
   install(TARGETS _C LIBRARY DESTINATION tilewright)
+elseif(TILEWRIGHT_SANITIZE)
+  # `./dev sanitize` copies the Python sources here, and the ordinary module stays as it is.
+  set_target_properties(_C PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/tilewright)
 else()
   # Beside the Python sources, so that python/ on the path is the whole package.
   set_target_properties(_C PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tilewright)

@@ -14,8 +14,17 @@ namespace tilewright::simulator {
 
 using Fiber = void *;
 
+extern "C" void tilewrightSwitchStack(void **from, void *to);
+
 /// Suspends the caller into `from`, and resumes `to`.
-extern "C" void tilewrightSwitchFiber(Fiber *from, Fiber to);
+#if __has_feature(address_sanitizer) || defined(__SANITIZE_ADDRESS__)
+#define TILEWRIGHT_ANNOTATE_FIBERS
+void tilewrightSwitchFiber(Fiber *from, Fiber to);
+#else
+inline void tilewrightSwitchFiber(Fiber *from, Fiber to) {
+  tilewrightSwitchStack(from, to);
+}
+#endif
 
 /// Equal stacks in one mapping, whose pages cost nothing until touched.
 class FiberStacks {

@@ -3,7 +3,7 @@ tilewright_library(Analysis PCH mlir
     Accumulation.cpp
     AxisFacts.cpp
     AxisFactsRules.cpp
-    GlobalRaces.cpp
+    CodeSize.cpp GlobalRaces.cpp
     LayoutSites.cpp
     MemoryAccesses.cpp
     OpenAccesses.cpp

@@ -11,6 +11,7 @@
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <numeric>
 
@@ -116,7 +117,10 @@ std::optional<GlobalRaces::Sum> GlobalRaces::expand(Value value) {
 GlobalRaces::Sum GlobalRaces::getSum(Value value) {
   if (auto known = sums.find(value); known != sums.end())
     return known->second;
-  std::optional<Sum> sum = expand(value);
+  // Any value may stand for itself, so a very long chain is cut short.
+  constexpr unsigned maxDepth = 256;
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  std::optional<Sum> sum = depth > maxDepth ? std::nullopt : expand(value);
   if (!sum) {
     sum.emplace().axes.resize(tile::getShape(value.getType()).size());
     (sum->axes.empty() ? sum->scalars : sum->tiles)[value] = 1;

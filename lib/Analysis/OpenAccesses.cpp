@@ -74,6 +74,12 @@ void OpenAccesses::forgetSlotsDefinedIn(Operation *op) {
   });
 }
 
+void OpenAccesses::forgetComplete() {
+  llvm::erase_if(entries, [](const OpenAccess &entry) {
+    return entry.state == OpenAccess::Complete;
+  });
+}
+
 void OpenAccesses::apply(Operation *op) {
   auto closeGroup = [&](OpenAccess::State queue) {
     for (OpenAccess &entry : entries)
@@ -104,11 +110,7 @@ void OpenAccesses::apply(Operation *op) {
       .Case([&](gpu::MmaWaitOp it) {
         wait(OpenAccess::Multiplying, it.getPending());
       })
-      .Case<gpu::BarrierOp, tile::BarrierOp>([&](auto) {
-        llvm::erase_if(entries, [](const OpenAccess &entry) {
-          return entry.state == OpenAccess::Complete;
-        });
-      })
+      .Case<gpu::BarrierOp, tile::BarrierOp>([&](auto) { forgetComplete(); })
       .Case([](gpu::FreeOp) {})
       .Default([&](Operation *) { start(OpenAccess::Complete, 0); });
 }

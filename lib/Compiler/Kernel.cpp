@@ -15,6 +15,10 @@ using namespace mlir;
 
 namespace tilewright {
 
+// docs/limits.md gives the reasons.
+static constexpr size_t maxRank = 32;
+static constexpr unsigned maxLoopDepth = 12, maxRegionDepth = 1024;
+
 static LogicalResult checkType(Type type, Location loc) {
   if (tile::isScalar(type))
     return success();
@@ -23,6 +27,9 @@ static LogicalResult checkType(Type type, Location loc) {
   if (cast<RankedTensorType>(type).getEncoding())
     return emitError(loc) << "a tile cannot have an encoding, but " << type
                           << " has one";
+  if (size_t rank = tile::getShape(type).size(); rank > maxRank)
+    return emitError(loc) << "this tile has " << rank
+                          << " axes, but the limit is " << maxRank;
   uint64_t elements = 1;
   for (int64_t extent : tile::getShape(type))
     elements = llvm::SaturatingMultiply<uint64_t>(elements, extent);
@@ -45,6 +52,28 @@ static LogicalResult checkOp(Operation *op) {
   for (Type type : op->getResultTypes())
     if (failed(checkType(type, op->getLoc())))
       return failure();
+  return success();
+}
+
+/// `loops` and `regions` count those around the ops of `region`.
+static LogicalResult checkOps(Region &region, unsigned loops,
+                              unsigned regions) {
+  for (Operation &op : region.getOps()) {
+    if (failed(checkOp(&op)))
+      return failure();
+    unsigned inner = loops + isa<LoopLikeOpInterface>(op);
+    if (inner > maxLoopDepth)
+      return emitError(op.getLoc())
+             << "loops nest " << inner << " deep here, but the limit is "
+             << maxLoopDepth;
+    if (op.getNumRegions() != 0 && regions == maxRegionDepth)
+      return emitError(op.getLoc())
+             << "branches and loops nest " << regions + 1
+             << " deep here, but the limit is " << maxRegionDepth;
+    for (Region &body : op.getRegions())
+      if (failed(checkOps(body, inner, regions + 1)))
+        return failure();
+  }
   return success();
 }
 
@@ -105,9 +134,7 @@ FailureOr<Kernel> prepareKernel(ModuleOp module) {
     kernel.parameters.push_back({name, *kind});
   }
 
-  WalkResult walk = function.getBody().walk<WalkOrder::PreOrder>(
-      [](Operation *op) { return WalkResult(checkOp(op)); });
-  if (walk.wasInterrupted())
+  if (failed(checkOps(function.getBody(), 0, 0)))
     return failure();
   function.setName(kernel.entry);
   function.setPublic();

@@ -132,7 +132,26 @@ static Expected<Variant> checkVariant(const StoredVariant &stored,
                  {grid[0], grid[1], grid[2]}};
 }
 
+/// LLVM's JSON parser recurses without a limit.
+static bool nestsTooDeeply(StringRef text) {
+  constexpr int maxDepth = 64;
+  int depth = 0;
+  bool inString = false;
+  for (size_t i = 0; i < text.size() && depth <= maxDepth; ++i) {
+    char c = text[i];
+    if (c == '"')
+      inString = !inString;
+    else if (inString)
+      i += c == '\\';
+    else
+      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+  }
+  return depth > maxDepth;
+}
+
 static Expected<Recipe> parseRecipe(StringRef text) {
+  if (nestsTooDeeply(text))
+    return createStringError("its brackets nest too deeply");
   Expected<json::Value> value = json::parse(text);
   if (!value)
     return value.takeError();

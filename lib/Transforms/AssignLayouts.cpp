@@ -4,9 +4,11 @@
 // Ensures: every tile has the layout that `planLayouts` chose. A use that wants
 // another gets a conversion, made once, right after the definition. Index and
 // mask arithmetic is cloned for each layout instead, as late as possible
-// without entering a loop. A conversion is always legal, so this cannot fail.
+// without entering a loop. A conversion is always legal, so this fails only if
+// the layouts give each thread too much to do.
 //===----------------------------------------------------------------------===//
 
+#include "tilewright/Analysis/CodeSize.h"
 #include "tilewright/Planning/LayoutPlan.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -40,16 +42,37 @@ public:
   }
 
 private:
+  /// A value, wanted with a type, before an op.
+  struct Request {
+    Value value;
+    RankedTensorType type;
+    Operation *user;
+  };
+
+  Value find(const Request &request) const {
+    if (request.value.getType() == request.type &&
+        !plan.recomputed.contains(request.value.getDefiningOp()))
+      return request.value;
+    return provided.lookup({request.value, request.type});
+  }
+
+  /// A chain of arithmetic can be too long to follow by recursion.
   Value provide(Value value, const Layout &layout, Operation *user) {
-    RankedTensorType type = gpu::withLayout(value.getType(), layout);
-    bool recomputed = plan.recomputed.contains(value.getDefiningOp());
-    if (value.getType() == type && !recomputed)
-      return value;
-    if (Value known = provided.lookup({value, type}))
-      return known;
-    Value result = recomputed ? recompute(value.getDefiningOp(), type, user)
-                              : convert(value, type);
-    return provided[{value, type}] = result;
+    Request first{value, gpu::withLayout(value.getType(), layout), user};
+    SmallVector<Request> pending = {first};
+    while (!pending.empty()) {
+      Request request = pending.back();
+      Value result = find(request);
+      if (!result)
+        result = plan.recomputed.contains(request.value.getDefiningOp())
+                     ? recompute(request, pending)
+                     : convert(request.value, request.type);
+      if (result) {
+        provided[{request.value, request.type}] = result;
+        pending.pop_back();
+      }
+    }
+    return find(first);
   }
 
   static Value convert(Value value, RankedTensorType type) {
@@ -62,16 +85,28 @@ private:
     return gpu::ConvertOp::create(builder, value.getLoc(), type, value);
   }
 
-  Value recompute(Operation *op, RankedTensorType type, Operation *user) {
+  /// Gives null after adding to `pending` an operand that has to come first.
+  Value recompute(const Request &request, SmallVectorImpl<Request> &pending) {
+    auto [value, type, user] = request;
+    Operation *op = value.getDefiningOp();
     Operation *anchor = op->getBlock()->findAncestorOpInBlock(*user);
     LayoutSite site = getLayoutSites(op).front();
+    SmallVector<Value> operands(op->getOperands());
+    for (const LayoutPort &port : site.ports) {
+      if (!port.use)
+        continue;
+      Layout layout = site.toPort(*gpu::getLayout(type), port);
+      Request operand{port.value, gpu::withLayout(port.value.getType(), layout),
+                      anchor};
+      Value found = find(operand);
+      if (!found) {
+        pending.push_back(operand);
+        return nullptr;
+      }
+      operands[port.use->getOperandNumber()] = found;
+    }
     Operation *copy = op->clone();
-    for (const LayoutPort &port : site.ports)
-      if (port.use)
-        copy->setOperand(port.use->getOperandNumber(),
-                         provide(port.value,
-                                 site.toPort(*gpu::getLayout(type), port),
-                                 anchor));
+    copy->setOperands(operands);
     copy->getResult(0).setType(type);
     if (auto constant = dyn_cast<arith::ConstantOp>(copy))
       constant.setValueAttr(
@@ -89,6 +124,8 @@ struct AssignLayouts : tilewright::impl::AssignLayoutsBase<AssignLayouts> {
     if (!machine || failed(verifyLayoutSites(getOperation())))
       return signalPassFailure();
     Assigner(planLayouts(getOperation(), *machine)).run(getOperation());
+    if (failed(verifyCodeSize(getOperation())))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -176,6 +176,8 @@ static void commitCopies(Block &block) {
 }
 
 static void protectMemory(Operation *op, OpenAccesses &open) {
+  // These need no wait, and with no barriers yet they would only pile up.
+  open.forgetComplete();
   SmallVector<SharedAccess, 2> accesses = getSharedAccesses(op);
   auto getAge = [&](OpenAccess::State queue) {
     std::optional<unsigned> age;

@@ -84,8 +84,10 @@ struct UnrollLoops : impl::UnrollLoopsBase<UnrollLoops> {
       auto index = dyn_cast<IntegerType>(loop.getStep().getType());
       if (factor > maxUnrolledOps / ops ||
           (index && !llvm::isIntN(index.getWidth(), factor))) {
-        emitRemark(loop.getLoc()) << "this loop is not unrolled: " << factor
-                                  << " copies of its body are too many";
+        emitRemark(loop.getLoc())
+            << "this loop is not unrolled: " << factor
+            << " copies of its body are too many; the limit is "
+            << maxUnrolledOps << " operations";
         return;
       }
       unroll(loop, factor);

@@ -41,6 +41,7 @@ private:
                        mlir::Operation *repeated);
 
   llvm::DenseMap<mlir::Value, Sum> sums;
+  unsigned depth = 0;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value, 2>> roots;
 };
 

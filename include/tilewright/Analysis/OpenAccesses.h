@@ -35,6 +35,8 @@ public:
   llvm::ArrayRef<OpenAccess> get() const { return entries; }
   /// Steps over an op that has no regions to run.
   void apply(mlir::Operation *op);
+  /// As after a barrier.
+  void forgetComplete();
 
 private:
   void walk(mlir::Block &block, Visitor visit);

@@ -78,12 +78,18 @@ private:
 
   /// A conflict inside a loop with an access before it is settled outside.
   bool needsBarrier(Operation *op, const Recent &recent) {
+    // A spare barrier keeps the time linear in the length of a huge kernel. It
+    // comes early for a loop, so as to stay outside.
+    bool isLoop = isa<LoopLikeOpInterface>(op);
+    size_t mostRecent = isLoop ? 512 : 1024;
     auto check = [&](Operation *later) {
-      return getGlobalPointer(later) && llvm::any_of(recent, [&](auto entry) {
-               return conflict(entry.first, later, entry.second);
-             });
+      return getGlobalPointer(later) &&
+             (recent.size() >= mostRecent ||
+              llvm::any_of(recent, [&](auto entry) {
+                return conflict(entry.first, later, entry.second);
+              }));
     };
-    if (!isa<LoopLikeOpInterface>(op))
+    if (!isLoop)
       return check(op);
     return op
         ->walk([&](Operation *inner) {

@@ -64,7 +64,8 @@ Expected<Kernel> Kernel::load(Device &device, launch::Recipe recipe,
 }
 
 Error Kernel::launch(const launch::Grid &grid, ArrayRef<Argument> arguments,
-                     void *stream, ArrayRef<ArgumentSpan> spans) const {
+                     void *stream, ArrayRef<ArgumentSpan> spans,
+                     Inspection *inspection) const {
   size_t count = recipe.parameters.size();
   if (arguments.size() != count)
     return createStringError("'" + recipe.name + "' was compiled for " +
@@ -94,7 +95,7 @@ Error Kernel::launch(const launch::Grid &grid, ArrayRef<Argument> arguments,
   const launch::Variant &variant = recipe.variants[choice->variant];
   return functions[choice->variant]->launch(
       {choice->grid, variant.threads, variant.sharedBytes, stream, spans,
-       recipe.cooperative, recipe.dependent},
+       recipe.cooperative, recipe.dependent, inspection},
       pointers.data());
 }
 

@@ -1,14 +1,23 @@
 tilewright_library(Simulator PCH llvm
   SOURCES
+    Arguments.cpp
+    Counters.cpp
     DeviceTypes.cpp
     Emitter.cpp
     Fiber.cpp
+    GlobalWrites.cpp
+    Hints.cpp
     HostCompiler.cpp
     Intrinsics.cpp
     Memory.cpp
     Numbers.cpp
     Operations.cpp
+    Ordering.cpp
     Program.cpp
+    Progress.cpp
+    Reports.cpp
+    Scheduler.cpp
+    SharedHistory.cpp
     Simulator.cpp
     Translate.cpp
     NVIDIA/Calls.cpp
@@ -21,5 +30,6 @@ tilewright_library(Simulator PCH llvm
     NVIDIA/Printing.cpp
     NVIDIA/PTXLowering.cpp
     NVIDIA/PTXParser.cpp
+    NVIDIA/RegistersInFlight.cpp
     NVIDIA/WarpRules.cpp
   LLVM Analysis AsmParser Core JITLink OrcJIT TargetParser TransformUtils X86CodeGen X86Desc X86Info)

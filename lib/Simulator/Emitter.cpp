@@ -23,7 +23,13 @@ struct FailureSite : Site {
 void failThread(Thread &thread, const FailureSite &site) {
   thread.program->fail(site, thread, site.message);
 }
-void pollThread(Thread &thread, const Site &) { thread.program->poll(); }
+void pollThread(Thread &thread, const Site &site) {
+  thread.program->poll(site, true);
+}
+void countTrip(Thread &thread, const Site &site, uint64_t advanced) {
+  ++thread.trips;
+  thread.program->poll(site, advanced);
+}
 void endThread(Thread &thread, const Site &) { thread.program->exitThread(); }
 uint64_t doNothing() { return 0; }
 
@@ -129,36 +135,59 @@ void Emitter::unsupported(const Twine &what) {
   fail("the simulator does not support " + what);
 }
 
+void Emitter::endTrip(Value *advanced) { call(countTrip, Site{}, advanced); }
 void Emitter::poll() { call(pollThread, Site{}); }
 void Emitter::exitThread() { call(endThread, Site{}); }
 
+Value *Emitter::originOf(Value *value) {
+  return origins.lookup_or(value, builder.getInt64(0));
+}
+
+void Emitter::setOrigin(Value *value, Value *origin) {
+  // A constant is shared by all its uses.
+  if (!isa<Constant>(value) && origin != builder.getInt64(0))
+    origins[value] = origin;
+}
+
+Value *Emitter::derive(Value *value, Value *base) {
+  setOrigin(value, originOf(base));
+  return value;
+}
+
+Value *Emitter::displace(Value *address, uint64_t offset) {
+  if (!offset)
+    return address;
+  return derive(builder.CreateAdd(address, constant(widthOf(address), offset)),
+                address);
+}
+
 Values Emitter::load(Space space, Value *address, unsigned width,
-                     unsigned count, uint64_t alignment) {
+                     unsigned count, uint64_t alignment, bool isStrong) {
   uint64_t bytes = divideCeil(uint64_t(width) * count, 8);
-  AccessSite site{{}, {space, bytes, alignment}};
+  AccessSite site{{}, {space, bytes, alignment, isStrong}};
   if (count == 1 && width <= 64)
-    return {resize(call(loadScalar, site, address), width)};
+    return {resize(call(loadScalar, site, address, originOf(address)), width)};
   if (bytes > ExchangeBytes) {
     unsupported("a load of " + Twine(bytes) + " bytes");
     return Values(count, constant(width, 0));
   }
-  call(loadVector, site, address);
+  call(loadVector, site, address, originOf(address));
   if (width == slotWidth(width))
     return receive(Widths(count, width));
   return repack(receive(Widths(bytes, 8)), width, count);
 }
 
 void Emitter::store(Space space, Value *address, ArrayRef<Value *> values,
-                    uint64_t alignment) {
+                    uint64_t alignment, bool isStrong) {
   unsigned width = widthOf(values.front());
   uint64_t bytes = divideCeil(width * values.size(), 8);
-  AccessSite site{{}, {space, bytes, alignment}};
+  AccessSite site{{}, {space, bytes, alignment, isStrong}};
   if (values.size() == 1 && width <= 64) {
-    call(storeScalar, site, address, values.front());
+    call(storeScalar, site, address, originOf(address), values.front());
     return;
   }
   send(width == slotWidth(width) ? Values(values) : repack(values, 8, bytes));
-  call(storeVector, site, address);
+  call(storeVector, site, address, originOf(address));
 }
 
 Value *Emitter::atomic(Space space, Value *address, AtomicOp op,
@@ -173,9 +202,9 @@ Value *Emitter::atomic(Space space, Value *address, AtomicOp op,
       {{}, {space, width / 8, std::max<uint64_t>(alignment, width / 8)}},
       op,
       arithmetic};
-  return resize(
-      call(updateAtomically, site, address, value, expected ? expected : value),
-      width);
+  return resize(call(updateAtomically, site, address, originOf(address), value,
+                     expected ? expected : value),
+                width);
 }
 
 ConstantInt *Emitter::constant(unsigned width, uint64_t value) {
@@ -226,8 +255,16 @@ Value *Emitter::select(Value *condition, Value *a, Value *b) {
   if (auto *known = dyn_cast<ConstantInt>(condition))
     return known->isOne() ? a : b;
   unsigned width = widthOf(a);
-  if (width >= 16)
-    return builder.CreateSelect(condition, a, b);
+  if (width >= 16) {
+    Value *result = builder.CreateSelect(condition, a, b);
+    if (width == 64) {
+      Value *first = originOf(a), *second = originOf(b);
+      setOrigin(result, first == second
+                            ? first
+                            : builder.CreateSelect(condition, first, second));
+    }
+    return result;
+  }
   // The host has no conditional move of a byte.
   return resize(builder.CreateSelect(condition, resize(a, 32), resize(b, 32)),
                 width);

@@ -73,14 +73,26 @@ public:
   /// Ends the program with `message` if it gets here.
   void fail(const llvm::Twine &message);
   void unsupported(const llvm::Twine &what);
+  /// Ends a trip of a loop. `advanced` is whether what it carries has changed.
+  void endTrip(llvm::Value *advanced);
+  /// The same for a loop in inline assembly.
   void poll();
   void exitThread();
 
+  /// The origin of a `Pointer` whose address is `value`. It is kept beside the
+  /// address, so a kernel sees its pointers' true values.
+  llvm::Value *originOf(llvm::Value *value);
+  void setOrigin(llvm::Value *value, llvm::Value *origin);
+  /// Gives `value`, with the origin of `base`.
+  llvm::Value *derive(llvm::Value *value, llvm::Value *base);
+  llvm::Value *displace(llvm::Value *address, uint64_t offset);
+
   /// Access consecutive elements, each `width` bits wide.
   Values load(Space space, llvm::Value *address, unsigned width, unsigned count,
-              uint64_t alignment);
+              uint64_t alignment, bool isStrong);
   void store(Space space, llvm::Value *address,
-             llvm::ArrayRef<llvm::Value *> values, uint64_t alignment);
+             llvm::ArrayRef<llvm::Value *> values, uint64_t alignment,
+             bool isStrong);
   llvm::Value *atomic(Space space, llvm::Value *address, AtomicOp op,
                       FloatInstruction arithmetic, llvm::Value *value,
                       llvm::Value *expected = nullptr, uint64_t alignment = 1);
@@ -121,6 +133,7 @@ private:
 
   Kernel &kernel;
   llvm::UniqueStringSaver strings;
+  llvm::DenseMap<llvm::Value *, llvm::Value *> origins;
   /// What the exchange buffer starts with, while still in `receivedIn`.
   Values received;
   llvm::BasicBlock *receivedIn = nullptr;

@@ -37,11 +37,13 @@ constexpr uint32_t SharedBase = 1024;
 /// The size of the buffer in which a thread passes long lists of registers.
 constexpr unsigned ExchangeBytes = 1024;
 
+inline constexpr char UnknownLocation[] = "<unknown location>";
+
 /// An instruction that calls a model. Each model derives its own kind of site,
 /// to hold what is known before the kernel runs.
 struct Site {
-  /// "file:line:column", then a line for each call that led there; or empty.
-  const char *location = "";
+  /// "file:line:column", then a line for each call that led there.
+  const char *location = UnknownLocation;
   /// The instruction's name. Equal names are the same pointer.
   const char *what = "";
 };

@@ -1,6 +1,6 @@
 //===- Memory.cpp - Checked accesses to memory ----------------------------===//
 //
-// Every access passes through `resolve`, which is therefore the one place that
+// Every access passes through `locate`, which is therefore the one place that
 // keeps a kernel away from the rest of the process.
 //
 //===----------------------------------------------------------------------===//
@@ -9,7 +9,9 @@
 
 #include "Program.h"
 
-#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <bit>
 
 using namespace llvm;
 
@@ -27,28 +29,97 @@ bool fits(uint64_t offset, uint64_t bytes, uint64_t size) {
                            problem);
 }
 
-[[noreturn]] void failOutsideArguments(Thread &thread, const Site &site,
-                                       uint64_t address, uint64_t bytes) {
-  const runtime::ArgumentSpan *nearest = nullptr;
-  uint64_t least = uint64_t(1) << 36;
-  for (const auto &span : thread.program->launch->config.spans) {
-    uint64_t distance = address < span.begin  ? span.begin - address
-                        : address >= span.end ? address - span.end
-                                              : 0;
-    if (distance < least) {
-      least = distance;
-      nearest = &span;
-    }
+/// Where an access lands.
+struct Place {
+  /// Generic stands for constant memory.
+  Space space;
+  uint8_t *host;
+  /// Within shared memory.
+  uint32_t offset = 0;
+};
+
+bool inWindow(uint64_t address, uint64_t window) {
+  return (address - window) >> 32 == 0;
+}
+
+uint8_t *locateGlobal(Thread &thread, const Site &site, Access access,
+                      Pointer pointer, bool writes) {
+  const Arguments &arguments = thread.program->launch->arguments;
+  const runtime::ArgumentSpan *span = arguments.find(pointer, access.bytes);
+  if (!span)
+    failAccess(thread, site, access.bytes,
+               formatv("is out of bounds: address {0:x} is in no argument",
+                       pointer.address));
+  if (!Arguments::holds(*span, pointer.address, access.bytes))
+    failAccess(thread, site, access.bytes,
+               "is out of bounds: it reaches " +
+                   arguments.describeOverrun(*span, pointer.address));
+  if (pointer.address & (access.alignment - 1))
+    failAccess(thread, site, access.bytes,
+               formatv("is misaligned: address {0:x}, at {1}, is not a "
+                       "multiple of {2}",
+                       pointer.address, arguments.describe(pointer),
+                       access.alignment));
+  if (writes && span->readOnly)
+    failAccess(thread, site, access.bytes,
+               "writes to " + arguments.describe(pointer) +
+                   ", which is read-only");
+  return std::bit_cast<uint8_t *>(pointer.address);
+}
+
+Place locate(Thread &thread, const Site &site, Access access, Pointer pointer,
+             bool writes) {
+  Program &program = *thread.program;
+  const Kernel &kernel = program.launch->kernel;
+  uint64_t address = pointer.address;
+  if (access.space == Space::Generic) {
+    access.space = inWindow(address, SharedWindow)  ? Space::Shared
+                   : inWindow(address, LocalWindow) ? Space::Local
+                                                    : Space::Global;
+    address -= windowOf(access.space);
   }
-  if (!nearest)
-    failAccess(thread, site, bytes,
-               "is out of bounds: address 0x" + Twine::utohexstr(address) +
-                   " is in no argument");
-  failAccess(thread, site, bytes,
-             "is out of bounds: it starts at byte " +
-                 Twine(int64_t(address - nearest->begin)) + " of '" +
-                 nearest->name + "', which has " +
-                 Twine(nearest->end - nearest->begin) + " bytes");
+  if (access.space == Space::Global && !inWindow(address, ConstantWindow))
+    return {Space::Global, locateGlobal(thread, site, access, pointer, writes)};
+  if (address & (access.alignment - 1))
+    failAccess(thread, site, access.bytes,
+               formatv("is misaligned: address {0:x} is not a multiple of {1}",
+                       address, access.alignment));
+
+  auto within = [&](const char *memory, uint64_t offset, uint64_t size) {
+    if (!fits(offset, access.bytes, size))
+      failAccess(thread, site, access.bytes,
+                 "is out of bounds: it starts at byte " +
+                     Twine(int64_t(offset)) + " of " + memory +
+                     " memory, which has " + Twine(size) + " bytes");
+    return offset;
+  };
+  if (access.space == Space::Shared) {
+    uint32_t offset =
+        within("shared", address - SharedBase, program.shared.size());
+    return {Space::Shared, program.shared.data() + offset, offset};
+  }
+  if (access.space == Space::Local)
+    return {Space::Local, program.local.data() +
+                              thread.index * kernel.localBytes +
+                              within("local", address, kernel.localBytes)};
+  if (writes)
+    failAccess(thread, site, access.bytes, "writes to constant memory");
+  return {Space::Generic, const_cast<uint8_t *>(kernel.constants.data()) +
+                              within("constant", address - ConstantWindow,
+                                     kernel.constants.size())};
+}
+
+void count(Thread &thread, const Site &site, Place place, uint64_t bytes) {
+  std::optional<Counters> &counters = thread.program->counters;
+  if (counters && place.space == Space::Shared)
+    counters->addAccess(thread, site, place.space, place.offset, bytes);
+  else if (counters && place.space == Space::Global)
+    counters->addAccess(thread, site, place.space,
+                        std::bit_cast<uint64_t>(place.host), bytes);
+}
+
+SharedHistory::Origin byThread(Thread &thread, const Site &site) {
+  return {thread, site, Engine::Thread, thread.knows.now()};
 }
 
 /// `memcpy`, with the usual sizes inline.
@@ -107,145 +178,189 @@ T combine(const AtomicSite &site, T old, T value, T expected) {
   return evaluate(site.arithmetic, old, value);
 }
 
+/// Gives the old value and the new.
 template <typename T>
-T update(const AtomicSite &site, uint8_t *place, T value, T expected) {
+std::pair<uint64_t, uint64_t> update(const AtomicSite &site, uint8_t *place,
+                                     uint64_t value, uint64_t expected) {
   std::atomic_ref<T> cell(*reinterpret_cast<T *>(place));
-  T old = cell.load();
-  while (!cell.compare_exchange_weak(old, combine(site, old, value, expected)))
-    ;
-  return old;
+  for (T old = cell.load();;)
+    if (T next = combine<T>(site, old, value, expected);
+        cell.compare_exchange_weak(old, next))
+      return {old, next};
+}
+
+/// Stores to memory that only this program sees.
+void storeOwn(Program &program, uint8_t *place, const void *data,
+              uint64_t bytes) {
+  if (std::memcmp(place, data, bytes) == 0)
+    return;
+  program.progress.noteChange();
+  std::memmove(place, data, bytes);
 }
 
 } // namespace
 
-uint8_t *resolve(Thread &thread, const Site &site, Access access,
-                 uint64_t address, bool writes) {
-  Program &program = *thread.program;
-  const Kernel &kernel = program.launch->kernel;
-  auto inWindow = [&](uint64_t window) {
-    return (address - window) >> 32 == 0;
-  };
-  if (access.space == Space::Generic) {
-    access.space = inWindow(SharedWindow)  ? Space::Shared
-                   : inWindow(LocalWindow) ? Space::Local
-                                           : Space::Global;
-    address -= windowOf(access.space);
-  }
-  if (address & (access.alignment - 1))
-    failAccess(thread, site, access.bytes,
-               "is misaligned: address 0x" + Twine::utohexstr(address) +
-                   " is not a multiple of " + Twine(access.alignment));
-
-  auto within = [&](const char *memory, uint64_t offset, uint64_t size) {
-    if (!fits(offset, access.bytes, size))
-      failAccess(thread, site, access.bytes,
-                 "is out of bounds: it starts at byte " +
-                     Twine(int64_t(offset)) + " of " + memory +
-                     " memory, which has " + Twine(size) + " bytes");
-    return offset;
-  };
-  if (access.space == Space::Shared)
-    return program.shared.data() +
-           within("shared", address - SharedBase, program.shared.size());
-  if (access.space == Space::Local)
-    return program.local.data() + thread.index * kernel.localBytes +
-           within("local", address, kernel.localBytes);
-  const runtime::ArgumentSpan *readOnly = nullptr;
-  for (const runtime::ArgumentSpan &span : program.launch->config.spans)
-    if (fits(address - span.begin, access.bytes, span.end - span.begin)) {
-      if (!writes || !span.readOnly)
-        return reinterpret_cast<uint8_t *>(address);
-      readOnly = &span;
-    }
-  if (readOnly)
-    failAccess(thread, site, access.bytes,
-               "writes to '" + readOnly->name + "', which is read-only");
-  if (!inWindow(ConstantWindow))
-    failOutsideArguments(thread, site, address, access.bytes);
-  if (writes)
-    failAccess(thread, site, access.bytes, "writes to constant memory");
-  return const_cast<uint8_t *>(kernel.constants.data()) +
-         within("constant", address - ConstantWindow, kernel.constants.size());
+const uint8_t *readBytes(Thread &thread, const Site &site, Access access,
+                         Pointer pointer) {
+  SharedHistory &history = thread.program->history;
+  Place place = locate(thread, site, access, pointer, false);
+  count(thread, site, place, access.bytes);
+  if (place.space == Space::Global)
+    thread.loops.noteRead(pointer);
+  else if (place.space == Space::Shared && access.isStrong)
+    history.accessStrongly(byThread(thread, site), place.offset, access.bytes,
+                           /*reads=*/true, /*writes=*/false);
+  else if (place.space == Space::Shared)
+    history.read(byThread(thread, site), place.offset, access.bytes);
+  return place.host;
 }
 
-uint64_t loadScalar(Thread &thread, const AccessSite &site, uint64_t address) {
-  const uint8_t *place = resolve(thread, site, site.access, address, false);
+void writeBytes(Thread &thread, const Site &site, Access access,
+                Pointer pointer, const void *data) {
+  Program &program = *thread.program;
+  Place place = locate(thread, site, access, pointer, true);
+  count(thread, site, place, access.bytes);
+  const auto *bytes = static_cast<const uint8_t *>(data);
+  if (place.space == Space::Global) {
+    GlobalWrites &writes = program.launch->writes;
+    program.progress.noteGlobalChange();
+    if (!access.isStrong)
+      return writes.write(program.writer, site, pointer, bytes, access.bytes);
+    writes.release(program.writer);
+    return copy(place.host, data, access.bytes);
+  }
+  if (place.space == Space::Shared && access.isStrong)
+    program.history.accessStrongly(byThread(thread, site), place.offset,
+                                   access.bytes, /*reads=*/false,
+                                   /*writes=*/true);
+  else if (place.space == Space::Shared)
+    program.history.write(byThread(thread, site), place.offset,
+                          {bytes, access.bytes});
+  storeOwn(program, place.host, data, access.bytes);
+}
+
+const uint8_t *readForProduct(Thread &thread, const Site &site,
+                              uint64_t address, uint64_t bytes) {
+  Place place =
+      locate(thread, site, {Space::Shared, bytes, bytes}, {address}, false);
+  thread.program->history.read(
+      {thread, site, Engine::Products, thread.warp->products.openGroup()},
+      place.offset, bytes);
+  return place.host;
+}
+
+static void load(Thread &thread, const AccessSite &site, Pointer pointer,
+                 void *target) {
+  copy(target, readBytes(thread, site, site.access, pointer),
+       site.access.bytes);
+  if (site.access.isStrong)
+    thread.program->launch->writes.acquire(thread.program->writer);
+}
+
+uint64_t loadScalar(Thread &thread, const AccessSite &site, uint64_t address,
+                    uint64_t origin) {
   uint64_t value = 0;
-  copy(&value, place, site.access.bytes);
+  load(thread, site, {address, origin}, &value);
   return value;
 }
 
 void storeScalar(Thread &thread, const AccessSite &site, uint64_t address,
-                 uint64_t value) {
-  copy(resolve(thread, site, site.access, address, true), &value,
-       site.access.bytes);
+                 uint64_t origin, uint64_t value) {
+  writeBytes(thread, site, site.access, {address, origin}, &value);
 }
 
-void loadVector(Thread &thread, const AccessSite &site, uint64_t address) {
-  copy(thread.exchange, resolve(thread, site, site.access, address, false),
-       site.access.bytes);
+void loadVector(Thread &thread, const AccessSite &site, uint64_t address,
+                uint64_t origin) {
+  load(thread, site, {address, origin}, thread.exchange);
 }
 
-void storeVector(Thread &thread, const AccessSite &site, uint64_t address) {
-  copy(resolve(thread, site, site.access, address, true), thread.exchange,
-       site.access.bytes);
+void storeVector(Thread &thread, const AccessSite &site, uint64_t address,
+                 uint64_t origin) {
+  writeBytes(thread, site, site.access, {address, origin}, thread.exchange);
 }
 
 uint64_t updateAtomically(Thread &thread, const AtomicSite &site,
-                          uint64_t address, uint64_t value, uint64_t expected) {
-  uint8_t *place = resolve(thread, site, site.access, address, true);
-  switch (site.access.bytes) {
-  case 1:
-    return update<uint8_t>(site, place, value, expected);
-  case 2:
-    return update<uint16_t>(site, place, value, expected);
-  case 4:
-    return update<uint32_t>(site, place, value, expected);
-  default:
-    return update<uint64_t>(site, place, value, expected);
+                          uint64_t address, uint64_t origin, uint64_t value,
+                          uint64_t expected) {
+  Program &program = *thread.program;
+  GlobalWrites &writes = program.launch->writes;
+  uint64_t bytes = site.access.bytes;
+  Place place = locate(thread, site, site.access, {address, origin}, true);
+  count(thread, site, place, bytes);
+  bool isGlobal = place.space == Space::Global;
+  if (isGlobal)
+    writes.release(program.writer);
+  else if (place.space == Space::Shared)
+    program.history.accessStrongly(byThread(thread, site), place.offset, bytes,
+                                   /*reads=*/true, /*writes=*/true);
+  auto *function = bytes == 1   ? update<uint8_t>
+                   : bytes == 2 ? update<uint16_t>
+                   : bytes == 4 ? update<uint32_t>
+                                : update<uint64_t>;
+  auto [old, next] = function(site, place.host, value, expected);
+  if (isGlobal) {
+    writes.acquire(program.writer);
+    thread.loops.noteRead({address, origin});
   }
+  if (old != next && isGlobal)
+    program.progress.noteGlobalChange();
+  else if (old != next)
+    program.progress.noteChange();
+  return old;
 }
 
 void moveBytes(Thread &thread, const Site &site, uint64_t target,
                uint64_t source, uint64_t bytes) {
   Access access{Space::Generic, bytes, 1};
   if (bytes)
-    std::memmove(resolve(thread, site, access, target, true),
-                 resolve(thread, site, access, source, false), bytes);
+    writeBytes(thread, site, access, {target},
+               readBytes(thread, site, access, {source}));
 }
 
 void fillBytes(Thread &thread, const Site &site, uint64_t target,
                uint64_t value, uint64_t bytes) {
   if (bytes)
-    std::memset(resolve(thread, site, {Space::Generic, bytes, 1}, target, true),
-                int(value), bytes);
+    locate(thread, site, {Space::Generic, bytes, 1}, {target}, true);
+  std::array<uint8_t, 256> run;
+  run.fill(value);
+  for (uint64_t done = 0; done < bytes; done += run.size())
+    writeBytes(thread, site,
+               {Space::Generic, std::min(run.size(), bytes - done), 1},
+               {target + done}, run.data());
 }
 
+void fenceProxies(Thread &thread, const Site &) { thread.knows.fence(); }
+
 void startCopy(Thread &thread, const AccessSite &site, uint64_t target,
-               uint64_t source, uint64_t sourceBytes) {
+               uint64_t source, uint64_t origin, uint64_t sourceBytes) {
   uint64_t bytes = site.access.bytes;
   if (sourceBytes > bytes)
     failAccess(thread, site, bytes,
                "has a source size of " + Twine(sourceBytes));
-  AsyncCopy work{resolve(thread, site, site.access, target, true), nullptr,
-                 uint32_t(bytes), uint32_t(sourceBytes)};
-  if (sourceBytes)
-    work.source = resolve(thread, site, {Space::Global, sourceBytes, bytes},
-                          source, false);
-  std::memset(work.target, Poison, bytes);
+  Place place = locate(thread, site, site.access, {target}, true);
+  count(thread, site, place, bytes);
+  AsyncCopy work{place.host, nullptr, uint32_t(sourceBytes)};
+  std::array<uint8_t, 16> data{};
+  if (sourceBytes) {
+    work.source = readBytes(thread, site, {Space::Global, sourceBytes, bytes},
+                            {source, origin});
+    copy(data.data(), work.source, sourceBytes);
+  }
+  thread.program->history.write(
+      {thread, site, Engine::Copies, thread.copies.openGroup()}, place.offset,
+      {data.data(), bytes});
+  storeOwn(*thread.program, place.host, data.data(), bytes);
   thread.copies.add(work);
 }
 
 void commitCopies(Thread &thread, const Site &) { thread.copies.commit(); }
 
 void awaitCopies(Thread &thread, const Site &, uint64_t pendingGroups) {
-  for (const AsyncCopy &work : thread.copies.due(pendingGroups)) {
-    if (work.sourceBytes < work.bytes)
-      std::memset(work.target, 0, work.bytes);
-    if (work.sourceBytes)
-      copy(work.target, work.source, work.sourceBytes);
-  }
+  for (const AsyncCopy &work : thread.copies.due(pendingGroups))
+    if (work.bytes)
+      storeOwn(*thread.program, work.target, work.source, work.bytes);
   thread.copies.retire(pendingGroups);
+  thread.knows.complete(Engine::Copies, thread.copies.retiredGroups());
 }
 
 } // namespace tilewright::simulator

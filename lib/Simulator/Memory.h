@@ -7,6 +7,7 @@
 #ifndef TILEWRIGHT_SIMULATOR_MEMORY_H
 #define TILEWRIGHT_SIMULATOR_MEMORY_H
 
+#include "Arguments.h"
 #include "Kernel.h"
 #include "Numbers.h"
 
@@ -17,6 +18,8 @@ struct Access {
   uint64_t bytes;
   /// A power of two.
   uint64_t alignment;
+  /// Atomic or volatile.
+  bool isStrong = false;
 };
 
 struct AccessSite : Site {
@@ -46,32 +49,44 @@ struct AtomicSite : AccessSite {
   FloatInstruction arithmetic;
 };
 
-/// The host address of an access by `thread`. Ends the program if the access is
-/// misaligned or out of bounds.
-uint8_t *resolve(Thread &thread, const Site &site, Access access,
-                 uint64_t address, bool writes);
+/// These end the program if the access is misaligned, out of bounds or in a
+/// race. A read gives the host's address of the bytes.
+const uint8_t *readBytes(Thread &thread, const Site &site, Access access,
+                         Pointer pointer);
+void writeBytes(Thread &thread, const Site &site, Access access,
+                Pointer pointer, const void *data);
+/// A read of shared memory by the matrix instruction that the warp is issuing.
+const uint8_t *readForProduct(Thread &thread, const Site &site,
+                              uint64_t address, uint64_t bytes);
+
+// An `origin` is that of a `Pointer`.
 
 /// Move at most eight bytes, as a value.
-uint64_t loadScalar(Thread &thread, const AccessSite &site, uint64_t address);
+uint64_t loadScalar(Thread &thread, const AccessSite &site, uint64_t address,
+                    uint64_t origin);
 void storeScalar(Thread &thread, const AccessSite &site, uint64_t address,
-                 uint64_t value);
+                 uint64_t origin, uint64_t value);
 /// Move the start of the thread's exchange buffer.
-void loadVector(Thread &thread, const AccessSite &site, uint64_t address);
-void storeVector(Thread &thread, const AccessSite &site, uint64_t address);
+void loadVector(Thread &thread, const AccessSite &site, uint64_t address,
+                uint64_t origin);
+void storeVector(Thread &thread, const AccessSite &site, uint64_t address,
+                 uint64_t origin);
 /// Returns the old value. `expected` is for `AtomicOp::CompareExchange`.
 uint64_t updateAtomically(Thread &thread, const AtomicSite &site,
-                          uint64_t address, uint64_t value, uint64_t expected);
+                          uint64_t address, uint64_t origin, uint64_t value,
+                          uint64_t expected);
 /// `memmove` and `memset` on generic addresses.
 void moveBytes(Thread &thread, const Site &site, uint64_t target,
                uint64_t source, uint64_t bytes);
 void fillBytes(Thread &thread, const Site &site, uint64_t target,
                uint64_t value, uint64_t bytes);
+/// `fence.proxy.async`.
+void fenceProxies(Thread &thread, const Site &site);
 
-/// Starts a copy from global to shared memory. The target holds poison until
-/// the wait that covers the copy, so both an early read and an early refill
-/// show.
+/// Starts a copy from global to shared memory. What stays there is the source
+/// as it is at the wait that covers the copy, the latest that the rules allow.
 void startCopy(Thread &thread, const AccessSite &site, uint64_t target,
-               uint64_t source, uint64_t sourceBytes);
+               uint64_t source, uint64_t origin, uint64_t sourceBytes);
 void commitCopies(Thread &thread, const Site &site);
 void awaitCopies(Thread &thread, const Site &site, uint64_t pendingGroups);
 

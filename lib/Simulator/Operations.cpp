@@ -47,9 +47,8 @@ Value *emitCast(Emitter &emit, unsigned opcode, Type *from, Type *to,
   }
   case Instruction::AddrSpaceCast:
     return emit.resize(
-        emit.builder.CreateAdd(emit.resize(value, 64),
-                               emit.builder.getInt64(windowOf(spaceOf(from)) -
-                                                     windowOf(spaceOf(to)))),
+        emit.displace(emit.resize(value, 64),
+                      windowOf(spaceOf(from)) - windowOf(spaceOf(to))),
         width);
   default:
     return emit.resize(value, width, opcode == Instruction::SExt);
@@ -73,7 +72,7 @@ Value *emitAddress(Emitter &emit, const DataLayout &layout, Operator &op,
     address = emit.builder.CreateAdd(address, offset);
     ++type;
   }
-  return address;
+  return emit.derive(address, operands.front());
 }
 
 /// The position, among an aggregate's scalars, of the member at `indices`.
@@ -93,12 +92,6 @@ size_t positionOf(Type *type, ArrayRef<unsigned> indices,
     type = type->getStructElementType(index);
   }
   return position;
-}
-
-Value *displace(Emitter &emit, Value *address, uint64_t offset) {
-  return offset ? emit.builder.CreateAdd(
-                      address, emit.constant(widthOf(address), offset))
-                : address;
 }
 
 /// Visits each scalar or vector in `type`, with its offset in memory.
@@ -126,8 +119,9 @@ Values emitLoad(Emitter &emit, const DataLayout &layout, LoadInst &load,
       load.getType(), layout, 0, [&](const Widths &widths, uint64_t offset) {
         values.append(emit.load(
             spaceOf(load.getPointerOperandType()),
-            displace(emit, address, offset), widths.front(), widths.size(),
-            commonAlignment(load.getAlign(), offset).value()));
+            emit.displace(address, offset), widths.front(), widths.size(),
+            commonAlignment(load.getAlign(), offset).value(),
+            !load.isSimple()));
       });
   return values;
 }
@@ -137,9 +131,10 @@ void emitStore(Emitter &emit, const DataLayout &layout, StoreInst &store,
   forEachPart(store.getValueOperand()->getType(), layout, 0,
               [&](const Widths &widths, uint64_t offset) {
                 emit.store(spaceOf(store.getPointerOperandType()),
-                           displace(emit, address, offset),
+                           emit.displace(address, offset),
                            values.take_front(widths.size()),
-                           commonAlignment(store.getAlign(), offset).value());
+                           commonAlignment(store.getAlign(), offset).value(),
+                           !store.isSimple());
                 values = values.drop_front(widths.size());
               });
 }
@@ -173,7 +168,7 @@ std::optional<Values> emitAtomic(Emitter &emit, AtomicRMWInst &update,
     for (auto [i, value] : enumerate(values))
       old.push_back(
           emit.atomic(spaceOf(update.getPointerOperand()->getType()),
-                      displace(emit, address, i * widthOf(value) / 8), row.to,
+                      emit.displace(address, i * widthOf(value) / 8), row.to,
                       {row.arithmetic, formatOf(update.getType())}, value));
     return old;
   }

@@ -2,16 +2,15 @@
 //
 // Fibers hand over to each other directly. Control returns to the host's stack
 // when no thread can run: all have exited, one has failed, or they deadlock.
+// It also returns at the end of a slice.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Program.h"
 
-#include "llvm/ADT/MapVector.h"
-#include "llvm/Support/FormatVariadic.h"
+#include "Reports.h"
 
 #include <bit>
-#include <thread>
 
 using namespace llvm;
 
@@ -19,18 +18,24 @@ namespace tilewright::simulator {
 
 /// Room for the models' own frames.
 static constexpr size_t ModelStackBytes = 96 * 1024;
-static constexpr unsigned IterationsPerYield = 4096;
-/// How long a program may go on after a later one has failed. It may find an
-/// earlier fault, but it may also be spinning on the one that failed.
-static constexpr unsigned YieldsAfterFailure = 4096;
+static constexpr unsigned PollsPerYield = 4096, PollsPerClockRead = 256;
 
-static uint64_t bitOf(const Thread &thread) {
-  return uint64_t(1) << thread.lane;
+std::array<uint32_t, 3> Launch::idOf(uint64_t index) const {
+  std::array<uint32_t, 3> id{};
+  for (auto [coordinate, extent] : zip(id, config.grid)) {
+    coordinate = index % extent;
+    index /= extent;
+  }
+  return id;
 }
 
-static StringRef lineOf(const Site &site) {
-  return *site.location ? StringRef(site.location).split('\n').first
-                        : "<unknown location>";
+uint64_t Program::estimateBytes(const Launch &launch) {
+  // Most of a stack is never touched. Shared memory has its history beside it.
+  constexpr uint64_t TouchedStackBytes = 6144, BytesPerSharedByte = 16;
+  return launch.config.threads *
+             (sizeof(Thread) + TouchedStackBytes + launch.kernel.localBytes +
+              launch.kernel.stackBytes / 8) +
+         launch.config.sharedBytes * BytesPerSharedByte;
 }
 
 Error Program::prepare(Launch &next) {
@@ -48,6 +53,9 @@ Error Program::prepare(Launch &next) {
     thread.warp = &warps[i / kernel.warpSize];
     thread.warp->lanes = &thread - thread.lane;
   }
+  counters.reset();
+  if (next.inspection.wantsCounts)
+    counters.emplace();
   return stacks.reserve(count, kernel.stackBytes + ModelStackBytes);
 }
 
@@ -55,16 +63,22 @@ void Program::reset() {
   auto resetBarrier = [](Barrier &barrier) {
     barrier.arrived = 0;
     barrier.waiters.clear();
+    barrier.signal.take();
   };
   for_each(barriers, resetBarrier);
   for (Warp &warp : warps) {
     warp.live = warp.ready = warp.yielded = warp.meeting = 0;
-    warp.reads.clear();
+    warp.products.clear();
     resetBarrier(warp.group);
   }
+  ClockRef start = tracksOrder() ? new Clock(threads.size()) : nullptr;
+  history.reset(shared, start);
+  exited.take();
   for (Thread &thread : threads) {
-    thread.warp->ready = thread.warp->live |= bitOf(thread);
-    thread.iterations = 0;
+    thread.warp->ready = thread.warp->live |= thread.bit();
+    thread.trips = thread.polls = 0;
+    thread.knows.reset(thread.index, thread.index - thread.lane, start);
+    thread.loops = {};
     thread.copies.clear();
     thread.fiber = stacks.create(
         thread.index,
@@ -79,69 +93,97 @@ void Program::reset() {
   fill(shared, Poison);
   fill(local, Poison);
   liveThreads = threads.size();
-  yieldsSinceFailure = 0;
-  abandoned = false;
+  writer = {uint32_t(index)};
   report.clear();
-}
-
-std::string Program::run(uint64_t next) {
-  index = next;
-  for (auto [coordinate, extent] : zip(id, launch->config.grid)) {
-    coordinate = next % extent;
-    next /= extent;
-  }
-  reset();
   current = &threads.front();
-  tilewrightSwitchFiber(&host, current->fiber);
-  if (abandoned)
-    return report;
-  if (liveThreads)
-    return describeDeadlock();
-  for (Warp &warp : warps)
-    if (!warp.reads.all().empty())
-      return describe(*warp.reads.all().front().site, *warp.lanes,
-                      Twine(warp.reads.all().front().site->what) +
-                          " is still in flight when the program ends");
-  return {};
 }
 
-Thread *Program::pickThread() {
+void Program::assign(uint64_t next) {
+  index = next;
+  id = launch->idOf(next);
+  current = nullptr;
+}
+
+Program::Status Program::resume() {
+  if (!current)
+    reset();
+  progress.startSlice();
+  progress.noteRun(current->loops);
+  seemsToWait = false;
+  sliceEnd = std::chrono::steady_clock::now() + SliceTime;
+  tilewrightSwitchFiber(&host, current->fiber);
+  // A suspicion may not outlast a wait, which could be its own effect.
+  if (!report.empty() && status != Status::Preempted)
+    return Status::Failed;
+  if (status != Status::Finished)
+    return status;
+  if (counters)
+    counters->flush();
+  if (liveThreads)
+    report = describeDeadlock(*this);
+  for (Warp &warp : warps)
+    if (ArrayRef<AsyncProduct> left = warp.products.all();
+        report.empty() && !left.empty())
+      report = describeFault(*left.front().site, *warp.lanes,
+                             Twine(left.front().site->what) +
+                                 " is still in flight when the program ends");
+  return report.empty() ? Status::Finished : Status::Failed;
+}
+
+Thread *Program::pickThread() const {
   size_t first = current->warp - warps.data();
-  for (bool wake : {false, true}) {
-    if (wake)
-      for (Warp &warp : warps)
-        warp.ready |= std::exchange(warp.yielded, 0);
-    for (size_t i = first; i < first + warps.size(); ++i) {
-      Warp &warp = warps[i < warps.size() ? i : i - warps.size()];
-      if (warp.ready)
-        return warp.lanes + std::countr_zero(warp.ready);
-    }
+  for (size_t i = first; i < first + warps.size(); ++i) {
+    const Warp &warp = warps[i < warps.size() ? i : i - warps.size()];
+    if (warp.ready)
+      return warp.lanes + std::countr_zero(warp.ready);
   }
   return nullptr;
 }
 
+bool Program::isStuck() const {
+  return all_of(threads, [&](const Thread &thread) {
+    return !thread.isLive() || progress.isIdle(thread.loops) ||
+           !progress.hasRun(thread.loops);
+  });
+}
+
 void Program::suspend() {
   Thread *self = current;
-  self->warp->ready &= ~bitOf(*self);
-  current = pickThread();
-  if (current != self)
-    tilewrightSwitchFiber(&self->fiber, current ? current->fiber : host);
+  self->warp->ready &= ~self->bit();
+  Thread *next = pickThread();
+  if (!next) {
+    for (Warp &warp : warps)
+      warp.ready |= std::exchange(warp.yielded, 0);
+    next = pickThread();
+    if (!next)
+      return leave(Status::Finished, self);
+    if (seemsToWait)
+      return leave(isStuck() ? Status::Stuck : Status::Waiting, next);
+  }
+  current = next;
+  progress.noteRun(next->loops);
+  if (next != self)
+    tilewrightSwitchFiber(&self->fiber, next->fiber);
+}
+
+void Program::leave(Status why, Thread *next) {
+  status = why;
+  tilewrightSwitchFiber(&std::exchange(current, next)->fiber, host);
 }
 
 void Program::abandon() {
-  abandoned = true;
-  tilewrightSwitchFiber(&current->fiber, host);
+  leave(Status::Failed, current);
   llvm_unreachable("an abandoned program is never resumed");
 }
 
 bool Program::meet(const Site &site, uint64_t lanes) {
   Thread &self = *current;
   Warp &warp = *self.warp;
-  if (!(lanes & bitOf(self)))
+  if (!(lanes & self.bit()))
     fail(site, self,
          Twine(site.what) + " is run by a lane that its mask leaves out");
   self.waitingAt = &site;
-  warp.meeting |= bitOf(self);
+  warp.meeting |= self.bit();
   do {
     uint64_t needed = lanes & warp.live;
     bool complete = (warp.meeting & needed) == needed;
@@ -154,15 +196,36 @@ bool Program::meet(const Site &site, uint64_t lanes) {
       return true;
     }
     suspend();
-  } while (warp.meeting & bitOf(self));
+  } while (warp.meeting & self.bit());
   return false;
 }
 
-bool Program::releaseIfFull(Barrier &barrier) {
-  if (barrier.arrived < (barrier.expected ? barrier.expected : liveThreads))
-    return false;
+void Program::orderWaiters(Barrier &barrier) {
+  if (!barrier.expected)
+    barrier.signal.include(exited);
+  ClockRef clock = barrier.signal.take();
   for (Thread *waiter : barrier.waiters)
-    waiter->warp->ready |= bitOf(*waiter);
+    waiter->knows.adopt(clock);
+  if (barrier.waiters.size() == liveThreads)
+    history.settle(std::move(clock));
+}
+
+bool Program::releaseIfFull(Barrier &barrier) {
+  if (barrier.arrived < threadsFor(barrier))
+    return false;
+  if (barrier.ordersMemory) {
+    bool isWhole = barrier.waiters.size() == liveThreads;
+    if (isWhole && !report.empty())
+      abandon();
+    if (tracksOrder())
+      orderWaiters(barrier);
+    if (counters)
+      ++counters->at(*barrier.site).barriers;
+    if (counters && isWhole)
+      counters->flush();
+  }
+  for (Thread *waiter : barrier.waiters)
+    waiter->warp->ready |= waiter->bit();
   barrier.waiters.clear();
   barrier.arrived = 0;
   return true;
@@ -170,36 +233,45 @@ bool Program::releaseIfFull(Barrier &barrier) {
 
 bool Program::arrive(const Site &site, Barrier &barrier, unsigned expected,
                      bool waits) {
-  barrier.expected = expected;
-  ++barrier.arrived;
-  if (releaseIfFull(barrier))
-    return true;
+  if (barrier.arrived++ == 0) {
+    barrier.expected = expected;
+    barrier.site = &site;
+  }
+  if (barrier.ordersMemory && tracksOrder())
+    barrier.signal.release(current->knows);
   if (waits) {
     current->waitingAt = &site;
     barrier.waiters.push_back(current);
-    suspend();
+  } else {
+    // The barrier's count may differ after each trip of a loop.
+    progress.noteChange();
   }
+  if (releaseIfFull(barrier))
+    return true;
+  if (waits)
+    suspend();
   return false;
 }
 
-void Program::poll() {
-  if (++current->iterations % IterationsPerYield)
-    return;
-  uint64_t failure = launch->firstFailure.load(std::memory_order_relaxed);
-  if (failure < index ||
-      (failure != UINT64_MAX && ++yieldsSinceFailure > YieldsAfterFailure))
-    abandon();
-  // The program that holds a lock may be waiting for this core.
-  if (current->index == 0)
-    std::this_thread::yield();
-  current->warp->yielded |= bitOf(*current);
-  suspend();
+void Program::poll(const Site &site, bool advanced) {
+  bool waits = progress.endTrip(current->loops, site, advanced);
+  seemsToWait |= waits;
+  if (waits || ++current->polls % PollsPerYield == 0) {
+    current->warp->yielded |= current->bit();
+    suspend();
+  }
+  if (++polls % PollsPerClockRead == 0 &&
+      std::chrono::steady_clock::now() > sliceEnd)
+    leave(Status::Preempted, current);
 }
 
 void Program::exitThread() {
   Warp &warp = *current->warp;
-  warp.live &= ~bitOf(*current);
+  warp.live &= ~current->bit();
   --liveThreads;
+  progress.noteChange();
+  if (tracksOrder())
+    exited.release(current->knows);
   // Nobody waits for a thread that has exited.
   warp.ready |= warp.meeting;
   for (Barrier &barrier : barriers)
@@ -209,34 +281,27 @@ void Program::exitThread() {
   llvm_unreachable("a thread that has exited is never resumed");
 }
 
-void Program::fail(const Site &site, const Thread &thread,
-                   const Twine &message) {
-  report = describe(site, thread, message);
+void Program::suspect(const Site &site, const Thread &thread,
+                      const Twine &message) {
+  if (report.empty())
+    report = describeFault(site, thread, message);
+}
+
+void Program::fail(const Site &site, const Thread &thread, const Twine &message,
+                   const Twine &note) {
+  if (report.empty())
+    report = describeFault(site, thread, message) +
+             (note.isTriviallyEmpty() ? "" : "\n") + note.str();
   abandon();
 }
 
-std::string Program::describe(const Site &site, const Thread &thread,
-                              const Twine &message) const {
-  StringRef callers = StringRef(site.location).split('\n').second;
-  return formatv("{0}: error: {1}\nnote: in thread {2} of program ({3}, {4}, "
-                 "{5}) of '{6}'{7}{8}",
-                 lineOf(site), message.str(), thread.index, id[0], id[1], id[2],
-                 launch->kernel.name, callers.empty() ? "" : "\n", callers);
-}
-
-std::string Program::describeDeadlock() const {
-  MapVector<const Site *, SmallVector<const Thread *>> waiters;
-  for (const Thread &thread : threads)
-    if (thread.warp->live & bitOf(thread))
-      waiters[thread.waitingAt].push_back(&thread);
-  std::string text =
-      describe(*waiters.front().first, *waiters.front().second.front(),
-               "deadlock: every thread that is left waits for another");
-  for (auto &[site, group] : waiters)
-    text +=
-        formatv("\nnote: {0} thread(s), from thread {1}, wait in {2} at {3}",
-                group.size(), group.front()->index, site->what, lineOf(*site));
-  return text;
+void Program::failWithWaits(const Site &site, const Thread &thread,
+                            const Twine &message) {
+  current->waitingAt = &site;
+  current->warp->ready &= ~current->bit();
+  if (report.empty())
+    report = describeFault(site, thread, message) + describeWaits(*this);
+  abandon();
 }
 
 } // namespace tilewright::simulator

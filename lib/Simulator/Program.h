@@ -1,19 +1,21 @@
 //===- Program.h - The threads of one running program -----------*- C++ -*-===//
 //
-// A program (a CTA) runs on one host thread, with a fiber for each GPU thread.
-// A fiber runs until it has to wait, and a warp as far ahead of the others as
-// it can, so that a missing barrier tends to show. The order is deterministic.
+// A program (a CTA) runs on one host thread at a time, with a fiber for each
+// GPU thread. A fiber runs until it has to wait, in an order that is
+// deterministic.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TILEWRIGHT_SIMULATOR_PROGRAM_H
 #define TILEWRIGHT_SIMULATOR_PROGRAM_H
 
+#include "Counters.h"
 #include "Fiber.h"
-#include "Kernel.h"
-#include "tilewright/Runtime/Device.h"
+#include "GlobalWrites.h"
+#include "Progress.h"
+#include "SharedHistory.h"
 
-#include <atomic>
+#include <chrono>
 
 namespace tilewright::simulator {
 
@@ -22,13 +24,18 @@ class Program;
 /// Fills memory that holds no defined value. It is NaN in every float format.
 constexpr uint8_t Poison = 0xFF;
 
+/// How long a program runs before it returns to its host thread.
+constexpr std::chrono::milliseconds SliceTime(20);
+
 /// Asynchronous work, which is committed in groups and retired oldest first.
 template <typename Work>
 class AsyncGroups {
 public:
   void add(Work work) { pending.push_back(std::move(work)); }
-  Work &newest() { return pending.back(); }
   void commit() { ends.push_back(pending.size()); }
+  /// Groups are numbered from 1.
+  uint32_t openGroup() const { return retired + ends.size() + 1; }
+  uint32_t retiredGroups() const { return retired; }
   llvm::ArrayRef<Work> all() const { return pending; }
   /// The work that has to finish if only the `keep` newest groups may remain.
   llvm::ArrayRef<Work> due(uint64_t keep) const {
@@ -40,6 +47,7 @@ public:
       return;
     size_t count = due(keep).size();
     pending.erase(pending.begin(), pending.begin() + count);
+    retired += ends.size() - keep;
     ends.erase(ends.begin(), ends.end() - keep);
     for (size_t &end : ends)
       end -= count;
@@ -47,45 +55,47 @@ public:
   void clear() {
     pending.clear();
     ends.clear();
+    retired = 0;
   }
 
 private:
   std::vector<Work> pending;
   std::vector<size_t> ends;
+  uint32_t retired = 0;
 };
 
-/// A copy in flight. The bytes past `sourceBytes` become zero.
+/// A copy in flight.
 struct AsyncCopy {
   uint8_t *target;
   const uint8_t *source;
-  uint32_t bytes, sourceBytes;
+  uint32_t bytes;
 };
 
-/// The shared memory that an instruction in flight reads, as it was at issue.
-struct AsyncRead {
-  struct Chunk {
-    uint32_t address;
-    std::array<uint8_t, 16> bytes;
-  };
+/// A warp's share of a matrix instruction in flight.
+struct AsyncProduct {
   const Site *site;
   std::array<uint64_t, 2> descriptors;
-  std::vector<Chunk> chunks;
 };
 
 struct Barrier {
   /// 0 stands for every thread that has not exited.
   unsigned expected = 0;
   unsigned arrived = 0;
+  /// Where the first thread arrived.
+  const Site *site = nullptr;
   std::vector<Thread *> waiters;
+  /// Otherwise its threads only meet.
+  bool ordersMemory = true;
+  Signal signal;
 };
 
 /// The masks have a bit for each lane.
 struct Warp {
   Thread *lanes = nullptr;
   uint64_t live = 0, ready = 0, yielded = 0, meeting = 0;
-  AsyncGroups<AsyncRead> reads;
+  AsyncGroups<AsyncProduct> products;
   /// Joins the group of warps, if any, that starts with this one.
-  Barrier group;
+  Barrier group{.ordersMemory = false};
 };
 
 struct Thread {
@@ -95,10 +105,22 @@ struct Thread {
   Program *program;
   Warp *warp;
   unsigned index, lane;
-  unsigned iterations;
+  /// Of all loops but those inside inline assembly, where lanes may differ.
+  unsigned trips;
+  unsigned polls;
   Fiber fiber;
   const Site *waitingAt;
   AsyncGroups<AsyncCopy> copies;
+  Knowledge knows;
+  LoopWatch loops;
+
+  /// The thread's bit in its warp's masks.
+  uint64_t bit() const { return uint64_t(1) << lane; }
+  bool isLive() const { return warp->live & bit(); }
+  /// Whether it waits at a barrier, or for other lanes.
+  bool isBlocked() const {
+    return isLive() && !((warp->ready | warp->yielded) & bit());
+  }
 
   /// Element `index` of the exchange buffer, seen as an array of `T`.
   template <typename T>
@@ -115,20 +137,41 @@ struct Thread {
 
 /// What the programs of one launch share.
 struct Launch {
+  /// The coordinates of the program whose index in the grid, x first, is given.
+  std::array<uint32_t, 3> idOf(uint64_t index) const;
+
   const Kernel &kernel;
   const runtime::LaunchConfig &config;
   void **parameters;
-  /// The lowest index of a program that has failed.
-  std::atomic<uint64_t> firstFailure = UINT64_MAX;
+  runtime::Inspection &inspection;
+  uint64_t programs =
+      uint64_t(config.grid[0]) * config.grid[1] * config.grid[2];
+  Arguments arguments{config.spans, parameters};
+  GlobalWrites writes{programs};
 };
 
 /// Runs one program after another, reusing its memory.
 class Program {
 public:
+  enum class Status : uint8_t {
+    Finished,
+    /// `report` says why.
+    Failed,
+    /// Its slice of time is over.
+    Preempted,
+    /// It seems to wait for another program.
+    Waiting,
+    /// It will do nothing more unless global memory changes.
+    Stuck
+  };
+
+  /// Roughly the memory that one of `launch`'s programs takes.
+  static uint64_t estimateBytes(const Launch &launch);
   llvm::Error prepare(Launch &launch);
-  /// Runs the program whose index in the grid, x first, is `index`. Returns the
-  /// report of its fault, or nothing if it had none of its own.
-  std::string run(uint64_t index);
+  /// Makes this the program at `index`, which has not begun.
+  void assign(uint64_t index);
+  /// Runs one slice. The next may be on another host thread.
+  Status resume();
 
   // The rest is for models, which run on the current thread's fiber.
 
@@ -139,39 +182,64 @@ public:
   /// is full. Returns true in the thread that filled it, which resumes first.
   bool arrive(const Site &site, Barrier &barrier, unsigned expected,
               bool waits);
-  /// Called once for each trip of a loop, so that a spin starves nobody.
-  void poll();
+  unsigned threadsFor(const Barrier &barrier) const {
+    return barrier.expected ? barrier.expected : liveThreads;
+  }
+  /// Ends a trip of the loop at `site`, so that a spin starves nobody.
+  /// `advanced` is as for `Progress::endTrip`.
+  void poll(const Site &site, bool advanced);
   [[noreturn]] void exitThread();
   /// Ends the program, blaming `thread`.
   [[noreturn]] void fail(const Site &site, const Thread &thread,
-                         const llvm::Twine &message);
+                         const llvm::Twine &message,
+                         const llvm::Twine &note = {});
+  /// The same, with what each warp waits for.
+  [[noreturn]] void failWithWaits(const Site &site, const Thread &thread,
+                                  const llvm::Twine &message);
+  /// Like `fail`, but runs on to the next barrier, in case the cause shows.
+  void suspect(const Site &site, const Thread &thread,
+               const llvm::Twine &message);
+  void dismissSuspicion() { report.clear(); }
+  /// Whether there is shared memory, for the threads' `knows` to order.
+  bool tracksOrder() const { return !shared.empty(); }
 
   Launch *launch = nullptr;
+  uint64_t index = 0;
   std::array<uint32_t, 3> id;
   std::vector<Thread> threads;
   std::vector<Warp> warps;
   std::array<Barrier, 16> barriers;
   std::vector<uint8_t> shared, local;
+  SharedHistory history;
+  GlobalWrites::Writer writer;
+  Progress progress;
+  /// If the launch wants them.
+  std::optional<Counters> counters;
   /// For a model's own use between two switches.
   std::vector<double> scratch;
+  std::string report;
 
 private:
   void reset();
-  Thread *pickThread();
+  Thread *pickThread() const;
+  bool isStuck() const;
   void suspend();
+  /// Returns to the host's stack, from which `next` may be resumed.
+  void leave(Status why, Thread *next);
   [[noreturn]] void abandon();
   bool releaseIfFull(Barrier &barrier);
-  std::string describe(const Site &site, const Thread &thread,
-                       const llvm::Twine &message) const;
-  std::string describeDeadlock() const;
+  void orderWaiters(Barrier &barrier);
 
   FiberStacks stacks;
   Fiber host = nullptr;
+  /// Null until the program begins.
   Thread *current = nullptr;
-  uint64_t index = 0;
-  unsigned liveThreads = 0, yieldsSinceFailure = 0;
-  bool abandoned = false;
-  std::string report;
+  Status status = Status::Finished;
+  /// What the threads that have exited knew.
+  Signal exited;
+  unsigned liveThreads = 0, polls = 0;
+  bool seemsToWait = false;
+  std::chrono::steady_clock::time_point sliceEnd;
 };
 
 } // namespace tilewright::simulator

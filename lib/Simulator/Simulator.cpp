@@ -1,21 +1,14 @@
 //===- Simulator.cpp - A device that runs kernels on the CPU --------------===//
 //
-// A launch hands out its programs in order to one host thread for each core.
-// Those threads end with the launch; only their memory is kept for the next.
+// Loading translates a kernel for the host, and a launch runs it to its end.
 //
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Simulator/Simulator.h"
 
 #include "HostCompiler.h"
-#include "Program.h"
+#include "Scheduler.h"
 #include "Translate.h"
-
-#include "llvm/Support/Threading.h"
-
-#include <cfenv>
-#include <mutex>
-#include <thread>
 
 using namespace llvm;
 
@@ -25,23 +18,6 @@ namespace {
 constexpr unsigned MaxThreads = 1024;
 /// More than any GPU gives a program.
 constexpr unsigned MaxSharedBytes = 1 << 20;
-
-/// Programs that are not running.
-class ProgramPool {
-public:
-  std::unique_ptr<Program> take() {
-    std::lock_guard lock(mutex);
-    return idle.empty() ? std::make_unique<Program>() : idle.pop_back_val();
-  }
-  void give(std::unique_ptr<Program> program) {
-    std::lock_guard lock(mutex);
-    idle.push_back(std::move(program));
-  }
-
-private:
-  std::mutex mutex;
-  SmallVector<std::unique_ptr<Program>> idle;
-};
 
 class SimulatedFunction : public runtime::Function {
 public:
@@ -95,46 +71,10 @@ Error SimulatedFunction::launch(const runtime::LaunchConfig &config,
                                 void **parameters) {
   if (Error error = check(config))
     return error;
-  uint64_t count = uint64_t(config.grid[0]) * config.grid[1] * config.grid[2];
-  Launch launch{kernel, config, parameters};
-  std::atomic<uint64_t> next = 0;
-  std::mutex mutex;
-  std::string report;
-  auto record = [&](uint64_t index, std::string fault) {
-    std::lock_guard lock(mutex);
-    if (index < launch.firstFailure) {
-      launch.firstFailure = index;
-      report = std::move(fault);
-    }
-  };
-  auto work = [&] {
-    // The caller may have asked the host to flush subnormals.
-    std::fenv_t environment;
-    std::fegetenv(&environment);
-    std::fesetenv(FE_DFL_ENV);
-    std::unique_ptr<Program> program = pool->take();
-    if (Error error = program->prepare(launch))
-      record(0, toString(std::move(error)));
-    for (uint64_t index;
-         (index = next++) < std::min(count, launch.firstFailure.load());)
-      if (std::string fault = program->run(index); !fault.empty())
-        record(index, std::move(fault));
-    pool->give(std::move(program));
-    std::fesetenv(&environment);
-  };
-
-  uint64_t cores = hardware_concurrency().compute_thread_count();
-  std::vector<std::thread> helpers;
-  try {
-    while (helpers.size() + 1 < std::min(count, cores))
-      helpers.emplace_back(work);
-  } catch (const std::system_error &) {
-    // The threads that did start do all the work.
-  }
-  work();
-  for (std::thread &helper : helpers)
-    helper.join();
-  return report.empty() ? Error::success() : createStringError(Twine(report));
+  runtime::Inspection unread;
+  Launch launch{kernel, config, parameters,
+                config.inspection ? *config.inspection : unread};
+  return runPrograms(launch, *pool);
 }
 
 class SimulatedDevice : public runtime::Device {

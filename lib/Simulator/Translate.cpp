@@ -11,9 +11,11 @@
 
 #include "DeviceTypes.h"
 #include "NVIDIA/Calls.h"
+#include "NVIDIA/RegistersInFlight.h"
 #include "Operations.h"
 
 #include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/AsmParser/LLParser.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -29,6 +31,8 @@ namespace {
 constexpr uint64_t MaxLocalBytes = 512 * 1024;
 constexpr uint64_t MaxConstantBytes = 64 << 20;
 constexpr unsigned MaxCallDepth = 64;
+/// A loop that carries more values than this is taken to be working.
+constexpr unsigned MaxComparedValues = 8;
 
 template <typename T>
 std::string print(const T &object) {
@@ -88,6 +92,7 @@ private:
   std::optional<Values> translateInstruction(Instruction &instruction);
   std::optional<Values> translateAlloca(AllocaInst &alloca);
   std::optional<Values> translateCall(CallInst &call);
+  Value *advances(BasicBlock &latch, BasicBlock &header);
   void translateTerminator(Instruction &terminator);
   void completePhis(BasicBlock &block);
 
@@ -278,6 +283,8 @@ void FunctionTranslator::translateArguments() {
   for (Argument &argument : device.args()) {
     size_t count = flatten(argument.getType(), layout).size();
     remember(&argument, rest.take_front(count));
+    if (isKernel && argument.getType()->isPointerTy())
+      emit.setOrigin(rest.front(), builder.getInt64(argument.getArgNo() + 1));
     rest = rest.drop_front(count);
   }
 }
@@ -330,9 +337,15 @@ FunctionTranslator::translateInstruction(Instruction &instruction) {
     // A refused phi leaves a call, which later ones have to precede.
     BasicBlock *block = builder.GetInsertBlock();
     builder.SetInsertPoint(block, block->begin());
-    for (unsigned width : flatten(phi->getType(), layout))
-      scalars.push_back(builder.CreatePHI(builder.getIntNTy(width),
-                                          phi->getNumIncomingValues()));
+    auto add = [&](unsigned width) {
+      return builder.CreatePHI(builder.getIntNTy(width),
+                               phi->getNumIncomingValues());
+    };
+    for (unsigned width : flatten(phi->getType(), layout)) {
+      scalars.push_back(add(width));
+      if (width == 64 && phi->getType()->isPtrOrPtrVectorTy())
+        emit.setOrigin(scalars.back(), add(64));
+    }
     return scalars;
   }
   if (!all_of(instruction.operands(),
@@ -346,15 +359,33 @@ FunctionTranslator::translateInstruction(Instruction &instruction) {
                        lookupAll(instruction.operands()));
 }
 
+/// Whether the edge from `latch` gives any phi of `header` a new value.
+Value *FunctionTranslator::advances(BasicBlock &latch, BasicBlock &header) {
+  SmallVector<std::tuple<Value *, Value *>> pairs;
+  for (PHINode &phi : header.phis()) {
+    append_range(
+        pairs, zip(lookup(&phi), lookup(phi.getIncomingValueForBlock(&latch))));
+    if (pairs.size() > MaxComparedValues)
+      return builder.getTrue();
+  }
+  Value *result = builder.getFalse();
+  for (auto [now, next] : pairs)
+    result =
+        builder.CreateOr(emit.compare(CmpInst::ICMP_NE, now, next), result);
+  return result;
+}
+
 void FunctionTranslator::translateTerminator(Instruction &terminator) {
   auto entryOf = [&](BasicBlock *block) { return blocks[block].entry; };
   // Blocks are written in reverse post-order, so only a loop leads to one that
   // already has an exit.
   BasicBlock *block = terminator.getParent();
-  if (any_of(successors(block), [&](BasicBlock *next) {
-        return next == block || blocks[next].exit;
-      }))
-    emit.poll();
+  auto headers = filter_to_vector(successors(block), [&](BasicBlock *next) {
+    return next == block || blocks[next].exit;
+  });
+  if (!headers.empty())
+    emit.endTrip(headers.size() == 1 ? advances(*block, *headers.front())
+                                     : builder.getTrue());
 
   auto *choice = dyn_cast<SwitchInst>(&terminator);
   if (auto *branch = dyn_cast<BranchInst>(&terminator)) {
@@ -394,8 +425,11 @@ void FunctionTranslator::completePhis(BasicBlock &block) {
       if (!exit || isa<ReturnInst>(exit->getTerminator()))
         continue;
       builder.SetInsertPoint(exit->getTerminator());
-      for (auto [target, source] : zip(lookup(&phi), lookup(incoming)))
+      for (auto [target, source] : zip(lookup(&phi), lookup(incoming))) {
         cast<PHINode>(target)->addIncoming(source, exit);
+        if (auto *origin = dyn_cast<PHINode>(emit.originOf(target)))
+          origin->addIncoming(emit.originOf(source), exit);
+      }
     }
   }
 }
@@ -408,12 +442,19 @@ void FunctionTranslator::run() {
   translateArguments();
   // A function without line tables is blamed on its first caller.
   const char *fallback = emit.here.location;
+  auto locate = [&](const Instruction &instruction) {
+    const char *location = module.describe(instruction.getDebugLoc().get());
+    return *location ? location : fallback;
+  };
+  auto earlyUses = nvidia::findEarlyUses(device);
   for (BasicBlock *block : order) {
     builder.SetInsertPoint(blocks[block].entry);
     for (Instruction &instruction : *block) {
-      const char *location = module.describe(instruction.getDebugLoc().get());
-      emit.here = {*location ? location : fallback,
-                   instruction.getOpcodeName()};
+      emit.here = {locate(instruction), instruction.getOpcodeName()};
+      if (const Instruction *product = earlyUses.lookup(&instruction))
+        emit.fail("a register is touched while the wgmma that uses it, at " +
+                  StringRef(locate(*product)).split('\n').first +
+                  ", is still in flight: a wait is missing");
       if (instruction.isTerminator()) {
         translateTerminator(instruction);
       } else if (std::optional<Values> results =

@@ -67,6 +67,10 @@ const runtime::Kernel &loadedKernel(py::handle capsule) {
   return *static_cast<runtime::Kernel *>(kernel);
 }
 
+static py::object decode(const std::string &text) {
+  return py::bytes(text).attr("decode")("utf-8", "replace");
+}
+
 void raiseOnError(llvm::Error error) {
   if (!error)
     return;
@@ -79,8 +83,7 @@ void raiseOnError(llvm::Error error) {
                                                 lack.resource);
       },
       [&](const llvm::ErrorInfoBase &other) {
-        exception = py::handle(PyExc_RuntimeError)(
-            py::bytes(other.message()).attr("decode")("utf-8", "replace"));
+        exception = py::handle(PyExc_RuntimeError)(decode(other.message()));
       });
   py::set_error(py::type::handle_of(exception), exception);
   throw py::error_already_set();
@@ -90,6 +93,44 @@ template <typename Call>
 static auto withoutGil(Call call) {
   py::gil_scoped_release unlocked;
   return call();
+}
+
+void simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
+              llvm::ArrayRef<runtime::Argument> arguments,
+              llvm::ArrayRef<runtime::ArgumentSpan> spans,
+              py::handle elementSizes, bool copiesNeedFences) {
+  llvm::SmallVector<runtime::ArgumentSpan, 16> typedSpans(spans);
+  for (runtime::ArgumentSpan &span : typedSpans)
+    span.elementBytes =
+        elementSizes.attr("get")(span.parameter, 1).cast<unsigned>();
+  py::module_ simulator = py::module_::import("tilewright.simulator");
+  std::optional<py::error_already_set> interruption;
+  auto isInterrupted = [&] {
+    py::gil_scoped_acquire locked;
+    if (PyErr_CheckSignals())
+      interruption.emplace();
+    return interruption.has_value();
+  };
+  runtime::Inspection inspection{isInterrupted,
+                                 simulator.attr("_is_counting")().cast<bool>(),
+                                 copiesNeedFences};
+  llvm::Error error = withoutGil([&] {
+    return kernel.launch(grid, arguments, nullptr, typedSpans, &inspection);
+  });
+  if (interruption) {
+    llvm::consumeError(std::move(error));
+    interruption->restore();
+    throw py::error_already_set();
+  }
+  raiseOnError(std::move(error));
+  for (auto &[location, n] : inspection.counts)
+    simulator.attr("_record")(decode(location), n.globalRequests, n.sectors,
+                              n.bytesUsed, n.sharedRequests, n.bankConflicts,
+                              n.barriers, n.matrixInstructions);
+  if (!inspection.warning.empty())
+    py::module_::import("warnings")
+        .attr("warn")(decode(inspection.warning),
+                      simulator.attr("RaceWarning"));
 }
 
 template <typename T>

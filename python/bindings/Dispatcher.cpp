@@ -149,12 +149,17 @@ static void run(py::handle compiled, py::handle capsule,
         py::make_tuple(grid[0], grid[1], grid[2]),
         std::bit_cast<uintptr_t>(placement.stream), forHooks);
   const runtime::Kernel &kernel = loadedKernel(capsule);
-  // The simulator takes a while, and so does a driver whose queue is full.
-  PyThreadState *thread = PyEval_SaveThread();
-  llvm::Error error =
-      kernel.launch(grid, arguments.values, placement.stream, arguments.spans);
-  PyEval_RestoreThread(thread);
-  raiseOnError(std::move(error));
+  if (placement.isSimulated()) {
+    simulate(kernel, grid, arguments.values, arguments.spans,
+             compiled.attr("_element_sizes"));
+  } else {
+    // A driver whose queue is full takes a while.
+    PyThreadState *thread = PyEval_SaveThread();
+    llvm::Error error =
+        kernel.launch(grid, arguments.values, placement.stream, {});
+    PyEval_RestoreThread(thread);
+    raiseOnError(std::move(error));
+  }
   if (leave)
     leave();
 }
@@ -403,9 +408,36 @@ static void deallocate(PyObject *self) {
   Py_DECREF(type);
 }
 
-/// Launches a compiled kernel again. `arguments` holds (name, type, value) for
-/// each run-time value of its signature, and `forHooks` all of the arguments,
-/// or None to call no hooks.
+/// `arguments` holds (name, type, value) for each run-time value. The spans
+/// point at the names in the result.
+static std::vector<Rule> addTyped(Specializer &specializer,
+                                  const py::list &arguments) {
+  std::vector<Rule> rules;
+  rules.reserve(arguments.size());
+  for (py::handle argument : arguments) {
+    auto [label, type, value] =
+        argument.cast<std::tuple<std::string, std::string, py::object>>();
+    rules.emplace_back(label, type, false, false);
+    specializer.addArgument(rules.size() - 1, rules.back(), value);
+  }
+  return rules;
+}
+
+/// Launches what `_C.load` gave for the simulator, even where there is a GPU.
+static void launchSimulated(const std::string &name, py::handle capsule,
+                            py::handle grid, const py::list &arguments,
+                            const py::dict &elementSizes,
+                            bool copiesNeedFences) {
+  Placement placement;
+  ConstantTable constants;
+  Specializer specializer(name, constants, &placement);
+  std::vector<Rule> rules = addTyped(specializer, arguments);
+  simulate(loadedKernel(capsule), readGrid(grid, name), specializer.values,
+           specializer.spans, elementSizes, copiesNeedFences);
+}
+
+/// Launches a compiled kernel again. `arguments` is as for `addTyped`, and
+/// `forHooks` holds all of the arguments, or is None to call no hooks.
 static void relaunch(const std::string &name, py::handle compiled,
                      py::handle grid, const py::list &arguments,
                      const py::object &forHooks,
@@ -415,14 +447,7 @@ static void relaunch(const std::string &name, py::handle compiled,
     placement.stream = std::bit_cast<void *>(*stream);
   ConstantTable constants;
   Specializer specializer(name, constants, &placement);
-  std::vector<Rule> rules;
-  rules.reserve(arguments.size()); // Spans point at the rules' names.
-  for (py::handle argument : arguments) {
-    auto [label, type, value] =
-        argument.cast<std::tuple<std::string, std::string, py::object>>();
-    rules.emplace_back(label, type, false, false);
-    specializer.addArgument(rules.size() - 1, rules.back(), value);
-  }
+  std::vector<Rule> rules = addTyped(specializer, arguments);
   run(compiled, compiled.attr("_load")(placement.ordinal), readGrid(grid, name),
       specializer, placement,
       isObserved && !forHooks.is_none() ? forHooks : py::object());
@@ -453,5 +478,6 @@ void bindDispatcher(py::module_ &module) {
       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
   module.attr("Dispatcher") = steal(PyType_FromSpec(&spec));
   module.def("relaunch", &relaunch);
+  module.def("simulate", &launchSimulated);
   module.def("observe_launches", [](bool observe) { isObserved = observe; });
 }

@@ -2,39 +2,100 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
+import dataclasses
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _C
 from .runtime.arguments import element_type
 
-__all__ = ["run_llvm"]
+__all__ = ["Counts", "Line", "RaceWarning", "count", "run_llvm"]
 
 
-class _Module:
-    """LLVM IR, in the shape that the launcher expects of a compiled kernel."""
-
-    def __init__(self, text: str, recipe: dict[str, Any]) -> None:
-        self._loaded = _C.load(_C.SIMULATOR, json.dumps(recipe), text)
-
-    def _load(self, device: int) -> object:
-        return self._loaded
+class RaceWarning(RuntimeWarning):
+    """Two programs wrote different values to one address, and no atomic ordered them."""
 
 
-def _parameter(name: str, value: Any) -> tuple[str, str, Any]:
-    """An argument's kind in the launch recipe, its type in a signature, and its value."""
+class Line(NamedTuple):
+    """A line of a kernel's source. IR that has no line tables is all at `Line("", 0)`."""
+
+    file: str
+    line: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Counts:
+    """What some code cost. A request is one memory instruction of one warp. Counts can be added."""
+
+    global_requests: int = 0
+    #: The 32-byte sectors that those requests moved, and the bytes of them that were asked for.
+    sectors: int = 0
+    bytes_used: int = 0
+    shared_requests: int = 0
+    #: The passes over the banks that those requests took, beyond the fewest for their width.
+    bank_conflicts: int = 0
+    #: One for all the threads that pass a barrier together.
+    barriers: int = 0
+    #: One for each warp's `mma.sync`, and for each warp group's `wgmma`.
+    matrix_instructions: int = 0
+
+    def __add__(self, other: Counts) -> Counts:
+        return Counts(*map(sum, zip(dataclasses.astuple(self), dataclasses.astuple(other), strict=True)))
+
+
+_tallies: contextvars.ContextVar[tuple[dict[Line, Counts], ...]] = contextvars.ContextVar("tallies", default=())
+
+
+@contextlib.contextmanager
+def count() -> Iterator[dict[Line, Counts]]:
+    """Gives a dict, to which each simulated launch in the block adds the counts of its lines."""
+    counts: dict[Line, Counts] = {}
+    token = _tallies.set((*_tallies.get(), counts))
+    try:
+        yield counts
+    finally:
+        _tallies.reset(token)
+
+
+def _is_counting() -> bool:
+    """Called by the launcher before a launch."""
+    return bool(_tallies.get())
+
+
+def _record(location: str, *numbers: int) -> None:
+    """Called by the launcher for each place that has counts. The innermost of the user's own lines gets them."""
+    frames = re.findall(r"^(?:note: called from )?(.*):(\d+):\d+$", location, re.MULTILINE)
+    lines = (Line(file, int(line)) for file, line in frames if not Path(file).is_relative_to(Path(__file__).parent))
+    line = next(lines, Line("", 0))
+    for counts in _tallies.get():
+        counts[line] = counts.get(line, Counts()) + Counts(*numbers)
+
+
+class _Parameter(NamedTuple):
+    name: str
+    #: As the launch recipe spells it, and as a signature does.
+    kind: str
+    type: str
+    value: Any
+    element_size: int = 1
+
+
+def _parameter(name: str, value: Any) -> _Parameter:
     if value is None:
-        return "pointer", "u64", 0
-    element = element_type(value.dtype) if hasattr(value, "dtype") else None
-    if element and not isinstance(value, np.generic):
-        return "pointer", f"*{element[0]}", value
-    if element is None or element[0].startswith("fp8"):
+        return _Parameter(name, "pointer", "u64", 0)
+    spelling, size = element_type(getattr(value, "dtype", None)) or ("", 0)
+    if spelling and not isinstance(value, np.generic):
+        return _Parameter(name, "pointer", f"*{spelling}", value, size)
+    if not spelling or spelling.startswith("fp8"):
         raise TypeError(f"argument '{name}' must be an array, None or a typed scalar such as np.int32(7): {value!r}")
-    spelling = element[0]
-    return spelling.replace("u", "i").replace("fp", "f"), spelling, value.item()
+    return _Parameter(name, spelling.replace("u", "i").replace("fp", "f"), spelling, value.item())
 
 
 def run_llvm(
@@ -44,21 +105,25 @@ def run_llvm(
     threads: int,
     shared_bytes: int,
     arguments: Sequence[Any] | Mapping[str, Any],
+    *,
+    copies_need_fences: bool = True,
 ) -> None:
     """Simulates the kernel `name` of the LLVM IR in `text`, and raises RuntimeError on a fault.
 
     There is one argument for each of the kernel's parameters: an array, None for a null pointer, or a NumPy scalar of
-    the parameter's type. Reports call them by their keys in a mapping, or else "arg0", "arg1" and so on.
+    the parameter's type. Reports call them by their keys in a mapping, or else "arg0", "arg1" and so on. Without
+    `copies_need_fences`, a `wgmma` may read what `cp.async` wrote with no proxy fence between, as in Triton's code.
     """
     named = arguments if isinstance(arguments, Mapping) else {f"arg{i}": value for i, value in enumerate(arguments)}
-    parameters = {label: _parameter(label, value) for label, value in named.items()}
+    parameters = [_parameter(label, value) for label, value in named.items()]
     variant = {"entry": name, "threads": threads, "shared_bytes": shared_bytes, "guards": []}
     recipe = {
         "version": 1,
         "name": name,
         "target": "simulator",
-        "parameters": [{"name": label, "kind": kind} for label, (kind, _, _) in parameters.items()],
+        "parameters": [{"name": parameter.name, "kind": parameter.kind} for parameter in parameters],
         "variants": [variant | {"grid": ["grid.x", "grid.y", "grid.z"]}],
     }
-    values = [(label, spelling, value) for label, (_, spelling, value) in parameters.items()]
-    _C.relaunch(name, _Module(text, recipe), grid, values, None, None)
+    values = [(parameter.name, parameter.type, parameter.value) for parameter in parameters]
+    sizes = {number: parameter.element_size for number, parameter in enumerate(parameters)}
+    _C.simulate(name, _C.load(_C.SIMULATOR, json.dumps(recipe), text), grid, values, sizes, copies_need_fences)

@@ -20,7 +20,7 @@ TEST(Faults, TheFirstProgramOutOfBoundsIsNamed) {
   EXPECT_EQ(simulate(body, {.grid = {3, 1, 1}, .in = {4, 4, 4}}), Words{4});
   EXPECT_TRUE(
       failsWith({"kernel.py:12:5: error: load of 4 bytes is out of bounds",
-                 "byte 12 of 'in', which has 12 bytes",
+                 "element 3 of 'in', which has elements 0 to 2",
                  "program (3, 0, 0) of 'k'", "called from kernel.py:30:9"},
                 body, {.grid = {100, 1, 1}, .in = {4, 4, 4}}));
 }
@@ -31,7 +31,7 @@ TEST(Faults, GlobalMemory) {
   EXPECT_TRUE(
       failsWith({"address 0x0 is in no argument"}, "store i8 0, GLOBAL null"));
   EXPECT_TRUE(failsWith(
-      {"byte -4 of 'out'"},
+      {"element -1 of 'out'"},
       R"(call void asm "red.global.add.u32 [$0 - 4], 1;", "l"(GLOBAL %out))"));
   EXPECT_TRUE(failsWith(
       {"cp.async.cg.shared.global of 16 bytes is out of bounds", "'in'"},
@@ -47,8 +47,8 @@ TEST(Faults, AReadOnlyArgumentIsNotWritten) {
       Words{3});
   for (const char *write :
        {"store i32 0, GLOBAL %in", "atomicrmw or GLOBAL %in, i32 0 monotonic"})
-    EXPECT_TRUE(
-        failsWith({"writes to 'in', which is read-only"}, write, options));
+    EXPECT_TRUE(failsWith({"writes to element 0 of 'in', which is read-only"},
+                          write, options));
 }
 
 TEST(Faults, OtherMemories) {
@@ -82,8 +82,9 @@ TEST(Faults, Misalignment) {
 
 TEST(Faults, Deadlock) {
   EXPECT_TRUE(failsWith({"kernel.py:12:5: error: deadlock",
-                         "16 thread(s), from thread 0, wait in shfl",
-                         "48 thread(s), from thread 16, wait in barrier"},
+                         "lanes 0-15 of warp 0: waiting in shfl",
+                         "lanes 16-31 of warp 0: waiting in barrier",
+                         "warp 1: waiting in barrier", "has 48 of 64 threads"},
                         R"(
     %few = icmp ult i32 %tid, 16
     br i1 %few, label %shuffle, label %wait

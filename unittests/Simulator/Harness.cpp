@@ -59,8 +59,8 @@ llvm::Expected<Words> run(const std::string &body, const Options &options) {
   uintptr_t in = reinterpret_cast<uintptr_t>(memory.data()),
             out = in + 4 * outStart;
   runtime::ArgumentSpan spans[] = {
-      {0, "in", in, in + 4 * options.in.size(), options.inIsReadOnly},
-      {1, "out", out, out + 4 * outWords}};
+      {0, "in", in, in + 4 * options.in.size(), options.inIsReadOnly, 4},
+      {1, "out", out, out + 4 * outWords, false, 4}};
   void *parameters[] = {&in, &out};
   if (llvm::Error error = (*function)->launch(
           {options.grid, options.threads, options.sharedBytes, nullptr, spans},

@@ -145,7 +145,10 @@ struct Product {
           "st.b32 [$1 + " + to_string(4 * i) + "], d" + to_string(i) + ";";
     }
     return R"(
-      call void @llvm.memcpy(SHARED @smem, GLOBAL %in, i32 16384, i1 false)
+      %image = getelementptr [128 x i8], GLOBAL %in, i32 %tid
+      %part = getelementptr [128 x i8], SHARED @smem, i32 %tid
+      call void @llvm.memcpy(SHARED %part, GLOBAL %image, i32 128, i1 false)
+      call void asm "fence.proxy.async;", ""()
       SYNC
       %records = getelementptr i8, GLOBAL %in, i32 16384
       %from = getelementptr [256 x i8], GLOBAL %records, i32 %tid
@@ -244,11 +247,26 @@ TEST(Matrix, WarpGroupFaults) {
     return failsWith({why}, product.body(instructions), product.options);
   };
   product.check(issue + Wait + refill);
-  EXPECT_TRUE(fails("changed while wgmma", issue + refill + Wait));
+  const char *refilled = "that a matrix instruction reads";
+  EXPECT_TRUE(fails(refilled, issue + refill + Wait));
+  EXPECT_TRUE(fails(refilled, issue + "wgmma.wait_group.sync.aligned 1;" +
+                                  refill + Wait));
+  EXPECT_TRUE(fails(refilled, issue + Wait + "st.shared.b32 [$2], 12345;"));
   EXPECT_TRUE(
-      fails("changed while wgmma",
-            issue + "wgmma.wait_group.sync.aligned 1;" + refill + Wait));
-  EXPECT_TRUE(fails("still in flight", issue));
+      fails("still in flight when the program ends", issue + "exit;" + Wait));
+
+  std::string rewrite =
+                  "ld.shared.b32 b0, [$2]; bar.sync 0; st.shared.b32 [$2], b0;",
+              fence = "fence.proxy.async;", sync = "bar.sync 0;";
+  product.check(rewrite + fence + sync + issue + Wait);
+  product.check(rewrite + sync + fence + issue + Wait);
+  EXPECT_TRUE(
+      fails("no fence.proxy.async", fence + rewrite + sync + issue + Wait));
+
+  product.check(issue + "mov.b32 b0, 0;" + Wait +
+                "mov.b32 b0, d1; mov.b32 a0, 0;");
+  EXPECT_TRUE(fails("a register is touched", issue + "mov.b32 b0, d1;" + Wait));
+  EXPECT_TRUE(fails("a register is touched", issue + "mov.b32 a0, 0;" + Wait));
   EXPECT_TRUE(fails("out of bounds", "add.u64 db, db, 1024;" + issue + Wait));
   EXPECT_TRUE(
       fails("disagree", "mad.wide.u32 db, %laneid, 16, db;" + issue + Wait));
@@ -293,6 +311,7 @@ TEST(Matrix, LoadsAndStores) {
     std::copy_n(options.in.begin() + 96, 32, expected.begin());
     std::copy_n(options.in.begin() + 64, 32, expected.begin() + 32);
     EXPECT_EQ(simulate(load + R"(
+      SYNC
       %r2 = extractvalue {i32, i32, i32, i32} %r, 2
       %r3 = extractvalue {i32, i32, i32, i32} %r, 3
       call void @llvm.nvvm.stmatrix.sync.aligned.m8n8.x2)" +

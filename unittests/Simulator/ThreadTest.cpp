@@ -10,8 +10,6 @@ using namespace tilewright::simulator::test;
 
 namespace {
 
-constexpr uint32_t Poison = 0xFFFFFFFF;
-
 template <typename F>
 Words tabulate(unsigned count, F function) {
   Words words;
@@ -47,18 +45,20 @@ TEST(Threads, AtomicsHoldAcrossPrograms) {
 
 TEST(Threads, ABarrierOrdersSharedMemory) {
   auto reverse = [](const std::string &between) {
-    return simulate(R"(
+    return R"(
       %p = getelementptr i32, SHARED @smem, i32 %tid
       store i32 %tid, SHARED %p
-      )" + between + R"(
+      )" + between +
+           R"(
       %other = sub i32 63, %tid
       %q = getelementptr i32, SHARED @smem, i32 %other
       %r = load i32, SHARED %q
-      store i32 %r, GLOBAL %mine)",
-                    {.threads = 64, .sharedBytes = 256});
+      store i32 %r, GLOBAL %mine)";
   };
-  EXPECT_EQ(reverse("SYNC"), tabulate(64, [](unsigned i) { return 63 - i; }));
-  EXPECT_EQ(reverse("")[0], Poison);
+  Options options{.threads = 64, .sharedBytes = 256};
+  EXPECT_EQ(simulate(reverse("SYNC"), options),
+            tabulate(64, [](unsigned i) { return 63 - i; }));
+  EXPECT_TRUE(failsWith({"race in shared memory"}, reverse(""), options));
 }
 
 TEST(Threads, NobodyWaitsForAThreadThatHasExited) {
@@ -126,8 +126,8 @@ TEST(Threads, VotesAndReductions) {
 }
 
 TEST(Threads, ACopyLandsAtItsWait) {
-  auto afterWait = [](const std::string &pending) {
-    return simulate(R"(
+  auto afterWait = [](const std::string &pending, const std::string &words) {
+    return R"(
       store <8 x i32> splat (i32 9), SHARED @smem
       call void asm "cp.async.cg.shared.global [$0], [$1], 16, 8;", "r,l"(SHARED @smem, GLOBAL %in)
       call void @llvm.nvvm.cp.async.commit.group()
@@ -136,15 +136,19 @@ TEST(Threads, ACopyLandsAtItsWait) {
       call void @llvm.nvvm.cp.async.commit.group()
       call void asm "cp.async.ca.shared.global [$0 + 24], [$1], 4;", "r,l"(SHARED @smem, GLOBAL %in)
       call void @llvm.nvvm.cp.async.wait.group(i32 )" +
-                        pending + R"()
-      %r = load <8 x i32>, SHARED @smem
-      store <8 x i32> %r, GLOBAL %out, align 16)",
-                    {.sharedBytes = 32, .in = {1, 2}, .outWords = 8});
+           pending + R"()
+      %r = load <)" +
+           words + R"( x i32>, SHARED @smem, align 16
+      store <)" +
+           words + " x i32> %r, GLOBAL %out, align 16";
   };
-  EXPECT_EQ(afterWait("2"),
-            (Words{Poison, Poison, Poison, Poison, Poison, Poison, Poison, 9}));
-  EXPECT_EQ(afterWait("1"), (Words{1, 2, 0, 0, Poison, Poison, Poison, 9}));
-  EXPECT_EQ(afterWait("0"), (Words{1, 2, 0, 0, 2, 0, Poison, 9}));
+  Options options{.sharedBytes = 32, .in = {1, 2}, .outWords = 6};
+  EXPECT_TRUE(failsWith({"reads byte 0,"}, afterWait("2", "4"), options));
+  EXPECT_EQ(simulate(afterWait("1", "4"), options), (Words{1, 2, 0, 0, 0, 0}));
+  EXPECT_TRUE(failsWith({"reads byte 16,"}, afterWait("1", "6"), options));
+  EXPECT_EQ(simulate(afterWait("0", "6"), options), (Words{1, 2, 0, 0, 2, 0}));
+  // No group holds the last copy.
+  EXPECT_TRUE(failsWith({"reads byte 24,"}, afterWait("0", "7"), options));
 }
 
 } // namespace

@@ -14,7 +14,10 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <string>
+#include <vector>
 
 namespace tilewright::runtime {
 
@@ -24,6 +27,29 @@ struct ArgumentSpan {
   llvm::StringRef name;
   uintptr_t begin, end;
   bool readOnly = false;
+  /// The unit in which reports count positions.
+  unsigned elementBytes = 1;
+};
+
+/// What some code cost. A request is one instruction of one warp.
+struct Counts {
+  uint64_t globalRequests = 0, sectors = 0, bytesUsed = 0;
+  uint64_t sharedRequests = 0, bankConflicts = 0;
+  uint64_t barriers = 0, matrixInstructions = 0;
+};
+
+/// What a caller asks of a device that checks launches, and what that found.
+struct Inspection {
+  /// Called now and then on the launching thread. True ends the launch.
+  std::function<bool()> isInterrupted;
+  bool wantsCounts = false;
+  /// Whether an asynchronous copy needs a proxy fence, as a store does, before
+  /// a matrix instruction reads its data.
+  bool copiesNeedFences = true;
+
+  std::string warning;
+  /// By "file:line:column" and the calls that led there. A place may repeat.
+  std::vector<std::pair<std::string, Counts>> counts;
 };
 
 /// One physical launch.
@@ -36,6 +62,7 @@ struct LaunchConfig {
   llvm::ArrayRef<ArgumentSpan> spans;
   /// As in `launch::Recipe`.
   bool cooperative = false, dependent = false;
+  Inspection *inspection = nullptr;
 };
 
 /// A kernel that is ready to run on one device.

@@ -32,7 +32,8 @@ public:
   /// empty grid runs nothing.
   llvm::Error launch(const launch::Grid &grid,
                      llvm::ArrayRef<Argument> arguments, void *stream,
-                     llvm::ArrayRef<ArgumentSpan> spans) const;
+                     llvm::ArrayRef<ArgumentSpan> spans,
+                     Inspection *inspection = nullptr) const;
 
 private:
   explicit Kernel(launch::Recipe recipe) : recipe(std::move(recipe)) {}

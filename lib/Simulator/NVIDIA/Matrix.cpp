@@ -24,7 +24,7 @@ namespace {
 
 constexpr unsigned Lanes = 32, Rows = 16, WarpsInGroup = 4;
 constexpr uint64_t AllLanes = 0xFFFFFFFF;
-constexpr Access Chunk{Space::Shared, 16, 16};
+constexpr unsigned ChunkBytes = 16;
 
 /// Gives the warp's lanes to the one that acts for them, and null to the rest.
 Thread *meetWholeWarp(Thread &thread, const Site &site) {
@@ -178,17 +178,13 @@ void decodeShared(Thread &thread, const ProductSite &site, const Slice &slice) {
         site, thread,
         "the simulator does not support a matrix descriptor's base offset");
   SharedMatrix matrix(slice.descriptor);
-  std::vector<AsyncRead::Chunk> &chunks = thread.warp->reads.newest().chunks;
   auto read = [&](uint32_t address, unsigned r, unsigned k) {
-    const uint8_t *bytes = resolve(thread, site, Chunk, address, false);
-    std::memcpy(chunks.emplace_back(AsyncRead::Chunk{address}).bytes.data(),
-                bytes, Chunk.bytes);
-    decodeRun(slice.type, bytes, Chunk.bytes,
-              slice.out + r * slice.strideMN + k * slice.strideK,
+    decodeRun(slice.type, readForProduct(thread, site, address, ChunkBytes),
+              ChunkBytes, slice.out + r * slice.strideMN + k * slice.strideK,
               slice.transposed ? slice.strideMN : slice.strideK);
   };
   unsigned elementBytes = slice.type.width / 8,
-           perChunk = Chunk.bytes / elementBytes;
+           perChunk = ChunkBytes / elementBytes;
   if (slice.transposed) {
     for (unsigned k = 0; k < site.k; ++k)
       for (unsigned r = 0; r < slice.count; r += perChunk)
@@ -209,6 +205,11 @@ MutableArrayRef<Warp> groupOf(Thread &thread, const Site &site) {
   return MutableArrayRef(program.warps).slice(first, WarpsInGroup);
 }
 
+void countProduct(Thread &thread, const Site &site) {
+  if (std::optional<Counters> &counters = thread.program->counters)
+    ++counters->at(site).matrixInstructions;
+}
+
 [[noreturn]] void failNonUniform(Thread &thread, const Site &site) {
   thread.program->fail(site, thread,
                        "the threads of a warp group disagree on " +
@@ -226,8 +227,11 @@ void moveMatrices(Thread &thread, const MatrixMoveSite &site,
   for (unsigned matrix = 0; lanes && matrix < site.matrices; ++matrix) {
     for (unsigned row = 0; row < 8; ++row) {
       Thread &owner = lanes[8 * matrix + row];
-      uint8_t *bytes = resolve(owner, site, {site.space, 16, 16},
-                               owner.get<uint64_t>(AddressSlot), site.stores);
+      Access access{site.space, ChunkBytes, ChunkBytes};
+      Pointer pointer{owner.get<uint64_t>(AddressSlot)};
+      uint8_t bytes[ChunkBytes];
+      if (!site.stores)
+        std::memcpy(bytes, readBytes(owner, site, access, pointer), ChunkBytes);
       for (unsigned column = 0; column < 8; ++column) {
         unsigned position =
             site.transposed ? 8 * column + row : 8 * row + column;
@@ -238,6 +242,8 @@ void moveMatrices(Thread &thread, const MatrixMoveSite &site,
         else
           std::memcpy(element, bytes + 2 * column, 2);
       }
+      if (site.stores)
+        writeBytes(owner, site, access, pointer, bytes);
     }
   }
 }
@@ -246,6 +252,7 @@ void multiplyInWarp(Thread &thread, const ProductSite &site) {
   Thread *lanes = meetWholeWarp(thread, site);
   if (!lanes)
     return;
+  countProduct(thread, site);
   Factors factors(*thread.program, site);
   decodeRegistersOfA(site, lanes, factors.a);
   unsigned perRegister = 32 / site.b.width,
@@ -274,7 +281,9 @@ void multiplyInWarpGroup(Thread &thread, const ProductSite &site,
       failNonUniform(lane, site);
 
   unsigned firstRow = Rows * (thread.warp - groupOf(thread, site).data());
-  thread.warp->reads.add({&site, {aDescriptor, bDescriptor}});
+  if (firstRow == 0)
+    countProduct(thread, site);
+  thread.warp->products.add({&site, {aDescriptor, bDescriptor}});
   Factors factors(*thread.program, site);
   if (site.aInRegisters)
     decodeRegistersOfA(site, lanes, factors.a);
@@ -291,32 +300,28 @@ void multiplyInWarpGroup(Thread &thread, const ProductSite &site,
 void commitProducts(Thread &thread, const Site &) {
   // No product can be issued without lane 0, so it keeps the warp's order.
   if (thread.lane == 0)
-    thread.warp->reads.commit();
+    thread.warp->products.commit();
 }
 
 void awaitProducts(Thread &thread, const Site &site, uint64_t pendingGroups) {
   Program &program = *thread.program;
   MutableArrayRef<Warp> group = groupOf(thread, site);
-  // A product is done only when all four warps have done their rows.
+  // The warps meet here to compare what they have issued.
   if (!program.arrive(site, group.front().group, WarpsInGroup * Lanes, true))
     return;
   for (Warp &warp : group) {
-    ArrayRef<AsyncRead> due = warp.reads.due(pendingGroups);
-    if (!equal(due, group.front().reads.due(pendingGroups),
+    ArrayRef<AsyncProduct> due = warp.products.due(pendingGroups);
+    if (!equal(due, group.front().products.due(pendingGroups),
                [](auto &a, auto &b) { return a.descriptors == b.descriptors; }))
       failNonUniform(*warp.lanes, due.empty() ? site : *due.front().site);
-    for (const AsyncRead &read : due)
-      for (const AsyncRead::Chunk &chunk : read.chunks)
-        if (std::memcmp(&program.shared[chunk.address - SharedBase],
-                        chunk.bytes.data(), Chunk.bytes))
-          program.fail(*read.site, *warp.lanes,
-                       "byte " + Twine(chunk.address - SharedBase) +
-                           " of shared memory changed while " +
-                           read.site->what +
-                           " was reading it: a barrier or a wait is missing");
   }
-  for (Warp &warp : group)
-    warp.reads.retire(pendingGroups);
+  // A warp learns only of its own rows, so a barrier must follow before any
+  // thread writes to an operand that the others share.
+  for (Warp &warp : group) {
+    warp.products.retire(pendingGroups);
+    for (Thread &lane : MutableArrayRef(warp.lanes, Lanes))
+      lane.knows.complete(Engine::Products, warp.products.retiredGroups());
+  }
 }
 
 } // namespace tilewright::simulator::nvidia

@@ -43,8 +43,8 @@ struct ProductSite : Site {
 void multiplyInWarp(Thread &thread, const ProductSite &site);
 
 /// `wgmma.mma_async`. The registers are D's, then A's if any. Each warp
-/// computes its rows at once, and the wait that retires them checks that their
-/// operands in shared memory have not changed since.
+/// computes its rows at once, but its reads of shared memory last until the
+/// wait that retires them.
 void multiplyInWarpGroup(Thread &thread, const ProductSite &site,
                          uint64_t aDescriptor, uint64_t bDescriptor,
                          uint64_t accumulates);

@@ -29,6 +29,8 @@ unsigned takeVectorSize(Step &step) {
 }
 
 void lowerAccess(Step &step) {
+  bool isStrong =
+      step.takeOneOf({"volatile", "relaxed", "acquire", "release"}).has_value();
   bool hasPolicy = takeHints(step);
   Space space = step.takeSpace();
   unsigned count = takeVectorSize(step);
@@ -39,13 +41,13 @@ void lowerAccess(Step &step) {
   if (step.opcode == "st") {
     Value *address = step.readAddress();
     step.emit.store(space, address, step.read(step.nextList(count), type),
-                    bytes);
+                    bytes, isStrong);
   } else {
     ArrayRef<PTXOperand> targets = step.nextList(count);
-    step.write(
-        targets,
-        step.emit.load(space, step.readAddress(), type.width, count, bytes),
-        type.isSigned());
+    step.write(targets,
+               step.emit.load(space, step.readAddress(), type.width, count,
+                              bytes, isStrong),
+               type.isSigned());
   }
   if (hasPolicy)
     step.next();
@@ -98,8 +100,7 @@ void lowerAtomic(Step &step) {
   for (Value *&lane : lanes) {
     lane = emit.atomic(space, address, op, arithmetic, lane, expected,
                        std::exchange(alignment, 1));
-    address = emit.builder.CreateAdd(
-        address, emit.constant(widthOf(address), width / 8));
+    address = emit.displace(address, width / 8);
   }
   step.write(targets, emit.repack(lanes, type.width, count));
   if (hasPolicy)
@@ -138,25 +139,27 @@ void lowerCopy(Step &step) {
                       : step.read(operand, B32);
   }
   emit.call(startCopy, AccessSite{{}, {Space::Shared, bytes, bytes}}, target,
-            source, sourceBytes);
+            source, emit.originOf(source), sourceBytes);
   if (hasPolicy)
     step.next();
 }
 
 void lowerAddressCast(Step &step) {
-  auto op = step.take("to") ? Instruction::Sub : Instruction::Add;
+  bool isToSpace = step.take("to");
   uint64_t window = windowOf(step.takeSpace());
   if (step.takeType().width != 64)
     step.refuse("generic addresses have 64 bits");
   const PTXOperand &target = step.next();
-  step.write(target, step.emit.integer(op, step.read(B64),
-                                       step.emit.constant(64, window)));
+  step.write(target,
+             step.emit.displace(step.read(B64), isToSpace ? -window : window));
 }
 
 void lowerFence(Step &step) {
   takeHints(step);
-  step.ignore({"sc", "gl", "proxy", "async", "alias"});
-  step.takeSpace();
+  bool isAsync = step.take("async");
+  step.ignore({"sc", "gl", "proxy", "alias"});
+  if (step.takeSpace() != Space::Global && isAsync)
+    step.emit.call(fenceProxies, Site{});
 }
 
 void lowerPrefetch(Step &step) {

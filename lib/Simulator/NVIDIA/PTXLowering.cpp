@@ -26,31 +26,48 @@ public:
     add(1);
     if (!block.labels)
       return;
-    BasicBlock &entry = builder.GetInsertBlock()->getParent()->getEntryBlock();
-    for (Value *value : values) {
-      cells.push_back(new AllocaInst(value->getType(), 0, nullptr, Align(16),
-                                     "", entry.begin()));
-      builder.CreateAlignedStore(value, cells.back(), Align(1));
-    }
+    // Only a register that may be written needs a cell.
+    cells.resize(values.size());
+    addCell(indices[carry()]);
+    for (const PTXStatement &statement : block.statements)
+      if (!statement.operands.empty())
+        addCells(statement.operands.front());
   }
 
   unsigned carry() const { return indices.size() - 1; }
   unsigned width(unsigned name) const { return widthOf(values[indices[name]]); }
   Value *get(unsigned name) { return at(indices[name]); }
   Value *at(unsigned index) {
-    if (cells.empty())
+    if (!hasCell(index))
       return values[index];
     return builder.CreateAlignedLoad(values[index]->getType(), cells[index],
                                      Align(1));
   }
   void set(unsigned name, Value *value) {
-    if (cells.empty())
+    if (!hasCell(indices[name]))
       values[indices[name]] = value;
     else
       builder.CreateAlignedStore(value, cells[indices[name]], Align(1));
   }
 
 private:
+  bool hasCell(unsigned index) const { return !cells.empty() && cells[index]; }
+  void addCell(unsigned index) {
+    if (cells[index])
+      return;
+    BasicBlock &entry = builder.GetInsertBlock()->getParent()->getEntryBlock();
+    cells[index] = new AllocaInst(values[index]->getType(), 0, nullptr,
+                                  Align(16), "", entry.begin());
+    builder.CreateAlignedStore(values[index], cells[index], Align(1));
+  }
+  void addCells(const PTXOperand &target) {
+    if (target.kind == PTXOperand::Register)
+      addCell(indices[target.value]);
+    else if (target.kind != PTXOperand::Address)
+      for (const PTXOperand &element : target.elements)
+        addCells(element);
+  }
+
   IRBuilder<> &builder;
   SmallVector<unsigned> indices;
   Values values, cells;
@@ -214,10 +231,7 @@ Value *Step::readAddress() {
   const PTXOperand &base = operand.elements.front();
   unsigned width =
       base.kind == PTXOperand::Register ? registers.width(base.value) : 64;
-  Value *address = read(base, {PTXType::Bits, width});
-  return operand.value ? emit.builder.CreateAdd(
-                             address, emit.constant(width, operand.value))
-                       : address;
+  return emit.displace(read(base, {PTXType::Bits, width}), operand.value);
 }
 
 int64_t Step::readConstant() {

@@ -33,7 +33,7 @@ uint64_t read(Thread &thread, const Site &site, uint64_t address,
   uint64_t value = 0;
   std::memcpy(
       &value,
-      resolve(thread, site, {Space::Generic, bytes, bytes}, address, false),
+      readBytes(thread, site, {Space::Generic, bytes, bytes}, {address}),
       bytes);
   return value;
 }
@@ -115,7 +115,7 @@ void failAssertion(Thread &thread, const Site &site, uint64_t message,
                    uint64_t file, uint64_t line) {
   Site blamed = site;
   Text place;
-  if (!*site.location) {
+  if (site.location == UnknownLocation) {
     (readString(thread, site, file) + ":" + Twine(line)).toVector(place);
     blamed.location = place.c_str();
   }

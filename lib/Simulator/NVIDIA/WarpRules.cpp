@@ -33,8 +33,9 @@ uint64_t fixed(Thread &, const Site &) {
 }
 
 /// A cycle is a nanosecond of the host's time.
-uint64_t nanoseconds(Thread &, const Site &) {
+uint64_t nanoseconds(Thread &thread, const Site &) {
   using namespace std::chrono;
+  thread.program->progress.noteChange();
   return steady_clock::now().time_since_epoch() / 1ns;
 }
 
@@ -72,7 +73,22 @@ constexpr struct {
 
 struct BarrierSite : Site {
   bool waits;
+  /// Promises that threads arrive by one instruction: those of each warp, and
+  /// those of the whole program if the barrier has no count.
+  bool isAligned;
 };
+
+bool diverges(const Thread &thread, const BarrierSite &site,
+              const Barrier &barrier) {
+  if (!site.isAligned || !barrier.arrived)
+    return false;
+  if (!barrier.expected && site.waits &&
+      static_cast<const BarrierSite *>(barrier.site)->isAligned)
+    return barrier.site != &site;
+  const Thread *last =
+      barrier.waiters.empty() ? nullptr : barrier.waiters.back();
+  return last && last->warp == thread.warp && last->waitingAt != &site;
+}
 
 void arriveAtBarrier(Thread &thread, const BarrierSite &site, uint64_t id,
                      uint64_t count) {
@@ -81,16 +97,37 @@ void arriveAtBarrier(Thread &thread, const BarrierSite &site, uint64_t id,
     program.fail(site, thread,
                  "there is no barrier " + Twine(id) + " for " + Twine(count) +
                      " threads");
-  program.arrive(site, program.barriers[id], count, site.waits);
+  Barrier &barrier = program.barriers[id];
+  if (diverges(thread, site, barrier))
+    program.failWithWaits(site, thread,
+                          "divergent barrier: threads reach barrier " +
+                              Twine(id) + " by different instructions");
+  if (barrier.arrived && count != barrier.expected &&
+      (count ? count : program.threads.size()) != program.threadsFor(barrier))
+    program.failWithWaits(site, thread,
+                          "divergent barrier: threads disagree on how many "
+                          "are to reach barrier " +
+                              Twine(id));
+  program.arrive(site, barrier, count, site.waits);
 }
 
 void joinLanes(Thread &thread, const Site &site, uint64_t mask) {
-  thread.program->meet(site, mask);
+  if (!thread.program->meet(site, mask) || !thread.program->tracksOrder())
+    return;
+  auto forEachLane = [&](auto visit) {
+    for (uint64_t rest = mask & thread.warp->live; rest; rest &= rest - 1)
+      visit(thread.warp->lanes[std::countr_zero(rest)].knows);
+  };
+  Signal signal;
+  forEachLane([&](Knowledge &lane) { signal.release(lane); });
+  ClockRef clock = signal.take();
+  forEachLane([&](Knowledge &lane) { lane.adopt(clock); });
 }
 
 void lowerBarrier(Step &step) {
   Emitter &emit = step.emit;
-  step.ignore({"cta", "aligned"});
+  step.take("cta");
+  bool isAligned = step.take("aligned") || step.opcode == "bar";
   bool waits = !step.take("arrive");
   if (waits)
     step.require("sync");
@@ -99,7 +136,7 @@ void lowerBarrier(Step &step) {
   if (isWarp)
     emit.call(joinLanes, Site{}, first);
   else
-    emit.call(arriveAtBarrier, BarrierSite{{}, waits}, first,
+    emit.call(arriveAtBarrier, BarrierSite{{}, waits, isAligned}, first,
               step.operandsLeft() ? step.read(B32) : emit.constant(32, 0));
 }
 

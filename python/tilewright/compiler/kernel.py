@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import json
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, cast
 
@@ -134,6 +136,13 @@ class CompiledKernel:
         self.function = loaded.setdefault(device, _C.load(device, self.recipe, image))
         return self.function
 
+    @functools.cached_property
+    def _element_sizes(self) -> dict[int, int]:
+        """By the number of each pointer parameter, for the simulator's reports."""
+        parameters = json.loads(self.recipe)["parameters"]
+        pointers = (number for number, parameter in enumerate(parameters) if parameter["kind"] == "pointer")
+        return dict(zip(pointers, _pointee_sizes(tuple(self.src.signature.values())), strict=False))
+
     def _enter_launch(self, grid: tuple[int, ...], stream: int, args: tuple[Any, ...]) -> Callable[[], object]:
         """Called by the launcher while `knobs` has hooks. Returns what it calls after the launch."""
         metadata = self.launch_metadata(grid, stream, *args)
@@ -147,6 +156,15 @@ class CompiledKernel:
         if len(args) != len(signature):
             raise TypeError(f"'{self.name}' takes {len(signature)} arguments, constants included, not {len(args)}")
         return [leaf for each in zip(signature, signature.values(), args, strict=True) for leaf in _leaves(*each)]
+
+
+def _pointee_sizes(spelling: Any) -> Iterator[int]:
+    """The bytes of an element, for each pointer and descriptor in a type."""
+    if not isinstance(spelling, str):
+        for item in spelling:
+            yield from _pointee_sizes(item)
+    elif found := re.match(r"(?:\*|tensordesc<)\D*(\d+)", spelling):
+        yield -(-int(found[1]) // 8)
 
 
 def _leaves(name: str, spelling: Any, value: Any) -> Iterator[tuple[str, str, Any]]:

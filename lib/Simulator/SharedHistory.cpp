@@ -1,0 +1,232 @@
+//===- SharedHistory.cpp - Races in shared memory -------------------------===//
+//
+// A write replaces the records that it is ordered after. Reads only pile up, so
+// that many readers of one word cost no more than one each, and are thinned out
+// when their list is full.
+//
+//===----------------------------------------------------------------------===//
+
+#include "SharedHistory.h"
+
+#include "Program.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <bit>
+
+using namespace llvm;
+
+namespace tilewright::simulator {
+
+void SharedHistory::reset(ArrayRef<uint8_t> bytes, ClockRef start) {
+  memory = bytes.data();
+  settled = std::move(start);
+  size_t count = divideCeil(bytes.size(), GranuleBytes);
+  if (granules.size() < count)
+    granules.resize(count);
+  for (Granule &granule : MutableArrayRef(granules).take_front(count)) {
+    granule.writes.clear();
+    granule.reads.clear();
+    granule.updates.clear();
+    granule.written = 0;
+  }
+}
+
+SharedHistory::Record SharedHistory::Piece::record() const {
+  return {&origin.site, origin.time, origin.thread.knows.agent(origin.engine),
+          bytes};
+}
+
+template <typename Visit>
+void SharedHistory::split(const Origin &origin, uint32_t offset, uint32_t bytes,
+                          const char *verb, Visit visit) {
+  for (uint32_t end = offset + bytes; offset < end;) {
+    uint32_t skipped = offset % GranuleBytes,
+             count = std::min(GranuleBytes - skipped, end - offset);
+    visit(Piece{origin, granules[offset / GranuleBytes], offset - skipped,
+                Bytes(((1u << count) - 1) << skipped), verb});
+    offset += count;
+  }
+}
+
+void SharedHistory::dropSettled(Records &records) const {
+  llvm::erase_if(records, [&](const Record &record) {
+    return record.time <= settled->seen[record.agent.index];
+  });
+}
+
+void SharedHistory::append(Records &records, Record record) const {
+  constexpr size_t WorthSorting = 64;
+  if (!records.empty() && records.back().agent == record.agent &&
+      records.back().bytes == record.bytes) {
+    records.back() = record;
+    return;
+  }
+  if (size_t room = records.capacity(); records.size() == room) {
+    dropSettled(records);
+    if (room >= WorthSorting && records.size() > room / 2) {
+      // An agent's latest access to the same bytes stands for the others.
+      std::ranges::stable_sort(records, {}, [](const Record &r) {
+        return std::tuple(r.agent.index, r.bytes, ~r.time);
+      });
+      records.erase(llvm::unique(records,
+                                 [](const Record &a, const Record &b) {
+                                   return a.agent == b.agent &&
+                                          a.bytes == b.bytes;
+                                 }),
+                    records.end());
+    }
+    records.reserve(std::max<size_t>(2 * records.size(), 4));
+  }
+  records.push_back(record);
+}
+
+static auto describeOther(const Site &site, Agent agent, unsigned warpSize) {
+  bool isWarp = agent.engine() == Engine::Products;
+  return formatv("note: the other access is {0} by {1} {2} at {3}", site.what,
+                 isWarp ? "warp" : "thread",
+                 agent.thread() / (isWarp ? warpSize : 1), site.location)
+      .sstr<1024>();
+}
+
+void SharedHistory::failRace(const Piece &piece, const Record &other,
+                             Bytes bytes) {
+  Thread &thread = piece.origin.thread;
+  Program &program = *thread.program;
+  Engine engine = other.agent.engine();
+  const char *clash =
+      engine == Engine::Copies     ? "that an asynchronous copy writes"
+      : engine == Engine::Products ? "that a matrix instruction reads"
+                                   : "that another thread accesses";
+  const char *missing = engine == Engine::Thread ? "a barrier"
+                        : thread.knows.isOwn(other.agent)
+                            ? "a wait"
+                            : "a wait, or a barrier after it,";
+  program.dismissSuspicion();
+  program.fail(
+      piece.origin.site, thread,
+      formatv("race in shared memory: {0} {1} byte {2}, {3}: {4} is missing",
+              piece.origin.site.what, piece.verb,
+              piece.start + std::countr_zero(bytes), clash, missing),
+      describeOther(*other.site, other.agent, program.launch->kernel.warpSize));
+}
+
+void SharedHistory::requireWritten(const Piece &piece) {
+  // The write may be yet to come, and then the race is the better report.
+  if (Bytes blank = piece.bytes & ~piece.granule.written)
+    piece.origin.thread.program->suspect(
+        piece.origin.site, piece.origin.thread,
+        formatv("{0} reads byte {1} of shared memory, which was never written",
+                piece.origin.site.what, piece.start + std::countr_zero(blank)));
+}
+
+void SharedHistory::requireAWriteSeen(const Piece &piece) {
+  Bytes unseen = piece.bytes;
+  for (const Record &write : piece.granule.writes) {
+    if (write.bytes & unseen &&
+        piece.origin.thread.knows.hasSeen(write.agent, write.time))
+      unseen &= ~write.bytes;
+    if (!unseen)
+      return;
+  }
+  requireSeen(piece, piece.granule.writes, unseen);
+}
+
+void SharedHistory::requireSeen(const Piece &piece, const Records &records,
+                                Bytes bytes) {
+  for (const Record &other : records)
+    if (other.bytes & bytes &&
+        !piece.origin.thread.knows.hasSeen(other.agent, other.time))
+      failRace(piece, other, other.bytes & bytes);
+}
+
+void SharedHistory::requireFenced(const Piece &piece, const Records &records) {
+  Thread &thread = piece.origin.thread;
+  const Launch &launch = *thread.program->launch;
+  Bytes fenced = 0;
+  for (const Record &write : records)
+    if (thread.knows.hasFenced(write.agent, write.time) ||
+        (write.agent.engine() == Engine::Copies &&
+         !launch.inspection.copiesNeedFences))
+      fenced |= write.bytes;
+  for (const Record &write : records)
+    if (Bytes bare = write.bytes & piece.bytes & ~fenced)
+      thread.program->fail(
+          piece.origin.site, thread,
+          formatv("{0} reads byte {1} of shared memory with no "
+                  "fence.proxy.async since it was written",
+                  piece.origin.site.what, piece.start + std::countr_zero(bare)),
+          describeOther(*write.site, write.agent, launch.kernel.warpSize));
+}
+
+void SharedHistory::read(const Origin &origin, uint32_t offset,
+                         uint32_t bytes) {
+  split(origin, offset, bytes, "reads", [&](const Piece &piece) {
+    Granule &granule = piece.granule;
+    requireWritten(piece);
+    requireAWriteSeen(piece);
+    requireSeen(piece, granule.updates, piece.bytes);
+    if (origin.engine == Engine::Products) {
+      requireFenced(piece, granule.writes);
+      requireFenced(piece, granule.updates);
+    } else if (!granule.updates.empty()) {
+      dropSettled(granule.updates);
+    }
+    append(granule.reads, piece.record());
+  });
+}
+
+void SharedHistory::write(const Origin &origin, uint32_t offset,
+                          ArrayRef<uint8_t> data) {
+  const Knowledge &knows = origin.thread.knows;
+  split(origin, offset, data.size(), "writes", [&](const Piece &piece) {
+    Granule &granule = piece.granule;
+    // Drops what this write follows, and gives the bytes where others remain.
+    auto supersede = [&](Records &records) {
+      Bytes contested = 0;
+      for (Record &other : records) {
+        if (!(other.bytes & piece.bytes))
+          continue;
+        if (knows.hasSeen(other.agent, other.time))
+          other.bytes &= ~piece.bytes;
+        contested |= other.bytes & piece.bytes;
+      }
+      llvm::erase_if(records, [](const Record &other) { return !other.bytes; });
+      return contested;
+    };
+    Bytes repeated = supersede(granule.writes), differing = 0;
+    for (unsigned rest = repeated; rest; rest &= rest - 1) {
+      uint32_t at = piece.start + std::countr_zero(rest);
+      if (memory[at] != data[at - offset])
+        differing |= rest & -rest;
+    }
+    if (differing)
+      requireSeen(piece, granule.writes, differing);
+    if (Bytes contested = supersede(granule.reads) & ~repeated)
+      requireSeen(piece, granule.reads, contested);
+    if (Bytes contested = supersede(granule.updates))
+      requireSeen(piece, granule.updates, contested);
+    granule.writes.push_back(piece.record());
+    granule.written |= piece.bytes;
+  });
+}
+
+void SharedHistory::accessStrongly(const Origin &origin, uint32_t offset,
+                                   uint32_t bytes, bool reads, bool writes) {
+  const char *verb = writes ? "writes" : "reads";
+  split(origin, offset, bytes, verb, [&](const Piece &piece) {
+    Granule &granule = piece.granule;
+    requireAWriteSeen(piece);
+    // A volatile read may be waiting for the first write.
+    if (!writes)
+      return;
+    if (reads)
+      requireWritten(piece);
+    dropSettled(granule.reads);
+    requireSeen(piece, granule.reads, piece.bytes);
+    append(granule.updates, piece.record());
+    granule.written |= piece.bytes;
+  });
+}
+
+} // namespace tilewright::simulator

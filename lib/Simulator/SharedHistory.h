@@ -1,0 +1,89 @@
+//===- SharedHistory.h - Races in shared memory -----------------*- C++ -*-===//
+//
+// Remembers the accesses to each byte that a later one may conflict with, and
+// ends the program at the first pair that nothing orders. Each function is told
+// of an access before memory changes. Offsets are in bounds.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_SIMULATOR_SHAREDHISTORY_H
+#define TILEWRIGHT_SIMULATOR_SHAREDHISTORY_H
+
+#include "Kernel.h"
+#include "Ordering.h"
+
+#include "llvm/ADT/ArrayRef.h"
+
+namespace tilewright::simulator {
+
+class SharedHistory {
+public:
+  /// Forgets everything. `memory` is what will be accessed.
+  void reset(llvm::ArrayRef<uint8_t> memory, ClockRef start);
+  /// Every thread that is left has seen all that is in `clock`.
+  void settle(ClockRef clock) { settled = std::move(clock); }
+
+  /// `time` is that of the `engine` that makes the access for `thread`.
+  struct Origin {
+    Thread &thread;
+    const Site &site;
+    Engine engine;
+    uint32_t time;
+  };
+  void read(const Origin &origin, uint32_t offset, uint32_t bytes);
+  void write(const Origin &origin, uint32_t offset,
+             llvm::ArrayRef<uint8_t> data);
+  /// An atomic or volatile access. Two of these never race.
+  void accessStrongly(const Origin &origin, uint32_t offset, uint32_t bytes,
+                      bool reads, bool writes);
+
+private:
+  static constexpr unsigned GranuleBytes = 16;
+  /// A bit for each byte of a granule.
+  using Bytes = uint16_t;
+
+  struct Record {
+    const Site *site;
+    uint32_t time;
+    Agent agent;
+    Bytes bytes;
+  };
+  using Records = std::vector<Record>;
+  struct Granule {
+    /// Where writes share a byte, they gave it the same value.
+    Records writes;
+    Records reads, updates;
+    Bytes written = 0;
+  };
+  /// The part of an access that lies in one granule.
+  struct Piece {
+    const Origin &origin;
+    Granule &granule;
+    uint32_t start;
+    Bytes bytes;
+    const char *verb;
+
+    Record record() const;
+  };
+
+  template <typename Visit>
+  void split(const Origin &origin, uint32_t offset, uint32_t bytes,
+             const char *verb, Visit visit);
+  void dropSettled(Records &records) const;
+  void append(Records &records, Record record) const;
+  static void requireWritten(const Piece &piece);
+  static void requireAWriteSeen(const Piece &piece);
+  static void requireSeen(const Piece &piece, const Records &records,
+                          Bytes bytes);
+  static void requireFenced(const Piece &piece, const Records &records);
+  [[noreturn]] static void failRace(const Piece &piece, const Record &other,
+                                    Bytes bytes);
+
+  const uint8_t *memory = nullptr;
+  std::vector<Granule> granules;
+  ClockRef settled;
+};
+
+} // namespace tilewright::simulator
+
+#endif // TILEWRIGHT_SIMULATOR_SHAREDHISTORY_H

@@ -71,7 +71,11 @@ static bool fillsLocalBuffer(scf::ForOp loop, gpu::AsyncCopyOp copy) {
 
 static unsigned getStages(scf::ForOp loop) {
   auto stages = loop->getAttrOfType<IntegerAttr>(tile::numStagesAttrName);
-  return stages ? std::max<int64_t>(stages.getInt(), 1) : 1;
+  // Each stage copies the loads once more. No plan asks for more than this.
+  constexpr uint64_t maxStages = 32;
+  return stages ? std::max<uint64_t>(
+                      stages.getValue().getLimitedValue(maxStages), 1)
+                : 1;
 }
 
 unsigned tilewright::getLoadLead(scf::ForOp loop) {

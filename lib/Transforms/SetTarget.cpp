@@ -25,7 +25,7 @@ struct SetTarget : tilewright::impl::SetTargetBase<SetTarget> {
     module->setAttr(gpu::numWarpsAttrName, builder.getI32IntegerAttr(numWarps));
     module.walk([&](scf::ForOp loop) {
       auto named = loop->getAttrOfType<IntegerAttr>(tile::numStagesAttrName);
-      int64_t stages = named ? named.getInt() : numStages;
+      int64_t stages = named ? named.getValue().getSExtValue() : numStages;
       stages = std::max<int64_t>(std::min<int64_t>(stages, maxStages), 1);
       loop->setAttr(tile::numStagesAttrName,
                     builder.getI32IntegerAttr(static_cast<int32_t>(stages)));

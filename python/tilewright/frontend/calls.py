@@ -6,7 +6,6 @@ import ast
 import enum
 import functools
 import inspect
-import operator
 import types
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -20,14 +19,14 @@ from ..language._literals import to_tensor
 from ..language._tensor import Composite, constant, describe, tensor
 from .constexpr_functions import ConstexprFunction
 from .dependencies import is_ours
-from .expressions import MAX_UNROLLED, OPERATORS, connect
+from .expressions import OPERATORS, connect
+from .limits import check_items, length_of
 from .values import items_of, tensors_in
 
 
 def _items(value: Any) -> Collection[Any]:
     items = items_of(value)
-    if len(items) > MAX_UNROLLED:
-        raise CompilationError(f"a sequence in a kernel can have {MAX_UNROLLED} items, but this has {len(items)}")
+    check_items(length_of(items))
     return items
 
 
@@ -58,7 +57,7 @@ def _conversion(python: Callable[..., Any]) -> Callable[..., Any]:
 def _sum(items: Any, start: Any = 0) -> Any:
     if isinstance(items, tensor):
         raise CompilationError(f"sum() cannot add up {describe(items)}", notes=["help: tl.sum reduces a tile"])
-    return functools.reduce(operator.add, _items(items), start)
+    return functools.reduce(OPERATORS[ast.Add], _items(items), start)
 
 
 def _print(*values: Any, **options: Any) -> Any:

@@ -23,22 +23,9 @@ from ..language._literals import is_number, to_tensor
 from ..language._tensor import constant_int, describe, tensor
 from .branches import Branch, scalar_condition
 from .dependencies import UNDEFINED
+from .limits import MAX_UNROLLED, Depth, bounded, check_format, check_items, count_items, length_of
 from .source import KernelSource, is_immutable
 from .values import Unbound, Variables, items_of, strengthen, tensors_in
-
-#: The most iterations that one kernel may unroll, together with the calls that it inlines.
-MAX_UNROLLED = 1 << 16
-#: The most bits that `**` or `<<` may make at compile time, and the most items that `*` may.
-_MAX_CONSTANT_SIZE = 1 << 20
-
-
-def _bounded(function: Callable[[Any, Any], Any], size: Callable[[Any, Any], int]) -> Callable[[Any, Any], Any]:
-    def bounded(a: Any, b: Any) -> Any:
-        if isinstance(a, (int, tuple, str)) and isinstance(b, int) and size(a, b) > _MAX_CONSTANT_SIZE:
-            raise CompilationError("this compile-time value is too large")
-        return function(a, b)
-
-    return bounded
 
 
 def _contains(item: Any, items: Any) -> Any:
@@ -58,15 +45,15 @@ def _not(x: Any) -> Any:
 
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add,
+    ast.Add: bounded(operator.add),
     ast.Sub: operator.sub,
-    ast.Mult: _bounded(operator.mul, lambda a, b: 0 if isinstance(a, int) else len(a) * b),
+    ast.Mult: bounded(operator.mul),
     ast.MatMult: operator.matmul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
-    ast.Pow: _bounded(operator.pow, lambda a, b: (abs(a).bit_length() - 1) * max(b, 0) if isinstance(a, int) else 0),
-    ast.LShift: _bounded(operator.lshift, lambda a, b: b),
+    ast.Pow: bounded(operator.pow),
+    ast.LShift: bounded(operator.lshift),
     ast.RShift: operator.rshift,
     ast.BitAnd: operator.and_,
     ast.BitOr: operator.or_,
@@ -112,6 +99,9 @@ class Unrolling:
     def __init__(self) -> None:
         self._steps = 0
         self._iterations = 1
+        self.calls = Depth("calls", 48, "every call is inlined, so a recursion must end under a compile-time 'if'")
+        self.loops = Depth("run-time loops", 12, "help: merge some into one loop, and divide its index")
+        self.branches = Depth("branches", 1024, "what follows a run-time 'return', 'break' or 'continue' is a branch")
 
     def step(self) -> None:
         self._steps += 1
@@ -121,16 +111,19 @@ class Unrolling:
                 notes=["help: loop with range, which is not unrolled"],
             )
 
+    def check(self, count: int) -> None:
+        if (total := self._iterations * count) > MAX_UNROLLED:
+            around = ", with the loops around it" if self._iterations > 1 else ""
+            raise CompilationError(
+                f"this loop would be unrolled {total} times{around}, but the limit is {MAX_UNROLLED}",
+                notes=["help: loop with range, which is not unrolled"],
+            )
+
     @contextlib.contextmanager
     def over(self, count: int) -> Iterator[None]:
         """Surrounds a loop that will be unrolled `count` times."""
+        self.check(count)
         outer, self._iterations = self._iterations, self._iterations * count
-        if self._iterations > MAX_UNROLLED:
-            around = ", with the loops around it" if outer > 1 else ""
-            raise CompilationError(
-                f"this loop would be unrolled {self._iterations} times{around}, but the limit is {MAX_UNROLLED}",
-                notes=["help: loop with range, which is not unrolled"],
-            )
         yield
         self._iterations = outer
 
@@ -264,14 +257,18 @@ class Evaluator:
         return slice(*(part and self.visit(part) for part in (node.lower, node.upper, node.step)))
 
     def visit_Tuple(self, node: ast.Tuple | ast.List) -> tuple[Any, ...]:
-        return self._spread(node.elts)
+        items = self._spread(node.elts)
+        check_items(count_items(items))
+        return items
 
     visit_List = visit_Tuple
 
     def _spread(self, nodes: Iterable[ast.expr]) -> tuple[Any, ...]:
         items: list[Any] = []
         for node in nodes:
-            items += items_of(self.visit(node.value)) if isinstance(node, ast.Starred) else [self.visit(node)]
+            more = items_of(self.visit(node.value)) if isinstance(node, ast.Starred) else [self.visit(node)]
+            check_items(len(items) + length_of(more))
+            items += more
         return tuple(items)
 
     def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> tuple[Any, ...]:
@@ -280,7 +277,7 @@ class Evaluator:
                 yield self.visit(node.elt)
                 return
             items = items_of(self.visit(clauses[0].iter))
-            with self.unrolling.over(len(items)):
+            with self.unrolling.over(length_of(items)):
                 for item in items:
                     self.unrolling.step()
                     self.bind(clauses[0].target, item)
@@ -290,6 +287,7 @@ class Evaluator:
         outer, self._comprehended = self._comprehended, self._comprehended.new_child()
         result = tuple(expand(node.generators))
         self._comprehended = outer
+        check_items(count_items(result))
         return result
 
     visit_GeneratorExp = visit_ListComp
@@ -313,13 +311,16 @@ class Evaluator:
         return Lambda(node, inspect.Signature(parameters), self, self._comprehended)
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> str:
-        return "".join(self.visit(part) for part in node.values)
+        text: str = functools.reduce(OPERATORS[ast.Add], map(self.visit, node.values), "")
+        return text
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> str:
         value = self.visit(node.value)
         if node.conversion >= 0:
             value = f"{{!{chr(node.conversion)}}}".format(value)
-        return format(value, self.visit(node.format_spec) if node.format_spec else "")
+        specification = self.visit(node.format_spec) if node.format_spec else ""
+        check_format(specification)
+        return format(value, specification)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         return OPERATORS[type(node.op)](self.visit(node.operand))
@@ -367,7 +368,10 @@ class Evaluator:
             if repeated := named.keys() & kwargs:
                 raise CompilationError(f"the argument '{min(repeated)}' is given twice")
             kwargs |= named
-        result = emitter().call(function, *args, **kwargs)
+        with (
+            self.unrolling.calls.entered() if isinstance(function, (KernelSource, Lambda)) else contextlib.nullcontext()
+        ):
+            result = emitter().call(function, *args, **kwargs)
         self.last_called = function
         return result
 

@@ -24,6 +24,7 @@ from ..language._tensor import describe, tensor
 from . import loops
 from .branches import RESULT, UNREAD, Exit, Path, join, scalar_condition
 from .expressions import OPERATORS, Evaluator, Node, Unrolling
+from .limits import length_of
 from .source import KernelSource, assigned_names
 from .values import Unbound, Variables, items_of, strengthen
 
@@ -74,8 +75,13 @@ class Walker(Evaluator):
             emitter().block, self.node = fork.outer_block, fork.node
             then, otherwise = (fork.finished, path) if fork.finished_is_then else (path, fork.finished)
             path = join(fork.condition, fork.before, then, otherwise, fork.node.lineno)
+        self.unrolling.branches.change(-len(self._forks))
         self._forks, self.node = outer
         return path
+
+    def _open(self, fork: _Fork) -> None:
+        self.unrolling.branches.change(1)
+        self._forks.append(fork)
 
     def _resume(self, path: Path, exit: Exit) -> Path | None:
         """Goes on after `path`, but only where it takes `exit`."""
@@ -86,7 +92,7 @@ class Walker(Evaluator):
         others = {other: state for other, state in path.states.items() if other is not exit}
         if others:
             finished = Path(ir.new_block()[0], others, path.flags)
-            self._forks.append(_Fork(self.node, path.flags[exit], path.block, path.states[exit], finished, False))
+            self._open(_Fork(self.node, path.flags[exit], path.block, path.states[exit], finished, False))
             ir.block = ir.new_block()[0]
         self.variables = dict(path.states[exit])
         return None
@@ -194,7 +200,7 @@ class Walker(Evaluator):
         if (Exit.NEXT in then.states) == (Exit.NEXT in otherwise.states):
             return self._resume(join(condition, before, then, otherwise, node.lineno), Exit.NEXT)
         path, finished = (then, otherwise) if Exit.NEXT in then.states else (otherwise, then)
-        self._forks.append(_Fork(node, condition, emitter().block, before, finished, finished is then))
+        self._open(_Fork(node, condition, emitter().block, before, finished, finished is then))
         return self._resume(path, Exit.NEXT)
 
     def _walk_path(self, statements: list[ast.stmt], variables: Variables) -> Path:
@@ -232,12 +238,16 @@ class Walker(Evaluator):
         if isinstance(items, _ranges.static_range):
             self._static_indices.update(assigned_names(node.target))
         path = self._jump(Exit.CONTINUE)
-        with self.unrolling.over(1 if _holds(node, ast.Break, ast.Return) else len(items)):
+        may_end_early = _holds(node, ast.Break, ast.Return)
+        with self.unrolling.over(1 if may_end_early else length_of(items)):
             for item in items:
                 self.unrolling.step()
                 path = self._scope(functools.partial(iteration, path, item), Exit.CONTINUE)
                 if Exit.CONTINUE not in path.states:
                     break
+                if may_end_early and len(path.states) > 1:
+                    # The way out is a run-time one, which spares no iteration.
+                    self.unrolling.check(length_of(items))
         return path
 
     def _walk_range(self, node: ast.For, over: _ranges.range) -> Path:
@@ -271,7 +281,8 @@ class Walker(Evaluator):
         return self._leave(node, path)
 
     def _walk_iteration(self, node: ast.For | ast.While, variables: Variables) -> Path:
-        return self._walk_block(node.body, variables, Exit.CONTINUE)
+        with self.unrolling.loops.entered():
+            return self._walk_block(node.body, variables, Exit.CONTINUE)
 
     def _describe(self, node: ast.For | ast.While, may_keep: bool) -> loops.Loop:
         assigned = assigned_names(node)

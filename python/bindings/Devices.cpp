@@ -111,9 +111,9 @@ void simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
       interruption.emplace();
     return interruption.has_value();
   };
-  runtime::Inspection inspection{isInterrupted,
-                                 simulator.attr("_is_counting")().cast<bool>(),
-                                 copiesNeedFences};
+  runtime::Inspection inspection{
+      isInterrupted, py::len(simulator.attr("_tallies").attr("get")()) != 0,
+      copiesNeedFences};
   llvm::Error error = withoutGil([&] {
     return kernel.launch(grid, arguments, nullptr, typedSpans, &inspection);
   });

@@ -50,6 +50,7 @@ class Counts:
         return Counts(*map(sum, zip(dataclasses.astuple(self), dataclasses.astuple(other), strict=True)))
 
 
+#: The dicts of the open `count` blocks. The launcher counts while there are any.
 _tallies: contextvars.ContextVar[tuple[dict[Line, Counts], ...]] = contextvars.ContextVar("tallies", default=())
 
 
@@ -62,11 +63,6 @@ def count() -> Iterator[dict[Line, Counts]]:
         yield counts
     finally:
         _tallies.reset(token)
-
-
-def _is_counting() -> bool:
-    """Called by the launcher before a launch."""
-    return bool(_tallies.get())
 
 
 def _record(location: str, *numbers: int) -> None:

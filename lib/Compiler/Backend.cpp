@@ -7,6 +7,7 @@
 
 #include "Backend.h"
 
+#include "tilewright/Conversion/Markers.h"
 #include "tilewright/Target/Target.h"
 
 #include "llvm/IR/DiagnosticInfo.h"
@@ -81,7 +82,9 @@ Function *findUndefined(Module &module) {
       "vprintf", "__assertfail", "malloc", "free", "__nvvm_reflect"};
   for (Function &function : module)
     if (function.isDeclaration() && !function.use_empty() &&
-        !function.isIntrinsic() && !is_contained(provided, function.getName()))
+        !function.isIntrinsic() &&
+        !function.getName().starts_with(markerPrefix) &&
+        !is_contained(provided, function.getName()))
       return &function;
   return nullptr;
 }
@@ -95,6 +98,16 @@ void annotateKernel(Function &kernel, const CompileOptions &options) {
       if (auto *assembly = dyn_cast<InlineAsm>(call->getCalledOperand()))
         if (assembly->hasSideEffects())
           call->setConvergent();
+}
+
+void deleteMarkers(Module &module) {
+  for (Function &function : make_early_inc_range(module)) {
+    if (!function.getName().starts_with(markerPrefix))
+      continue;
+    for (User *call : make_early_inc_range(function.users()))
+      cast<Instruction>(call)->eraseFromParent();
+    function.eraseFromParent();
+  }
 }
 
 void runPasses(Module &module, TargetMachine &machine) {
@@ -263,6 +276,7 @@ Expected<std::string> Backend::optimize(std::unique_ptr<Module> input) {
 }
 
 Expected<std::string> Backend::emitAssembly() {
+  deleteMarkers(*module);
   SmallString<0> text;
   raw_svector_ostream stream(text);
   auto passes = std::make_unique<legacy::PassManager>();

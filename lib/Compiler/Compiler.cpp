@@ -85,7 +85,9 @@ public:
     OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
     if (module)
       kernel = prepareKernel(*module);
-    if (!kernel || failed(run(*module, buildTilePipeline))) {
+    if (!kernel || failed(run(*module, [&](OpPassManager &pm) {
+          buildTilePipeline(pm, options);
+        }))) {
       result.error = diagnostics.takeError();
       if (!module)
         noteNewerFormat(source, *result.error);

@@ -38,7 +38,13 @@ std::vector<Plan> getPlans(const CompileOptions &options) {
   return plans;
 }
 
-void buildTilePipeline(OpPassManager &pm) {
+void buildTilePipeline(OpPassManager &pm, const CompileOptions &options) {
+  if (options.checksHints)
+    pm.addPass(createMarkHints());
+  if (options.wideAddresses) {
+    pm.addPass(createCSEPass());
+    pm.addPass(createWidenAddresses());
+  }
   pm.addPass(createExpandOps());
   pm.addPass(createUnrollLoops());
   pm.addPass(createSimplify());

@@ -41,6 +41,10 @@ struct Flags {
   cl::opt<bool> fusion{"fp-fusion", cl::cat(category),
                        cl::desc("Fuse multiplications with additions"),
                        cl::init(defaults.fuseMultiplyAdd)};
+  cl::opt<bool> wideAddresses{"wide-addresses", cl::cat(category),
+                              cl::desc("Compute addresses in 64 bits")};
+  cl::opt<bool> checksHints{"check-hints", cl::cat(category),
+                            cl::desc("Add the simulator's checks of hints")};
   cl::opt<std::string> ptxas{"ptxas", cl::cat(category), cl::value_desc("path"),
                              cl::desc("NVIDIA's assembler")};
   cl::opt<std::string> libdevice{"libdevice", cl::cat(category),
@@ -53,6 +57,8 @@ struct Flags {
             .numStages = numStages,
             .maxRegisters = maxRegisters,
             .fuseMultiplyAdd = fusion,
+            .wideAddresses = wideAddresses,
+            .checksHints = checksHints,
             .ptxas = ptxas,
             .libdevice = libdevice};
   }
@@ -61,7 +67,9 @@ struct Flags {
 void registerPipelines(const Flags &flags) {
   PassPipelineRegistration<>("tile-pipeline",
                              "The passes that lead to the stage 'tile'",
-                             buildTilePipeline);
+                             [&flags](OpPassManager &pm) {
+                               buildTilePipeline(pm, flags.getOptions());
+                             });
   PassPipelineRegistration<>(
       "tile-gpu-pipeline",
       "The passes from 'tile' to 'tile_gpu', with the first plan",

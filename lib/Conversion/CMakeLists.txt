@@ -11,6 +11,7 @@ tilewright_library(Conversion PCH mlir
     LowerFolds.cpp
     LowerForeign.cpp
     LowerGlobal.cpp
+    LowerHints.cpp
     LowerMma.cpp
     LowerShared.cpp
     LowerToLLVM.cpp

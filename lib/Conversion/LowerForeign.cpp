@@ -1,6 +1,7 @@
 //===- LowerForeign.cpp - Calls of libraries, and inline assembly ---------===//
 
 #include "Positions.h"
+#include "tilewright/Conversion/Markers.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -68,6 +69,7 @@ static void lower(Lowering &lowering, tile::ExternCallOp call) {
       call.getSymbol());
   auto declared = dyn_cast_or_null<LLVM::LLVMFuncOp>(taken);
   if (call.getSymbol().empty() || call.getSymbol().starts_with("llvm.") ||
+      call.getSymbol().starts_with(markerPrefix) ||
       (taken && (!declared || !declared.isExternal() ||
                  declared.getFunctionType() != type)))
     return lowering.refuse(call,

@@ -135,9 +135,9 @@ void Lowering::lower(Block &block) {
   for (Operation &op : block.without_terminator()) {
     b.setLoc(op.getLoc());
     bool handled = false;
-    for (auto family :
-         {lowerBasic, lowerArithmetic, lowerControlFlow, lowerGlobal,
-          lowerShared, lowerMma, lowerFold, lowerForeign, lowerDebug})
+    for (auto family : {lowerBasic, lowerArithmetic, lowerControlFlow,
+                        lowerGlobal, lowerShared, lowerMma, lowerFold,
+                        lowerForeign, lowerDebug, lowerHints})
       handled = handled || family(*this, &op);
     if (!handled)
       refuse(&op, "cannot be lowered to a thread's code");

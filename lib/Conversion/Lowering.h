@@ -27,6 +27,9 @@ public:
   /// The warp's number, known to be the same in all its lanes.
   mlir::Value getUniformWarpId();
 
+  /// A number that no other marker of the kernel has.
+  unsigned numberMarker() { return markers++; }
+
   /// Lowers the ops before the terminator.
   void lower(mlir::Block &block);
   /// Reports that `op` cannot be lowered, and gives its results zeros.
@@ -43,6 +46,7 @@ private:
   llvm::DenseMap<mlir::Value, Values> values;
   Layout scalarLayout;
   mlir::Value warpId;
+  unsigned markers = 0;
   bool failed = false;
 };
 
@@ -53,6 +57,7 @@ bool lowerDebug(Lowering &lowering, mlir::Operation *op);
 bool lowerFold(Lowering &lowering, mlir::Operation *op);
 bool lowerForeign(Lowering &lowering, mlir::Operation *op);
 bool lowerGlobal(Lowering &lowering, mlir::Operation *op);
+bool lowerHints(Lowering &lowering, mlir::Operation *op);
 bool lowerMma(Lowering &lowering, mlir::Operation *op);
 bool lowerShared(Lowering &lowering, mlir::Operation *op);
 

@@ -12,6 +12,7 @@
 #include "Counters.h"
 #include "Fiber.h"
 #include "GlobalWrites.h"
+#include "Hints.h"
 #include "Progress.h"
 #include "SharedHistory.h"
 
@@ -213,6 +214,7 @@ public:
   SharedHistory history;
   GlobalWrites::Writer writer;
   Progress progress;
+  HintedGroups hints;
   /// If the launch wants them.
   std::optional<Counters> counters;
   /// For a model's own use between two switches.

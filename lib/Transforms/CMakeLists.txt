@@ -11,6 +11,7 @@ tilewright_library(Transforms PCH mlir
     ExpandConversions.cpp
     ExpandOps.cpp
     InsertBarriers.cpp
+    MarkHints.cpp
     OrderGlobal.cpp
     PipelineLoops.cpp
     PlaceWaits.cpp
@@ -20,5 +21,6 @@ tilewright_library(Transforms PCH mlir
     Simplify.cpp
     SplitReductions.cpp
     UnrollLoops.cpp
+    WidenAddresses.cpp
   LINK TilewrightPlanning MLIRPass MLIRTransforms
   DEPENDS TransformsIncludes)

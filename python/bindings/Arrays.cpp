@@ -85,10 +85,8 @@ static void setSpan(Array &array, llvm::ArrayRef<Py_ssize_t> shape,
   throw BadArgument{PyExc_ValueError, complaint};
 }
 
-static void readTensor(py::handle tensor, const Placement &placement,
-                       Array &array) {
-  static const Name isCuda("is_cuda"), isCpu("is_cpu"), isPinned("is_pinned"),
-      size("size"), stride("stride");
+static void checkPlacement(py::handle tensor, const Placement &placement) {
+  static const Name isCuda("is_cuda"), isCpu("is_cpu"), isPinned("is_pinned");
   // A GPU can reach pinned host memory.
   bool reachable = placement.isSimulated()
                        ? isCpu.of(tensor).ptr() == Py_True
@@ -98,8 +96,16 @@ static void readTensor(py::handle tensor, const Placement &placement,
     misplaced("a tensor on '" + std::string(py::str(tensor.attr("device"))) +
                   "'",
               placement);
-  if (!placement.isSimulated())
+}
+
+static void readTensorSpan(py::handle tensor, Array &array) {
+  static const Name isContiguous("is_contiguous"), bytes("nbytes"),
+      size("size"), stride("stride");
+  if (isContiguous.call(tensor).ptr() == Py_True) {
+    array.begin = array.address;
+    array.end = array.begin + toAddress(bytes.of(tensor));
     return;
+  }
   auto numbers = [&](const Name &method) {
     llvm::SmallVector<Py_ssize_t> result;
     for (py::handle number : method.call(tensor))
@@ -130,7 +136,8 @@ Array readArray(py::handle value, Category category,
   case Category::Tensor:
     array.address = toAddress(dataPtr.call(value));
     if (placement)
-      readTensor(value, *placement, array);
+      checkPlacement(value, *placement);
+    readTensorSpan(value, array);
     break;
   case Category::NumPy:
     if (placement && !placement->isSimulated())

@@ -52,7 +52,7 @@ struct ElementType {
 struct Array {
   ElementType element;
   uintptr_t address;
-  /// The bytes of its first to its last element. Set only for the simulator.
+  /// The bytes of its first to its last element; empty if they are unknown.
   uintptr_t begin, end;
   bool readOnly = false;
 };

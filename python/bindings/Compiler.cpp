@@ -49,37 +49,38 @@ static py::dict toPython(const Compilation &compilation) {
 }
 
 void bindCompiler(py::module_ &module) {
-  module.def(
-      "compile",
-      [](const std::string &source, std::string target, int numWarps,
-         int numStages, int maxRegisters, bool fuseMultiplyAdd,
-         bool flushSubnormals, bool cooperative, bool dependent,
-         std::string ptxas, std::vector<std::string> ptxasArguments,
-         std::string libdevice, std::vector<std::string> libraries) {
-        CompileOptions options;
-        options.target = std::move(target);
-        options.numWarps = numWarps;
-        options.numStages = numStages;
-        options.maxRegisters = maxRegisters;
-        options.fuseMultiplyAdd = fuseMultiplyAdd;
-        options.flushSubnormals = flushSubnormals;
-        options.cooperative = cooperative;
-        options.dependent = dependent;
-        options.ptxas = std::move(ptxas);
-        options.ptxasArguments = std::move(ptxasArguments);
-        options.libdevice = std::move(libdevice);
-        options.libraries = std::move(libraries);
-        Compilation compilation;
-        {
-          py::gil_scoped_release unlocked;
-          compilation = compile(source, options);
-        }
-        return toPython(compilation);
-      },
-      "source"_a, py::kw_only(), "target"_a, "num_warps"_a, "num_stages"_a,
-      "max_registers"_a, "fuse_multiply_add"_a, "flush_subnormals"_a,
-      "cooperative"_a, "dependent"_a, "ptxas"_a, "ptxas_arguments"_a,
-      "libdevice"_a, "libraries"_a);
+  using Options = CompileOptions;
+  py::class_<Options>(module, "CompileOptions")
+      .def(py::init<>())
+      .def_readwrite("target", &Options::target)
+      .def_readwrite("num_warps", &Options::numWarps)
+      .def_readwrite("num_stages", &Options::numStages)
+      .def_readwrite("max_registers", &Options::maxRegisters)
+      .def_readwrite("fuse_multiply_add", &Options::fuseMultiplyAdd)
+      .def_readwrite("flush_subnormals", &Options::flushSubnormals)
+      .def_readwrite("wide_addresses", &Options::wideAddresses)
+      .def_readwrite("checks_hints", &Options::checksHints)
+      .def_readwrite("cooperative", &Options::cooperative)
+      .def_readwrite("dependent", &Options::dependent)
+      .def_readwrite("ptxas", &Options::ptxas)
+      .def_readwrite("ptxas_arguments", &Options::ptxasArguments)
+      .def_readwrite("libdevice", &Options::libdevice)
+      .def_readwrite("libraries", &Options::libraries);
+
+  // The keywords are the fields of `CompileOptions`.
+  module.def("compile",
+             [](const std::string &source, const py::kwargs &keywords) {
+               py::object settings = py::cast(Options());
+               for (auto [name, value] : keywords)
+                 py::setattr(settings, name, value);
+               auto options = settings.cast<Options>();
+               Compilation compilation;
+               {
+                 py::gil_scoped_release unlocked;
+                 compilation = compile(source, options);
+               }
+               return toPython(compilation);
+             });
 
   module.def("run_tile_opt", [](std::vector<std::string> arguments) {
     std::vector<char *> argv;

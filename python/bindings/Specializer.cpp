@@ -183,11 +183,16 @@ py::tuple Specializer::currentPath() const {
   return indices;
 }
 
+void Specializer::noteFact(const char *name, const py::object &value) {
+  py::list facts =
+      description->attrs.attr("setdefault")(currentPath(), py::list());
+  facts.append(py::list(py::make_tuple(name, value)));
+}
+
 void Specializer::noteDivisibility(unsigned divisor) {
   key.push_back(static_cast<char>(divisor));
   if (description && divisor > 1)
-    description->attrs[currentPath()] = py::list(
-        py::make_tuple(py::list(py::make_tuple("tt.divisibility", divisor))));
+    noteFact("tt.divisibility", py::int_(divisor));
 }
 
 py::object Specializer::addConstant(py::handle value) {
@@ -306,6 +311,11 @@ Array Specializer::addPointer(py::handle value, Category category,
     spans.push_back({static_cast<unsigned>(values.size()), rule.name,
                      array.begin, array.end, array.readOnly});
   values.push_back(Argument::integer(array.address));
+  if (array.end - array.begin >= uint64_t{array.element.bytes} << 31) {
+    key.push_back('L');
+    if (description)
+      noteFact("tilewright.large", py::bool_(true));
+  }
   return array;
 }
 
@@ -379,8 +389,7 @@ py::object Specializer::addDescriptor(py::handle value, const Rule &rule) {
   if (!description)
     return {};
   if (padsWithNaN)
-    description->attrs[currentPath()] = py::list(
-        py::make_tuple(py::list(py::make_tuple("tilewright.padding", "nan"))));
+    noteFact("tilewright.padding", py::str("nan"));
   return spell(llvm::formatv("tensordesc<{0}[{1:$[,]}]>", array.element.name,
                              llvm::make_range(block.begin(), block.end())));
 }

@@ -99,6 +99,7 @@ private:
 
   Array addPointer(pybind11::handle value, Category category, const Rule &rule);
   void keyConstant(pybind11::handle value, unsigned depth = 0);
+  void noteFact(const char *name, const pybind11::object &value);
   void noteDivisibility(unsigned divisor);
   pybind11::tuple currentPath() const;
 

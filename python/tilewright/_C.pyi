@@ -21,6 +21,8 @@ def compile(
     max_registers: int,
     fuse_multiply_add: bool,
     flush_subnormals: bool,
+    wide_addresses: bool,
+    checks_hints: bool,
     cooperative: bool,
     dependent: bool,
     ptxas: str,

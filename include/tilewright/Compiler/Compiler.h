@@ -20,6 +20,11 @@ struct CompileOptions {
   bool fuseMultiplyAdd = true;
   /// Whether libdevice's functions flush subnormal floats to zero.
   bool flushSubnormals = true;
+  /// Whether addresses are computed in 64 bits, for an argument that needs it.
+  bool wideAddresses = false;
+  /// Whether the LLVM IR has the simulator's checks of hints. The PTX never
+  /// has.
+  bool checksHints = false;
   /// How the kernel is launched, as in `launch::Recipe`.
   bool cooperative = false, dependent = false;
   /// The path of `ptxas`. If empty, the compile ends with PTX.

@@ -35,7 +35,7 @@ struct Plan {
 std::vector<Plan> getPlans(const CompileOptions &options);
 
 /// From the front end's `tile` IR to simplified and annotated `tile` IR.
-void buildTilePipeline(mlir::OpPassManager &pm);
+void buildTilePipeline(mlir::OpPassManager &pm, const CompileOptions &options);
 /// From there to `tile_gpu` IR, with `tile_gpu.shared_bytes` on the module.
 void buildGPUPipeline(mlir::OpPassManager &pm, const CompileOptions &options,
                       const Plan &plan);

@@ -9,6 +9,16 @@ include "mlir/Pass/PassBase.td"
 // Passes on `tile` IR, which know no hardware
 //===----------------------------------------------------------------------===//
 
+def MarkHints : Pass<"tile-mark-hints", "::mlir::ModuleOp"> {
+  let summary = "Adds a check, for the simulator, to each hint and assumption";
+  let dependentDialects = ["::tilewright::tile::TileDialect"];
+}
+
+def WidenAddresses : Pass<"tile-widen-addresses", "::mlir::ModuleOp"> {
+  let summary = "Computes the sums and products that lead to pointers in 64 bits";
+  let dependentDialects = ["::tilewright::tile::TileDialect"];
+}
+
 def ExpandOps : Pass<"tile-expand-ops", "::mlir::ModuleOp"> {
   let summary = "Rewrites three-pass tf32 dots and reshapes that move elements";
   let dependentDialects = ["::tilewright::tile::TileDialect"];

@@ -55,6 +55,8 @@ def build(src: ASTSource, target: GPUTarget, options: Options, needs_binary: boo
         "max_registers": options.maxnreg or 0,
         "fuse_multiply_add": options.enable_fp_fusion,
         "flush_subnormals": options.enable_reflect_ftz,
+        "wide_addresses": any(fact[0] == "tilewright.large" for facts in src.attrs.values() for fact in facts),
+        "checks_hints": not needs_binary,
         "cooperative": options.launch_cooperative_grid,
         "dependent": options.launch_pdl and int(target.arch) >= _DEPENDENT_LAUNCHES,
         "ptxas_arguments": shlex.split(options.ptx_options or ""),

@@ -2,8 +2,8 @@
 
 from builtins import slice, tuple
 
-from ._algorithms import histogram
 from ._aggregates import _aggregate as _aggregate
+from ._algorithms import histogram
 from ._arithmetic import add, clamp, maximum, minimum, mul, sub, where
 from ._atomics import atomic_add, atomic_and, atomic_cas, atomic_max, atomic_min, atomic_or, atomic_xchg, atomic_xor
 from ._block_pointers import advance, make_block_ptr

@@ -446,4 +446,25 @@ def Tile_AssumeOp : Tile_Op<"assume", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = "$condition attr-dict";
 }
 
+def Tile_PositiveI64 : ConfinedAttr<I64Attr, [IntPositive]>;
+
+def Tile_CheckHintOp : Tile_Op<"check_hint", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Has the simulator check one axis of a hint; a GPU does nothing";
+  let description = [{
+    `multiple_of` is checked at the start of each aligned group of `run` elements.
+
+        tile.check_hint multiple_of 16 axis 0 run 64 %i : tensor<64xi32>
+  }];
+  let arguments = (ins Tile_Any:$source, Tile_HintKind:$kind, ConfinedAttr<I32Attr, [IntNonNegative]>:$axis,
+                       Tile_PositiveI64:$value, Tile_PositiveI64:$run);
+  let assemblyFormat = "$kind $value `axis` $axis `run` $run $source attr-dict `:` type($source)";
+}
+
+def Tile_CheckAssumptionOp : Tile_Op<"check_assumption", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Has the simulator check a `tile.assume`; a GPU does nothing";
+  let description = "    tile.check_assumption %positive";
+  let arguments = (ins I1:$condition);
+  let assemblyFormat = "$condition attr-dict";
+}
+
 #endif // TILEWRIGHT_DIALECT_TILE_OPS_TD

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from small_workloads import load_kernels
 
 import tilewright
 from tilewright.compiler import CompiledKernel
@@ -44,6 +45,11 @@ def rng():
 def simulator(monkeypatch):
     """Runs the test's kernels in the simulator even where there is a GPU, so they take NumPy arrays."""
     monkeypatch.setenv("TILEWRIGHT_SIMULATE", os.environ.get("TILEWRIGHT_SIMULATE") or "sm_90a")
+
+
+@pytest.fixture(scope="session")
+def benchmark_kernels(tmp_path_factory):
+    return load_kernels(tmp_path_factory.mktemp("benchmark"))
 
 
 @pytest.fixture

@@ -1,0 +1,63 @@
+"""The simulator runs Triton 3.6's own IR, which is known to work on an H100, so it is not just our compiler's mirror."""
+
+import importlib.metadata
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from small_workloads import BENCHMARKS, WORKLOADS
+
+from tilewright import simulator
+
+ELEMENTS = {"float32": "fp32", "bfloat16": "bf16", "float8_e4m3fn": "fp8e4nv"}
+WITH_DESCRIPTORS = ["copy-block", "matmul-desc"]
+
+
+@pytest.fixture(scope="module")
+def compile_with_triton(tmp_path_factory):
+    if not any(found.version.startswith("3.6.") for found in importlib.metadata.distributions(name="triton")):
+        pytest.skip("needs Triton 3.6")
+    environment = {"PATH": os.environ["PATH"], "TRITON_CACHE_DIR": str(tmp_path_factory.mktemp("triton"))}
+    command = [sys.executable, "-I", "-B", Path(__file__).with_name("triton_ir.py"), BENCHMARKS]
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as triton:
+
+        def ask(**request):
+            print(json.dumps(request), file=triton.stdin, flush=True)
+            return json.loads(triton.stdout.readline())
+
+        yield ask
+
+
+@pytest.mark.parametrize("name", [name for name in WORKLOADS if name not in WITH_DESCRIPTORS])
+def test_tritons_ir_matches_numpy(benchmark_kernels, compile_with_triton, name):
+    def launch(kernel, grid, *arguments, **config):
+        options = {key: config.pop(key) for key in ("num_warps", "num_stages") if key in config}
+        parameters = getattr(benchmark_kernels, kernel).params
+        given = dict(zip([parameter.name for parameter in parameters], arguments, strict=False)) | config
+        signature, constants, aligned, passed = {}, {}, [], {}
+        for parameter in parameters:
+            value = given[parameter.name]
+            if parameter.is_constexpr:
+                signature[parameter.name], constants[parameter.name] = "constexpr", value
+            elif isinstance(value, np.ndarray):
+                signature[parameter.name], passed[parameter.name] = "*" + ELEMENTS[value.dtype.name], value
+                aligned.append(parameter.num)
+            elif isinstance(value, int):
+                signature[parameter.name], passed[parameter.name] = "i32", np.int32(value)
+                aligned += [parameter.num] * (value % 16 == 0)
+            else:
+                signature[parameter.name], passed[parameter.name] = "fp32", np.float32(value)
+        ir = compile_with_triton(
+            name=kernel, signature=signature, constants=constants, aligned=aligned, options=options
+        )
+        scratch = {"global scratch": None, "profile scratch": None}
+        simulator.run_llvm(
+            ir["llir"], kernel, grid, 32 * ir["warps"], ir["shared"], passed | scratch, copies_need_fences=False
+        )
+
+    workload, configs = WORKLOADS[name]
+    workload(launch, configs[0])

@@ -77,6 +77,17 @@ std::optional<Machine> Machine::of(ModuleOp module) {
       return std::nullopt;
     }
   }
+  // Every GPU pass starts here, and takes the box of any tile that it meets.
+  WalkResult walk = module.walk([](Operation *op) -> WalkResult {
+    for (TypeRange types :
+         {TypeRange(op->getOperands()), TypeRange(op->getResults())})
+      for (Type type : types)
+        if (tile::hasTileShape(type) && !Box::isValid(tile::getShape(type)))
+          return op->emitOpError("has a tensor that is no tile: ") << type;
+    return WalkResult::advance();
+  });
+  if (walk.wasInterrupted())
+    return std::nullopt;
   return Machine{*target, llvm::Log2_64(count)};
 }
 

@@ -74,7 +74,7 @@ void Program::reset() {
   ClockRef start = tracksOrder() ? new Clock(threads.size()) : nullptr;
   history.reset(shared, start);
   exited.take();
-  hints = {};
+  hints = HintedGroups();
   for (Thread &thread : threads) {
     thread.warp->ready = thread.warp->live |= thread.bit();
     thread.trips = thread.polls = 0;

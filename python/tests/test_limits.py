@@ -155,13 +155,6 @@ def test_operations_of_a_thread(refused):
     message = "operations for each thread, .* of them here, but the limit is 1048576"
     chain = "r = tl.arange(0, 2**20)\nx = tl.load(p + r)\nfor i in tl.static_range(200):\n  x = x * x  # here\n"
     refused(chain + "tl.store(p + r, x)", message)
-    product = """
-        at = tl.arange(0, 512)[:, None] * 512 + tl.arange(0, 512)[None, :]
-        x = tl.load(p + at).to(tl.float32)
-        y = tl.dot(x, x, input_precision="ieee")  # here
-        tl.store(p + at, y)
-    """
-    refused(product, message, num_warps=2)
 
 
 def passes_on(tmp_path, body, *flags):
@@ -186,6 +179,15 @@ def test_operations_of_a_thread_at_the_limit(tmp_path):
     assert passes_on(tmp_path, chain(1021), *flags) == (0, "")
     status, text = passes_on(tmp_path, chain(1022), *flags)
     assert status == 1 and "expands to 1048577 operations" in text
+
+
+def test_a_dot_without_tensor_cores_counts_each_product(tmp_path):
+    tile = "tensor<512x512xf64>"
+    body = f"%x = arith.constant dense<1.0> : {tile}\n%y = tile.dot %x, %x, %x : {tile}, {tile} -> {tile}"
+    flags = ["--tile-gpu-set-target=num-warps=2", "--tile-gpu-select-mma", "--tile-gpu-assign-layouts"]
+    status, text = passes_on(tmp_path, body, *flags)
+    found = re.search(r"in.mlir:3:.* (\d+) of them here, but the limit is 1048576", text)
+    assert status == 1 and int(found[1]) >= 512**3 // 64
 
 
 @pytest.mark.parametrize("head, most", [("scf.for %i{} = %n to %n step %n : i32 {{", 12), ("scf.if %c {{", 1024)])

@@ -26,13 +26,14 @@ bool isFloat(ScalarKind kind) {
 
 Recipe Recipe::plain(StringRef name, StringRef target,
                      ArrayRef<Parameter> parameters, uint32_t threads,
-                     uint32_t sharedBytes) {
+                     uint32_t sharedBytes, uint32_t ctas) {
   Variant variant{name.str(),
                   threads,
                   sharedBytes,
                   {},
                   {Expression::gridExtent(0), Expression::gridExtent(1),
-                   Expression::gridExtent(2)}};
+                   Expression::gridExtent(2)},
+                  ctas};
   return {name.str(), target.str(), parameters.vec(), {std::move(variant)}};
 }
 
@@ -52,6 +53,7 @@ std::string Recipe::serialize() const {
     variantList.push_back(json::Object{{"entry", variant.entry},
                                        {"threads", variant.threads},
                                        {"shared_bytes", variant.sharedBytes},
+                                       {"ctas", variant.ctas},
                                        {"guards", textsOf(variant.guards)},
                                        {"grid", textsOf(variant.grid)}});
   json::Value root = json::Object{{"version", version},
@@ -67,7 +69,7 @@ std::string Recipe::serialize() const {
 /// A variant as it is stored, before its fields are checked.
 struct StoredVariant {
   std::string entry;
-  int64_t threads = 0, sharedBytes = 0;
+  int64_t threads = 0, sharedBytes = 0, ctas = 1;
   std::vector<std::string> guards, grid;
 };
 
@@ -77,6 +79,7 @@ static bool fromJSON(const json::Value &value, StoredVariant &variant,
   return fields && fields.map("entry", variant.entry) &&
          fields.map("threads", variant.threads) &&
          fields.map("shared_bytes", variant.sharedBytes) &&
+         fields.mapOptional("ctas", variant.ctas) &&
          fields.map("guards", variant.guards) &&
          fields.map("grid", variant.grid);
 }
@@ -118,6 +121,9 @@ static Expected<Variant> checkVariant(const StoredVariant &stored,
   if (stored.threads < 1 || !isUInt<31>(stored.threads) ||
       !isUInt<31>(stored.sharedBytes))
     return createStringError("'threads' or 'shared_bytes' is out of range");
+  if (stored.ctas > maxCtas || stored.ctas < 1 || !isPowerOf2_64(stored.ctas))
+    return createStringError("'ctas' must be a power of two up to " +
+                             Twine(maxCtas));
   if (stored.grid.size() != 3)
     return createStringError("'grid' must have three expressions");
   std::vector<Expression> guards, grid;
@@ -129,7 +135,8 @@ static Expected<Variant> checkVariant(const StoredVariant &stored,
                  static_cast<uint32_t>(stored.threads),
                  static_cast<uint32_t>(stored.sharedBytes),
                  std::move(guards),
-                 {grid[0], grid[1], grid[2]}};
+                 {grid[0], grid[1], grid[2]},
+                 static_cast<uint32_t>(stored.ctas)};
 }
 
 /// LLVM's JSON parser recurses without a limit.
@@ -216,6 +223,12 @@ Expected<Choice> Recipe::choose(ArrayRef<int64_t> arguments,
                   *extent, axis, maxGrid[axis]));
     choice.grid[axis] = static_cast<uint32_t>(*extent);
   }
+  uint32_t ctas = variants[choice.variant].ctas;
+  if (int64_t{choice.grid[0]} * ctas > maxGrid[0])
+    return createStringError(
+        formatv("the grid has {0} programs of {1} CTAs along axis 0, but a GPU "
+                "allows {2} such programs",
+                choice.grid[0], ctas, maxGrid[0] / ctas));
   return choice;
 }
 

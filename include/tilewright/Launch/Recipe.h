@@ -15,6 +15,9 @@ namespace tilewright::launch {
 /// The largest grid that a GPU launches.
 constexpr Grid maxGrid = {INT32_MAX, 65535, 65535};
 
+/// The most CTAs that a cluster may have.
+constexpr uint32_t maxCtas = 16;
+
 /// How a parameter is passed. `I1` takes one byte.
 enum class ScalarKind : uint8_t {
   I1,
@@ -45,11 +48,14 @@ struct Variant {
   uint32_t sharedBytes;
   /// All must be nonzero. One that cannot be evaluated counts as zero.
   std::vector<Expression> guards;
-  /// The physical grid.
+  /// The physical grid, in programs.
   std::array<Expression, 3> grid;
+  /// Each program is a cluster of this many CTAs, a power of two. `threads` and
+  /// `sharedBytes` are those of one CTA.
+  uint32_t ctas = 1;
 };
 
-/// The variant that a launch runs, and its physical grid.
+/// The variant that a launch runs, and its physical grid in programs.
 struct Choice {
   unsigned variant;
   std::array<uint32_t, 3> grid;
@@ -72,7 +78,7 @@ struct Recipe {
   /// One entry point called `name`, launched on the logical grid.
   static Recipe plain(llvm::StringRef name, llvm::StringRef target,
                       llvm::ArrayRef<Parameter> parameters, uint32_t threads,
-                      uint32_t sharedBytes);
+                      uint32_t sharedBytes, uint32_t ctas = 1);
 
   std::string serialize() const;
   static llvm::Expected<Recipe> parse(llvm::StringRef text);

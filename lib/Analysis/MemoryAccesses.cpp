@@ -20,8 +20,9 @@ bool SharedAccess::conflictsWith(const SharedAccess &other) const {
 }
 
 static SharedAccess trace(Value buffer) {
-  while (auto view = buffer.getDefiningOp<gpu::BufferPermuteOp>())
-    buffer = view.getSource();
+  while (isa_and_nonnull<gpu::BufferPermuteOp, gpu::SlabOp>(
+      buffer.getDefiningOp()))
+    buffer = buffer.getDefiningOp()->getOperand(0);
   if (auto slot = buffer.getDefiningOp<gpu::SlotOp>())
     return {slot.getRing().getDefiningOp<gpu::AllocOp>(), slot.getIndex(),
             slot.getAhead()};

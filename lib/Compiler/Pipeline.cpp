@@ -59,6 +59,7 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   pm.addPass(createSelectMma());
   pm.addPass(createCopyAsync());
   pm.addPass(createPipelineLoops());
+  pm.addPass(createSplitDepth());
   pm.addPass(createAssignLayouts());
   pm.addPass(createSplitReductions());
   pm.addPass(createExpandConversions({plan.scratchBytes}));

@@ -241,6 +241,14 @@ static void lower(Lowering &lowering, gpu::SlotOp slot) {
                       b.with<LLVM::MulOp>(index, slot.getType().getBytes()))});
 }
 
+static void lower(Lowering &lowering, gpu::SlabOp slab) {
+  CodeBuilder &b = lowering.b;
+  Value bytes = b.with<LLVM::MulOp>(lowering.getScalar(slab.getIndex()),
+                                    slab.getType().getBytes());
+  lowering.set(slab,
+               {addBytes(b, lowering.getScalar(slab.getSource()), bytes)});
+}
+
 static void lower(Lowering &lowering, gpu::NextSlotOp next) {
   lowering.set(next, {stepRound(lowering.b, lowering.getScalar(next.getIndex()),
                                 1, next.getSlots())});
@@ -260,9 +268,10 @@ bool tilewright::lowerShared(Lowering &lowering, Operation *op) {
   Emitter &emitter = *lowering.emitter;
   bool handled = true;
   llvm::TypeSwitch<Operation *>(op)
-      .Case<gpu::AllocOp, gpu::SlotOp, gpu::NextSlotOp, gpu::SharedStoreOp,
-            gpu::SharedLoadOp, gpu::SharedGatherOp, gpu::SharedCountOp,
-            gpu::AsyncCopyOp>([&](auto typed) { lower(lowering, typed); })
+      .Case<gpu::AllocOp, gpu::SlotOp, gpu::SlabOp, gpu::NextSlotOp,
+            gpu::SharedStoreOp, gpu::SharedLoadOp, gpu::SharedGatherOp,
+            gpu::SharedCountOp, gpu::AsyncCopyOp>(
+          [&](auto typed) { lower(lowering, typed); })
       .Case([&](gpu::BufferPermuteOp view) {
         lowering.set(view, {lowering.getScalar(view.getSource())});
       })

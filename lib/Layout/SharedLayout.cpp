@@ -124,6 +124,19 @@ SharedLayout SharedLayout::permuted(ArrayRef<int32_t> order) const {
           atomBox.mapAxes(atom, order).after(atomPoints), grid};
 }
 
+SharedLayout SharedLayout::withSlowest(unsigned axis) const {
+  SmallVector<int32_t, 4> order = gridOrder;
+  erase(order, static_cast<int32_t>(axis));
+  order.push_back(static_cast<int32_t>(axis));
+  return {bufferBox, atomBox, atomPoints, order};
+}
+
+SharedLayout SharedLayout::slab() const {
+  unsigned axis = gridOrder.back();
+  return {bufferBox.withExtent(axis, atomBox.extent(axis)), atomBox, atomPoints,
+          gridOrder};
+}
+
 hash_code tilewright::hash_value(const SharedLayout &layout) {
   return hash_combine(layout.box().shape(), layout.atom().shape(),
                       hash_combine_range(layout.points()), layout.order());

@@ -19,6 +19,7 @@ tilewright_library(Transforms PCH mlir
     SelectMma.cpp
     SetTarget.cpp
     Simplify.cpp
+    SplitDepth.cpp
     SplitReductions.cpp
     UnrollLoops.cpp
     WidenAddresses.cpp

@@ -119,6 +119,9 @@ private:
       if (isBetterInBuffer(lhs, dot))
         lhs = stage(dot, lhs, 0, *instruction, layout);
       rhs = stage(dot, rhs, 1, *instruction, layout);
+    } else if (!instruction && shape.k > slabDepth) {
+      lhs = passThroughBuffer(dot, lhs, 0);
+      rhs = passThroughBuffer(dot, rhs, 1);
     }
     Value acc = widen(builder, loc, dot.getAcc(), sum);
     Value result = gpu::MmaOp::create(
@@ -156,25 +159,50 @@ private:
         padded, axis, tile::getElementBytes(operand.getType()),
         index == 1 && axis == 1 ? getColumnsPerWarp(acc) : padded.span(axis));
 
-    Type element = getElementTypeOrSelf(operand);
     const int32_t swap[] = {1, 0};
-    auto type = gpu::BufferType::get(element, transposed ? layout.permuted(swap)
-                                                         : layout);
-    OpBuilder builder(dot.getContext());
+    gpu::AllocOp alloc =
+        store(dot, operand, transposed ? layout.permuted(swap) : layout);
+    if (!transposed)
+      return alloc;
+    OpBuilder builder(dot);
+    return gpu::BufferPermuteOp::create(
+        builder, dot.getLoc(),
+        gpu::BufferType::get(getElementTypeOrSelf(operand), layout), alloc,
+        swap);
+  }
+
+  /// A thread that multiplies on its own needs whole rows and columns, which
+  /// are too many to hold. It reads them at the dot, in slabs along K.
+  Value passThroughBuffer(tile::DotOp dot, Value operand, unsigned index) {
+    Box box = gpu::getBox(operand.getType());
+    unsigned last = box.rank() - 1,
+             bytes = tile::getElementBytes(operand.getType());
+    SharedLayout layout =
+        index == 0 ? SharedLayout::swizzled(box, last, bytes, slabDepth * bytes)
+                   : chooseOperandBuffer(box, last, bytes, box.span(last));
+    gpu::AllocOp alloc = store(dot, operand, layout.withSlowest(last - index));
+    OpBuilder builder(dot);
+    return gpu::SharedLoadOp::create(builder, dot.getLoc(), operand.getType(),
+                                     alloc, Value());
+  }
+
+  /// A buffer that holds `operand` from its definition until `dot`.
+  gpu::AllocOp store(tile::DotOp dot, Value operand,
+                     const SharedLayout &layout) {
+    auto type = gpu::BufferType::get(getElementTypeOrSelf(operand), layout);
     gpu::AllocOp &alloc = buffers[{operand, type}];
     if (!alloc) {
+      OpBuilder builder(dot.getContext());
       builder.setInsertionPointAfterValue(operand);
       alloc = createBuffer(builder, dot.getLoc(), type);
       gpu::SharedStoreOp::create(builder, dot.getLoc(), operand, alloc);
     }
     keepAliveFor(alloc, dot);
-    if (!transposed)
-      return alloc;
-    builder.setInsertionPoint(dot);
-    return gpu::BufferPermuteOp::create(builder, dot.getLoc(),
-                                        gpu::BufferType::get(element, layout),
-                                        alloc, swap);
+    return alloc;
   }
+
+  /// The rows of a swizzled atom.
+  static constexpr int64_t slabDepth = 8;
 
   const gpu::Machine &machine;
   DenseSet<Operation *> chained;

@@ -58,6 +58,10 @@ public:
 
   /// The same memory, seen with axis `i` as axis `order[i]` of this layout.
   SharedLayout permuted(llvm::ArrayRef<int32_t> order) const;
+  /// The same atoms, in a grid whose slowest axis is `axis`.
+  SharedLayout withSlowest(unsigned axis) const;
+  /// The first atoms along the slowest axis, which are contiguous.
+  SharedLayout slab() const;
 
 private:
   Box bufferBox, atomBox;

@@ -72,6 +72,10 @@ def PipelineLoops : GPUPass<"pipeline-loops"> {
   let summary = "Schedules loops, and expands the schedules";
 }
 
+def SplitDepth : GPUPass<"split-depth"> {
+  let summary = "Turns a long MMA with no instruction into a loop over K";
+}
+
 def AssignLayouts : GPUPass<"assign-layouts"> {
   let summary = "Gives each tile its layout";
 }

@@ -32,7 +32,7 @@ static bool isUsedBefore(Value buffer, Operation *end) {
     if (!ancestor || !ancestor->isBeforeInBlock(end) || isa<FreeOp>(user) ||
         !isa_and_nonnull<TileGPUDialect>(user->getDialect()))
       return false;
-    return !isa<SlotOp, BufferPermuteOp>(user) ||
+    return !isa<SlotOp, SlabOp, BufferPermuteOp>(user) ||
            (user->getNumResults() == 1 &&
             isUsedBefore(user->getResult(0), end));
   });
@@ -63,6 +63,14 @@ LogicalResult SlotOp::verify() {
   if (getAhead() >= alloc.getSlots())
     return emitOpError("looks past the ring's ")
            << alloc.getSlots() << " slots";
+  return success();
+}
+
+LogicalResult SlabOp::verify() {
+  BufferType source = getSource().getType();
+  if (getType() !=
+      BufferType::get(source.getElementType(), source.getLayout().slab()))
+    return emitOpError("must give one atom's thickness along the slowest axis");
   return success();
 }
 

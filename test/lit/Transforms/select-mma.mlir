@@ -62,8 +62,10 @@ func.func @few_rows_take_the_small_instruction(%a: tensor<16x64xf16>, %b: !halve
 }
 
 // CHECK-LABEL: func @only_tf32_rounds_its_inputs
-// CHECK: tile_gpu.mma layout
-// CHECK: tile_gpu.mma "{{(wg)?}}mma.f32.tf32.tf32"
+// CHECK-COUNT-2: tile_gpu.alloc
+// CHECK-COUNT-2: tile_gpu.shared_load
+// CHECK-NEXT:    tile_gpu.mma layout
+// CHECK:         tile_gpu.mma "{{(wg)?}}mma.f32.tf32.tf32"
 func.func @only_tf32_rounds_its_inputs(%a: !sums) {
   %d = tile.dot %a, %a, %a precision ieee : !sums, !sums -> !sums
   %e = tile.dot %a, %a, %a precision tf32 : !sums, !sums -> !sums

@@ -88,6 +88,21 @@ def TileGPU_NextSlotOp : TileGPU_Op<"next_slot", [Pure]> {
   let assemblyFormat = "$index `of` $slots attr-dict";
 }
 
+def TileGPU_SlabOp : TileGPU_Op<"slab", [Pure]> {
+  let summary = "One of the equal parts of a buffer along its slowest axis";
+  let description = [{
+    A slab is one atom thick. `index` counts slabs, and is in range.
+
+        %part = tile_gpu.slab %b[%i] : !tile_gpu.buffer<f32, #a> -> !tile_gpu.buffer<f32, #b>
+  }];
+  let arguments = (ins TileGPU_BufferType:$source, I32:$index);
+  let results = (outs TileGPU_BufferType:$result);
+  let assemblyFormat = [{
+    $source `[` $index `]` attr-dict `:` qualified(type($source)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
 def TileGPU_BufferPermuteOp : TileGPU_Op<"buffer_permute", [Pure]> {
   let summary = "A buffer with its axes reordered, as in `tile.permute`; nothing moves";
   let description = [{

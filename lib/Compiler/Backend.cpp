@@ -14,6 +14,7 @@
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -65,6 +66,16 @@ void initializeOnce() {
     return true;
   }();
 }
+
+/// Leaves out a pass whose time is cubic in a chain of additions. ptxas does
+/// its job.
+class PassFilter : public OptPassGate {
+public:
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef name, StringRef) const override {
+    return name != "Straight line strength reduction";
+  }
+};
 
 void keepFirstError(const DiagnosticInfo *info, void *firstError) {
   auto &text = *static_cast<std::string *>(firstError);
@@ -151,6 +162,8 @@ Backend::Backend(const Target &target, const CompileOptions &options)
     : target(target), options(options),
       context(std::make_unique<LLVMContext>()) {
   initializeOnce();
+  static PassFilter filter;
+  context->setOptPassGate(filter);
   context->setDiagnosticHandlerCallBack(keepFirstError, &firstError);
   context->setDiscardValueNames(true);
 }

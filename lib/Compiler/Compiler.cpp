@@ -300,7 +300,35 @@ std::optional<std::string> checkOptions(const CompileOptions &options) {
   return std::nullopt;
 }
 
+std::optional<Message> checkNesting(StringRef source, StringRef name) {
+  constexpr unsigned maxDepth = 2048;
+  unsigned depth = 0;
+  for (size_t i = 0; i < source.size(); ++i) {
+    StringRef rest = source.drop_front(i);
+    if (rest.starts_with("//")) {
+      i += rest.split('\n').first.size();
+    } else if (rest.starts_with("->")) {
+      ++i;
+    } else if (rest.front() == '"') {
+      for (++i; i < source.size() && source[i] != '"'; ++i)
+        i += source[i] == '\\';
+    } else if (StringRef(")]}>").contains(rest.front())) {
+      depth -= depth > 0;
+    } else if (StringRef("([{<").contains(rest.front()) && ++depth > maxDepth) {
+      StringRef before = source.take_front(i);
+      auto line = static_cast<unsigned>(before.count('\n') + 1);
+      auto column = static_cast<unsigned>(i - before.rfind('\n'));
+      return Message{
+          llvm::formatv("brackets nest too deeply: the limit is {0}", maxDepth),
+          {{name.str(), line, column}}};
+    }
+  }
+  return std::nullopt;
+}
+
 Compilation compile(StringRef source, const CompileOptions &options) {
+  if (std::optional<Message> error = checkNesting(source, options.sourceName))
+    return {.error = error};
   if (std::optional<std::string> problem = checkOptions(options))
     return {.error = Message{*problem}};
   DialectRegistry registry;

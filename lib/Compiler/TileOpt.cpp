@@ -10,6 +10,7 @@
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/ToolOutputFile.h"
 
@@ -159,6 +160,13 @@ int runTileOpt(int argc, char **argv) {
     return asMainReturnCode(fail(*problem));
   if (flags.emit.getNumOccurrences() != 0)
     return asMainReturnCode(compileFile(input, output, flags));
+  // A pipe can be read only once.
+  if (llvm::sys::fs::is_regular_file(input))
+    if (auto file = openInputFile(input))
+      if (auto error = checkNesting(file->getBuffer(), input)) {
+        report(*error, "error");
+        return asMainReturnCode(failure());
+      }
   return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
 }
 

@@ -39,12 +39,16 @@ def current_context():
 
 class Tensor:
     dtype = "torch.float32"
+    nbytes = 4096
 
     def __init__(self, address, device):
         self.address, self.device, self.is_cuda, self.is_cpu = address, device, device != "cpu", device == "cpu"
 
     def data_ptr(self):
         return self.address
+
+    def is_contiguous(self):
+        return True
 
     def is_pinned(self):
         return False

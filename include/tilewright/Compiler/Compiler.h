@@ -79,6 +79,11 @@ struct Compilation {
 /// What is wrong with `options`, if anything. `compile` checks this itself.
 std::optional<std::string> checkOptions(const CompileOptions &options);
 
+/// An error if the brackets of `source` would overflow the stack of MLIR's
+/// parser. `compile` checks this too.
+std::optional<Message> checkNesting(llvm::StringRef source,
+                                    llvm::StringRef name);
+
 /// Compiles a module of `tile` IR that holds one kernel. Thread-safe.
 Compilation compile(llvm::StringRef source, const CompileOptions &options);
 

@@ -1,4 +1,4 @@
-"""The simulator runs Triton 3.6's own IR, which is known to work on an H100, so it is not just our compiler's mirror."""
+"""The simulator runs Triton 3.6's own IR, which works on an H100, so it is not just our compiler's mirror."""
 
 import importlib.metadata
 import json

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import enum
 import inspect
 import linecache
 import os
@@ -24,7 +25,12 @@ from .source import KernelSource
 from .statements import Walker
 
 #: Where the frames are that an error never shows.
-_NOT_THE_USERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file__, inspect.__file__)
+_NOT_THE_USERS = (
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+    contextlib.__file__,
+    enum.__file__,
+    inspect.__file__,
+)
 
 
 def generate(

@@ -1,6 +1,7 @@
 tilewright_library(Simulator PCH llvm
   SOURCES
     Arguments.cpp
+    Cluster.cpp
     Counters.cpp
     DeviceTypes.cpp
     Emitter.cpp
@@ -21,6 +22,7 @@ tilewright_library(Simulator PCH llvm
     Simulator.cpp
     Translate.cpp
     NVIDIA/Calls.cpp
+    NVIDIA/ClusterRules.cpp
     NVIDIA/FloatRules.cpp
     NVIDIA/IntegerRules.cpp
     NVIDIA/Intrinsics.cpp

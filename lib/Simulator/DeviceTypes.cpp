@@ -33,7 +33,8 @@ static uint64_t countElements(Type *type) {
     return count;
   }
   if (type->isPointerTy())
-    return is_contained({0u, 1u, 3u, 4u, 5u}, type->getPointerAddressSpace())
+    return is_contained({0u, 1u, 3u, 4u, 5u, 7u},
+                        type->getPointerAddressSpace())
                ? 1
                : TooMany;
   if (type->isIntegerTy())
@@ -80,6 +81,8 @@ Space spaceOf(Type *type) {
     return Space::Shared;
   case 5:
     return Space::Local;
+  case 7:
+    return Space::Cluster;
   default:
     return Space::Global;
   }

@@ -9,6 +9,7 @@
 
 #include "llvm/Support/Allocator.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,8 @@ namespace tilewright::simulator {
 
 struct Thread;
 
-enum class Space : uint8_t { Generic, Global, Shared, Local };
+/// `Cluster` is the shared memory of all of a program's CTAs.
+enum class Space : uint8_t { Generic, Global, Shared, Cluster, Local };
 
 /// A global address is the host's own. The other memories appear among generic
 /// addresses in windows of 4 GiB, where the host has nothing.
@@ -26,13 +28,24 @@ constexpr uint64_t ConstantWindow = 0x7C00'0000'0000'0000;
 
 /// What to add to an address in `space` to make it generic.
 constexpr uint64_t windowOf(Space space) {
-  return space == Space::Shared  ? SharedWindow
-         : space == Space::Local ? LocalWindow
-                                 : 0;
+  return space == Space::Shared || space == Space::Cluster ? SharedWindow
+         : space == Space::Local                           ? LocalWindow
+                                                           : 0;
 }
 
-/// The shared address of a program's first byte. It is not 0 on the GPU either.
+/// The shared address of a CTA's first byte. It is not 0 on the GPU either.
 constexpr uint32_t SharedBase = 1024;
+
+/// A cluster address is a shared address, which means the thread's own CTA, or
+/// has 1 more than a CTA's rank from this bit up.
+constexpr unsigned RankShift = 24;
+/// Larger ranks, which no cluster has either, are stored as this one.
+constexpr uint64_t MaxRank = 126;
+
+inline std::optional<unsigned> taggedRank(uint64_t address) {
+  uint64_t rank = (address >> RankShift) - 1;
+  return rank <= MaxRank ? std::optional<unsigned>(rank) : std::nullopt;
+}
 
 /// The size of the buffer in which a thread passes long lists of registers.
 constexpr unsigned ExchangeBytes = 1024;
@@ -54,6 +67,10 @@ struct Kernel {
   unsigned warpSize = 32;
   /// The number of threads that the kernel demands, or 0.
   uint64_t requiredThreads = 0;
+  /// The CTAs of each program.
+  unsigned ctas = 1;
+  /// Whether the kernel declares that number, even as 1.
+  bool declaresCluster = false;
   /// Each thread's allocas, which are kept off the host's stack.
   uint64_t localBytes = 0;
   /// An upper bound on the host stack that the generated code uses.

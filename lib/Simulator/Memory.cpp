@@ -36,6 +36,7 @@ struct Place {
   uint8_t *host;
   /// Within shared memory.
   uint32_t offset = 0;
+  SharedHistory *history = nullptr;
 };
 
 bool inWindow(uint64_t address, uint64_t window) {
@@ -67,13 +68,29 @@ uint8_t *locateGlobal(Thread &thread, const Site &site, Access access,
   return std::bit_cast<uint8_t *>(pointer.address);
 }
 
+/// The CTA that a cluster address names. Leaves the shared address there.
+Cta &takeOwner(Thread &thread, const Site &site, uint64_t bytes,
+               uint64_t &address) {
+  std::optional<unsigned> rank = taggedRank(address);
+  if (!rank)
+    return *thread.cta;
+  std::vector<Cta> &ctas = thread.program->ctas;
+  if (*rank >= ctas.size())
+    failAccess(
+        thread, site, bytes,
+        "reaches CTA " + Twine(*rank) + (*rank == MaxRank ? " or above" : "") +
+            ", but the cluster has ranks 0 to " + Twine(ctas.size() - 1));
+  address &= maskTrailingOnes<uint64_t>(RankShift);
+  return ctas[*rank];
+}
+
 Place locate(Thread &thread, const Site &site, Access access, Pointer pointer,
              bool writes) {
   Program &program = *thread.program;
   const Kernel &kernel = program.launch->kernel;
   uint64_t address = pointer.address;
   if (access.space == Space::Generic) {
-    access.space = inWindow(address, SharedWindow)  ? Space::Shared
+    access.space = inWindow(address, SharedWindow)  ? Space::Cluster
                    : inWindow(address, LocalWindow) ? Space::Local
                                                     : Space::Global;
     address -= windowOf(access.space);
@@ -93,14 +110,20 @@ Place locate(Thread &thread, const Site &site, Access access, Pointer pointer,
                      " memory, which has " + Twine(size) + " bytes");
     return offset;
   };
-  if (access.space == Space::Shared) {
+  if (access.space == Space::Shared || access.space == Space::Cluster) {
+    Cta &owner = access.space == Space::Shared
+                     ? *thread.cta
+                     : takeOwner(thread, site, access.bytes, address);
     uint32_t offset =
-        within("shared", address - SharedBase, program.shared.size());
-    return {Space::Shared, program.shared.data() + offset, offset};
+        within("shared", address - SharedBase, owner.shared.size());
+    if (&owner != thread.cta)
+      program.cluster.visit(thread, site, owner);
+    return {Space::Shared, owner.shared.data() + offset, offset,
+            &owner.history};
   }
   if (access.space == Space::Local)
     return {Space::Local, program.local.data() +
-                              thread.index * kernel.localBytes +
+                              thread.number * kernel.localBytes +
                               within("local", address, kernel.localBytes)};
   if (writes)
     failAccess(thread, site, access.bytes, "writes to constant memory");
@@ -110,7 +133,7 @@ Place locate(Thread &thread, const Site &site, Access access, Pointer pointer,
 }
 
 void count(Thread &thread, const Site &site, Place place, uint64_t bytes) {
-  std::optional<Counters> &counters = thread.program->counters;
+  std::optional<Counters> &counters = thread.cta->counters;
   if (counters && place.space == Space::Shared)
     counters->addAccess(thread, site, place.space, place.offset, bytes);
   else if (counters && place.space == Space::Global)
@@ -202,16 +225,16 @@ void storeOwn(Program &program, uint8_t *place, const void *data,
 
 const uint8_t *readBytes(Thread &thread, const Site &site, Access access,
                          Pointer pointer) {
-  SharedHistory &history = thread.program->history;
   Place place = locate(thread, site, access, pointer, false);
   count(thread, site, place, access.bytes);
   if (place.space == Space::Global)
     thread.loops.noteRead(pointer);
   else if (place.space == Space::Shared && access.isStrong)
-    history.accessStrongly(byThread(thread, site), place.offset, access.bytes,
-                           /*reads=*/true, /*writes=*/false);
+    place.history->accessStrongly(byThread(thread, site), place.offset,
+                                  access.bytes,
+                                  /*reads=*/true, /*writes=*/false);
   else if (place.space == Space::Shared)
-    history.read(byThread(thread, site), place.offset, access.bytes);
+    place.history->read(byThread(thread, site), place.offset, access.bytes);
   return place.host;
 }
 
@@ -230,12 +253,12 @@ void writeBytes(Thread &thread, const Site &site, Access access,
     return copy(place.host, data, access.bytes);
   }
   if (place.space == Space::Shared && access.isStrong)
-    program.history.accessStrongly(byThread(thread, site), place.offset,
-                                   access.bytes, /*reads=*/false,
-                                   /*writes=*/true);
+    place.history->accessStrongly(byThread(thread, site), place.offset,
+                                  access.bytes, /*reads=*/false,
+                                  /*writes=*/true);
   else if (place.space == Space::Shared)
-    program.history.write(byThread(thread, site), place.offset,
-                          {bytes, access.bytes});
+    place.history->write(byThread(thread, site), place.offset,
+                         {bytes, access.bytes});
   storeOwn(program, place.host, data, access.bytes);
 }
 
@@ -243,7 +266,7 @@ const uint8_t *readForProduct(Thread &thread, const Site &site,
                               uint64_t address, uint64_t bytes) {
   Place place =
       locate(thread, site, {Space::Shared, bytes, bytes}, {address}, false);
-  thread.program->history.read(
+  place.history->read(
       {thread, site, Engine::Products, thread.warp->products.openGroup()},
       place.offset, bytes);
   return place.host;
@@ -291,8 +314,8 @@ uint64_t updateAtomically(Thread &thread, const AtomicSite &site,
   if (isGlobal)
     writes.release(program.writer);
   else if (place.space == Space::Shared)
-    program.history.accessStrongly(byThread(thread, site), place.offset, bytes,
-                                   /*reads=*/true, /*writes=*/true);
+    place.history->accessStrongly(byThread(thread, site), place.offset, bytes,
+                                  /*reads=*/true, /*writes=*/true);
   auto *function = bytes == 1   ? update<uint8_t>
                    : bytes == 2 ? update<uint16_t>
                    : bytes == 4 ? update<uint32_t>
@@ -346,7 +369,7 @@ void startCopy(Thread &thread, const AccessSite &site, uint64_t target,
                             {source, origin});
     copy(data.data(), work.source, sourceBytes);
   }
-  thread.program->history.write(
+  place.history->write(
       {thread, site, Engine::Copies, thread.copies.openGroup()}, place.offset,
       {data.data(), bytes});
   storeOwn(*thread.program, place.host, data.data(), bytes);

@@ -17,11 +17,38 @@ static void join(std::vector<uint32_t> &times,
     advance(times[i], others[i]);
 }
 
-void Knowledge::reset(unsigned thread, unsigned leader, ClockRef start) {
+Phase::Phase(const Phase *previous, unsigned ctas, unsigned threads)
+    : number(previous ? previous->number + 1 : 1) {
+  if (previous) {
+    seen = previous->seen;
+    fenced = previous->fenced;
+  } else {
+    seen.assign(size_t(ctas) * Reaches,
+                std::vector<uint32_t>(size_t(threads) * Engines));
+    fenced = seen;
+  }
+}
+
+void Phase::include(const Clock &clock, unsigned rank, Reach reach) {
+  // The wider reach covers the narrower.
+  for (unsigned row = rank * Reaches; row <= rank * Reaches + unsigned(reach);
+       ++row) {
+    join(seen[row], clock.seen);
+    join(fenced[row], clock.fenced);
+  }
+  if (clock.fencedPhase)
+    for (size_t row = 0; row < fenced.size(); ++row)
+      join(fenced[row], clock.fencedPhase->seen[row]);
+}
+
+void Knowledge::reset(unsigned rank, unsigned thread, unsigned leader,
+                      ClockRef start) {
+  phase = fencedPhase = nullptr;
   past = std::move(start);
   pastIsFenced = false;
-  agents = {Agent(thread, Engine::Thread), Agent(thread, Engine::Copies),
-            Agent(leader, Engine::Products)};
+  agents = {Agent(rank, thread, Engine::Thread),
+            Agent(rank, thread, Engine::Copies),
+            Agent(rank, leader, Engine::Products)};
   seen = {1, 0, 0};
   fenced = {};
 }
@@ -32,8 +59,15 @@ void Knowledge::complete(Engine engine, uint32_t groups) {
 
 void Knowledge::fence() {
   pastIsFenced = true;
+  fencedPhase = phase;
   fenced = seen;
   ++seen[unsigned(Engine::Thread)];
+}
+
+Knowledge Knowledge::snapshot() {
+  Knowledge copy = *this;
+  ++seen[unsigned(Engine::Thread)];
+  return copy;
 }
 
 void Signal::release(Knowledge &thread) {
@@ -49,6 +83,8 @@ void Signal::release(Knowledge &thread) {
     joinedAsFenced = thread.past;
     join(clock->fenced, joinedAsFenced->seen);
   }
+  advance(clock->phase, thread.phase);
+  advance(clock->fencedPhase, thread.fencedPhase);
   for (unsigned engine = 0; engine < Engines; ++engine) {
     unsigned agent = thread.agents[engine].index;
     advance(clock->seen[agent], thread.seen[engine]);
@@ -66,6 +102,8 @@ void Signal::include(const Signal &other) {
   }
   join(clock->seen, other.clock->seen);
   join(clock->fenced, other.clock->fenced);
+  advance(clock->phase, other.clock->phase);
+  advance(clock->fencedPhase, other.clock->fencedPhase);
 }
 
 ClockRef Signal::take() {

@@ -32,57 +32,70 @@ std::array<uint32_t, 3> Launch::idOf(uint64_t index) const {
 uint64_t Program::estimateBytes(const Launch &launch) {
   // Most of a stack is never touched. Shared memory has its history beside it.
   constexpr uint64_t TouchedStackBytes = 6144, BytesPerSharedByte = 16;
-  return launch.config.threads *
-             (sizeof(Thread) + TouchedStackBytes + launch.kernel.localBytes +
-              launch.kernel.stackBytes / 8) +
-         launch.config.sharedBytes * BytesPerSharedByte;
+  uint64_t perCta =
+      launch.config.threads *
+          (sizeof(Thread) + TouchedStackBytes + launch.kernel.localBytes +
+           launch.kernel.stackBytes / 8) +
+      launch.config.sharedBytes * BytesPerSharedByte;
+  return perCta * launch.kernel.ctas;
 }
 
 Error Program::prepare(Launch &next) {
   launch = &next;
   const Kernel &kernel = next.kernel;
-  unsigned count = next.config.threads;
-  threads.resize(count);
-  warps.resize(divideCeil(count, kernel.warpSize));
-  shared.resize(next.config.sharedBytes);
-  local.resize(count * kernel.localBytes);
-  for (auto [i, thread] : enumerate(threads)) {
-    thread.program = this;
-    thread.index = i;
-    thread.lane = i % kernel.warpSize;
-    thread.warp = &warps[i / kernel.warpSize];
-    thread.warp->lanes = &thread - thread.lane;
+  size_t threadsInCta = next.config.threads,
+         warpsInCta = divideCeil(threadsInCta, kernel.warpSize);
+  ctas.resize(kernel.ctas);
+  threads.resize(kernel.ctas * threadsInCta);
+  warps.resize(kernel.ctas * warpsInCta);
+  local.resize(threads.size() * kernel.localBytes);
+  for (auto [rank, cta] : enumerate(ctas)) {
+    cta.rank = rank;
+    cta.threads =
+        MutableArrayRef(threads).slice(rank * threadsInCta, threadsInCta);
+    cta.warps = MutableArrayRef(warps).slice(rank * warpsInCta, warpsInCta);
+    cta.shared.resize(next.config.sharedBytes);
+    cta.counters.reset();
+    if (next.inspection.wantsCounts)
+      cta.counters.emplace();
+    for (auto [i, thread] : enumerate(cta.threads)) {
+      thread.program = this;
+      thread.cta = &cta;
+      thread.number = &thread - threads.data();
+      thread.index = i;
+      thread.lane = i % kernel.warpSize;
+      thread.warp = &cta.warps[i / kernel.warpSize];
+      thread.warp->lanes = &thread - thread.lane;
+    }
   }
-  counters.reset();
-  if (next.inspection.wantsCounts)
-    counters.emplace();
-  return stacks.reserve(count, kernel.stackBytes + ModelStackBytes);
+  return stacks.reserve(threads.size(), kernel.stackBytes + ModelStackBytes);
 }
 
-void Program::reset() {
+void Program::reset(Cta &cta) {
   auto resetBarrier = [](Barrier &barrier) {
     barrier.arrived = 0;
     barrier.waiters.clear();
     barrier.signal.take();
   };
-  for_each(barriers, resetBarrier);
-  for (Warp &warp : warps) {
+  for_each(cta.barriers, resetBarrier);
+  for (Warp &warp : cta.warps) {
     warp.live = warp.ready = warp.yielded = warp.meeting = 0;
     warp.products.clear();
     resetBarrier(warp.group);
   }
-  ClockRef start = tracksOrder() ? new Clock(threads.size()) : nullptr;
-  history.reset(shared, start);
-  exited.take();
-  hints = HintedGroups();
-  for (Thread &thread : threads) {
+  ClockRef start = tracksOrder() ? new Clock(cta.threads.size()) : nullptr;
+  cta.history.reset(cta.rank, cta.shared, start);
+  cta.exited.take();
+  for (Thread &thread : cta.threads) {
     thread.warp->ready = thread.warp->live |= thread.bit();
     thread.trips = thread.polls = 0;
-    thread.knows.reset(thread.index, thread.index - thread.lane, start);
+    thread.phasesJoined = thread.phasesAwaited = 0;
+    thread.knows.reset(cta.rank, thread.index, thread.index - thread.lane,
+                       start);
     thread.loops = {};
     thread.copies.clear();
     thread.fiber = stacks.create(
-        thread.index,
+        thread.number,
         [](void *argument) {
           auto *self = static_cast<Thread *>(argument);
           Launch &running = *self->program->launch;
@@ -91,7 +104,15 @@ void Program::reset() {
         },
         &thread);
   }
-  fill(shared, Poison);
+  fill(cta.shared, Poison);
+  cta.liveThreads = cta.threads.size();
+}
+
+void Program::reset() {
+  for (Cta &cta : ctas)
+    reset(cta);
+  cluster.reset();
+  hints = HintedGroups();
   fill(local, Poison);
   liveThreads = threads.size();
   writer = {uint32_t(index)};
@@ -118,8 +139,9 @@ Program::Status Program::resume() {
     return Status::Failed;
   if (status != Status::Finished)
     return status;
-  if (counters)
-    counters->flush();
+  for (Cta &cta : ctas)
+    if (cta.counters)
+      cta.counters->flush();
   if (liveThreads)
     report = describeDeadlock(*this);
   for (Warp &warp : warps)
@@ -167,6 +189,11 @@ void Program::suspend() {
     tilewrightSwitchFiber(&self->fiber, next->fiber);
 }
 
+void Program::block(const Site &site) {
+  current->waitingAt = &site;
+  suspend();
+}
+
 void Program::leave(Status why, Thread *next) {
   status = why;
   tilewrightSwitchFiber(&std::exchange(current, next)->fiber, host);
@@ -202,28 +229,30 @@ bool Program::meet(const Site &site, uint64_t lanes) {
 }
 
 void Program::orderWaiters(Barrier &barrier) {
+  Cta &cta = *current->cta;
   if (!barrier.expected)
-    barrier.signal.include(exited);
+    barrier.signal.include(cta.exited);
   ClockRef clock = barrier.signal.take();
   for (Thread *waiter : barrier.waiters)
     waiter->knows.adopt(clock);
-  if (barrier.waiters.size() == liveThreads)
-    history.settle(std::move(clock));
+  // A clock says nothing of the agents of other CTAs.
+  if (ctas.size() == 1 && barrier.waiters.size() == liveThreads)
+    cta.history.settle(std::move(clock));
 }
 
 bool Program::releaseIfFull(Barrier &barrier) {
-  if (barrier.arrived < threadsFor(barrier))
+  Cta &cta = *current->cta;
+  if (barrier.arrived < cta.threadsFor(barrier))
     return false;
   if (barrier.ordersMemory) {
-    bool isWhole = barrier.waiters.size() == liveThreads;
-    if (isWhole && !report.empty())
-      abandon();
+    if (barrier.waiters.size() == liveThreads)
+      confirmSuspicion();
     if (tracksOrder())
       orderWaiters(barrier);
-    if (counters)
-      ++counters->at(*barrier.site).barriers;
-    if (counters && isWhole)
-      counters->flush();
+    if (cta.counters)
+      ++cta.counters->at(*barrier.site).barriers;
+    if (cta.counters && barrier.waiters.size() == cta.liveThreads)
+      cta.counters->flush();
   }
   for (Thread *waiter : barrier.waiters)
     waiter->warp->ready |= waiter->bit();
@@ -269,13 +298,16 @@ void Program::poll(const Site &site, bool advanced) {
 void Program::exitThread() {
   Warp &warp = *current->warp;
   warp.live &= ~current->bit();
+  Cta &cta = *current->cta;
+  --cta.liveThreads;
   --liveThreads;
+  cluster.noteExit(*current);
   progress.noteChange();
   if (tracksOrder())
-    exited.release(current->knows);
+    cta.exited.release(current->knows);
   // Nobody waits for a thread that has exited.
   warp.ready |= warp.meeting;
-  for (Barrier &barrier : barriers)
+  for (Barrier &barrier : cta.barriers)
     if (barrier.arrived)
       releaseIfFull(barrier);
   suspend();
@@ -286,6 +318,11 @@ void Program::suspect(const Site &site, const Thread &thread,
                       const Twine &message) {
   if (report.empty())
     report = describeFault(site, thread, message);
+}
+
+void Program::confirmSuspicion() {
+  if (!report.empty())
+    abandon();
 }
 
 void Program::fail(const Site &site, const Thread &thread, const Twine &message,

@@ -1,14 +1,15 @@
 //===- Program.h - The threads of one running program -----------*- C++ -*-===//
 //
-// A program (a CTA) runs on one host thread at a time, with a fiber for each
-// GPU thread. A fiber runs until it has to wait, in an order that is
-// deterministic.
+// A program (a CTA, or a cluster of them) runs on one host thread at a time,
+// with a fiber for each GPU thread. A fiber runs until it has to wait, in an
+// order that is deterministic.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TILEWRIGHT_SIMULATOR_PROGRAM_H
 #define TILEWRIGHT_SIMULATOR_PROGRAM_H
 
+#include "Cluster.h"
 #include "Counters.h"
 #include "Fiber.h"
 #include "GlobalWrites.h"
@@ -79,7 +80,7 @@ struct AsyncProduct {
 };
 
 struct Barrier {
-  /// 0 stands for every thread that has not exited.
+  /// 0 stands for every thread of the CTA that has not exited.
   unsigned expected = 0;
   unsigned arrived = 0;
   /// Where the first thread arrived.
@@ -104,11 +105,15 @@ struct Thread {
   /// operands here, and writes its results over the first of them.
   alignas(16) uint8_t exchange[ExchangeBytes];
   Program *program;
+  Cta *cta;
   Warp *warp;
-  unsigned index, lane;
+  /// Its place in its program, in its CTA and in its warp.
+  unsigned number, index, lane;
   /// Of all loops but those inside inline assembly, where lanes may differ.
   unsigned trips;
   unsigned polls;
+  /// Its arrivals at the cluster's barrier, and its finished waits there.
+  uint64_t phasesJoined, phasesAwaited;
   Fiber fiber;
   const Site *waitingAt;
   AsyncGroups<AsyncCopy> copies;
@@ -134,6 +139,24 @@ struct Thread {
   void set(unsigned index, T value) {
     std::memcpy(exchange + index * sizeof(T), &value, sizeof(T));
   }
+};
+
+/// Threads that have shared memory and named barriers in common.
+struct Cta {
+  unsigned threadsFor(const Barrier &barrier) const {
+    return barrier.expected ? barrier.expected : liveThreads;
+  }
+
+  unsigned rank = 0, liveThreads = 0;
+  llvm::MutableArrayRef<Thread> threads;
+  llvm::MutableArrayRef<Warp> warps;
+  std::array<Barrier, 16> barriers;
+  std::vector<uint8_t> shared;
+  SharedHistory history;
+  /// What the threads that have exited knew.
+  Signal exited;
+  /// If the launch wants them.
+  std::optional<Counters> counters;
 };
 
 /// What the programs of one launch share.
@@ -183,9 +206,9 @@ public:
   /// is full. Returns true in the thread that filled it, which resumes first.
   bool arrive(const Site &site, Barrier &barrier, unsigned expected,
               bool waits);
-  unsigned threadsFor(const Barrier &barrier) const {
-    return barrier.expected ? barrier.expected : liveThreads;
-  }
+  /// Returns once another thread has marked the current one ready.
+  void block(const Site &site);
+  unsigned countLiveThreads() const { return liveThreads; }
   /// Ends a trip of the loop at `site`, so that a spin starves nobody.
   /// `advanced` is as for `Progress::endTrip`.
   void poll(const Site &site, bool advanced);
@@ -201,28 +224,29 @@ public:
   void suspect(const Site &site, const Thread &thread,
                const llvm::Twine &message);
   void dismissSuspicion() { report.clear(); }
+  /// Ends the program if there is a suspicion.
+  void confirmSuspicion();
   /// Whether there is shared memory, for the threads' `knows` to order.
-  bool tracksOrder() const { return !shared.empty(); }
+  bool tracksOrder() const { return launch->config.sharedBytes != 0; }
 
   Launch *launch = nullptr;
   uint64_t index = 0;
   std::array<uint32_t, 3> id;
   std::vector<Thread> threads;
   std::vector<Warp> warps;
-  std::array<Barrier, 16> barriers;
-  std::vector<uint8_t> shared, local;
-  SharedHistory history;
+  std::vector<Cta> ctas;
+  Cluster cluster{*this};
+  std::vector<uint8_t> local;
   GlobalWrites::Writer writer;
   Progress progress;
   HintedGroups hints;
-  /// If the launch wants them.
-  std::optional<Counters> counters;
   /// For a model's own use between two switches.
   std::vector<double> scratch;
   std::string report;
 
 private:
   void reset();
+  void reset(Cta &cta);
   Thread *pickThread() const;
   bool isStuck() const;
   void suspend();
@@ -237,8 +261,6 @@ private:
   /// Null until the program begins.
   Thread *current = nullptr;
   Status status = Status::Finished;
-  /// What the threads that have exited knew.
-  Signal exited;
   unsigned liveThreads = 0, polls = 0;
   bool seemsToWait = false;
   std::chrono::steady_clock::time_point sliceEnd;

@@ -36,14 +36,21 @@ static std::string nameAll(StringRef noun, ArrayRef<unsigned> numbers) {
   return text;
 }
 
+/// Nothing where a program has one CTA.
+static std::string ofCta(const Program &program, const Cta &cta) {
+  return program.ctas.size() == 1 ? "" : " of CTA " + utostr(cta.rank);
+}
+
 std::string describeFault(const Site &site, const Thread &thread,
                           const Twine &message) {
   const Launch &launch = *thread.program->launch;
   StringRef callers = StringRef(site.location).split('\n').second;
-  return formatv("{0}: error: {1}\nnote: in thread {2} of {3} of '{4}'{5}{6}",
-                 lineOf(site), message.str(), thread.index,
-                 nameProgram(launch, thread.program->index), launch.kernel.name,
-                 callers.empty() ? "" : "\n", callers);
+  return formatv(
+      "{0}: error: {1}\nnote: in thread {2}{3} of {4} of '{5}'{6}{7}",
+      lineOf(site), message.str(), thread.index,
+      ofCta(*thread.program, *thread.cta),
+      nameProgram(launch, thread.program->index), launch.kernel.name,
+      callers.empty() ? "" : "\n", callers);
 }
 
 static std::string describeWait(const Thread &thread) {
@@ -56,37 +63,51 @@ static std::string describeWait(const Thread &thread) {
     return "running";
   std::string text = formatv("waiting in {0} at {1}", thread.waitingAt->what,
                              lineOf(*thread.waitingAt));
-  for (auto [number, barrier] : enumerate(program.barriers))
+  for (auto [number, barrier] : enumerate(thread.cta->barriers))
     if (is_contained(barrier.waiters, &thread))
       text += formatv(", for barrier {0}, which has {1} of {2} threads", number,
-                      barrier.arrived, program.threadsFor(barrier));
+                      barrier.arrived, thread.cta->threadsFor(barrier));
+  if (program.cluster.isWaiting(thread))
+    text += formatv(", for the cluster's barrier, which lacks {0} threads{1}",
+                    program.cluster.countMissing(),
+                    thread.phasesJoined == thread.phasesAwaited
+                        ? ", these among them"
+                        : "");
   if (thread.warp->meeting & thread.bit())
     text += ", for other lanes";
   return text;
 }
 
-std::string describeWaits(const Program &program) {
+static std::string describeWaits(const Program &program, const Cta &cta) {
   using Groups = MapVector<std::string, SmallVector<unsigned>,
                            std::map<std::string, unsigned>>;
   unsigned warpSize = program.launch->kernel.warpSize;
   Groups wholeWarps;
   std::string text;
-  for (unsigned warp = 0; warp < program.warps.size(); ++warp) {
+  for (unsigned warp = 0; warp < cta.warps.size(); ++warp) {
     Groups lanes;
-    for (const Thread &thread : ArrayRef(program.threads)
-                                    .drop_front(size_t(warp) * warpSize)
-                                    .take_front(warpSize))
+    for (const Thread &thread :
+         cta.threads.drop_front(size_t(warp) * warpSize).take_front(warpSize))
       lanes[describeWait(thread)].push_back(thread.lane);
     for (auto &[wait, numbers] : lanes) {
       if (lanes.size() == 1)
         wholeWarps[wait].push_back(warp);
       else
-        text += formatv("\nnote: {0} of warp {1}: {2}",
-                        nameAll("lane", numbers), warp, wait);
+        text +=
+            formatv("\nnote: {0} of warp {1}{2}: {3}", nameAll("lane", numbers),
+                    warp, ofCta(program, cta), wait);
     }
   }
   for (auto &[wait, numbers] : wholeWarps)
-    text += formatv("\nnote: {0}: {1}", nameAll("warp", numbers), wait);
+    text += formatv("\nnote: {0}{1}: {2}", nameAll("warp", numbers),
+                    ofCta(program, cta), wait);
+  return text;
+}
+
+std::string describeWaits(const Program &program) {
+  std::string text;
+  for (const Cta &cta : program.ctas)
+    text += describeWaits(program, cta);
   return text;
 }
 

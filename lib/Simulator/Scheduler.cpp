@@ -213,9 +213,11 @@ Error Scheduler::run() {
   if (launch.writes.conflict)
     launch.inspection.warning = describeConflict(launch);
   for (std::unique_ptr<Program> &program : programs) {
-    if (program->counters) {
-      program->counters->flush();
-      for (auto &[location, counts] : program->counters->totals)
+    for (Cta &cta : program->ctas) {
+      if (!cta.counters)
+        continue;
+      cta.counters->flush();
+      for (auto &[location, counts] : cta.counters->totals)
         launch.inspection.counts.emplace_back(location, counts);
     }
     pool.give(std::move(program));

@@ -18,7 +18,9 @@ using namespace llvm;
 
 namespace tilewright::simulator {
 
-void SharedHistory::reset(ArrayRef<uint8_t> bytes, ClockRef start) {
+void SharedHistory::reset(unsigned rank, ArrayRef<uint8_t> bytes,
+                          ClockRef start) {
+  owner = rank;
   memory = bytes.data();
   settled = std::move(start);
   size_t count = divideCeil(bytes.size(), GranuleBytes);
@@ -37,6 +39,10 @@ SharedHistory::Record SharedHistory::Piece::record() const {
           bytes};
 }
 
+bool SharedHistory::Piece::follows(const Record &other) const {
+  return origin.thread.knows.hasSeen(other.agent, other.time, owner);
+}
+
 template <typename Visit>
 void SharedHistory::split(const Origin &origin, uint32_t offset, uint32_t bytes,
                           const char *verb, Visit visit) {
@@ -44,7 +50,7 @@ void SharedHistory::split(const Origin &origin, uint32_t offset, uint32_t bytes,
     uint32_t skipped = offset % GranuleBytes,
              count = std::min(GranuleBytes - skipped, end - offset);
     visit(Piece{origin, granules[offset / GranuleBytes], offset - skipped,
-                Bytes(((1u << count) - 1) << skipped), verb});
+                Bytes(((1u << count) - 1) << skipped), verb, owner});
     offset += count;
   }
 }
@@ -81,11 +87,20 @@ void SharedHistory::append(Records &records, Record record) const {
   records.push_back(record);
 }
 
-static auto describeOther(const Site &site, Agent agent, unsigned warpSize) {
+/// Nothing where a program has one CTA.
+static SmallString<16> ofCta(const Thread &thread, unsigned rank) {
+  if (thread.program->ctas.size() == 1)
+    return {};
+  return formatv(" of CTA {0}", rank);
+}
+
+static auto describeOther(const Thread &thread, const Site &site, Agent agent) {
+  unsigned warpSize = thread.program->launch->kernel.warpSize;
   bool isWarp = agent.engine() == Engine::Products;
-  return formatv("note: the other access is {0} by {1} {2} at {3}", site.what,
-                 isWarp ? "warp" : "thread",
-                 agent.thread() / (isWarp ? warpSize : 1), site.location)
+  return formatv("note: the other access is {0} by {1} {2}{3} at {4}",
+                 site.what, isWarp ? "warp" : "thread",
+                 agent.thread() / (isWarp ? warpSize : 1),
+                 ofCta(thread, agent.rank), site.location)
       .sstr<1024>();
 }
 
@@ -98,17 +113,20 @@ void SharedHistory::failRace(const Piece &piece, const Record &other,
       engine == Engine::Copies     ? "that an asynchronous copy writes"
       : engine == Engine::Products ? "that a matrix instruction reads"
                                    : "that another thread accesses";
-  const char *missing = engine == Engine::Thread ? "a barrier"
-                        : thread.knows.isOwn(other.agent)
-                            ? "a wait"
-                            : "a wait, or a barrier after it,";
+  const char *missing =
+      other.agent.rank != thread.cta->rank
+          ? "a cluster barrier that releases the earlier access"
+      : engine == Engine::Thread        ? "a barrier"
+      : thread.knows.isOwn(other.agent) ? "a wait"
+                                        : "a wait, or a barrier after it,";
   program.dismissSuspicion();
   program.fail(
       piece.origin.site, thread,
-      formatv("race in shared memory: {0} {1} byte {2}, {3}: {4} is missing",
+      formatv("race in shared memory: {0} {1} byte {2}{3}, {4}: {5} is missing",
               piece.origin.site.what, piece.verb,
-              piece.start + std::countr_zero(bytes), clash, missing),
-      describeOther(*other.site, other.agent, program.launch->kernel.warpSize));
+              piece.start + std::countr_zero(bytes), ofCta(thread, piece.owner),
+              clash, missing),
+      describeOther(thread, *other.site, other.agent));
 }
 
 void SharedHistory::requireWritten(const Piece &piece) {
@@ -116,15 +134,16 @@ void SharedHistory::requireWritten(const Piece &piece) {
   if (Bytes blank = piece.bytes & ~piece.granule.written)
     piece.origin.thread.program->suspect(
         piece.origin.site, piece.origin.thread,
-        formatv("{0} reads byte {1} of shared memory, which was never written",
-                piece.origin.site.what, piece.start + std::countr_zero(blank)));
+        formatv(
+            "{0} reads byte {1} of shared memory{2}, which was never written",
+            piece.origin.site.what, piece.start + std::countr_zero(blank),
+            ofCta(piece.origin.thread, piece.owner)));
 }
 
 void SharedHistory::requireAWriteSeen(const Piece &piece) {
   Bytes unseen = piece.bytes;
   for (const Record &write : piece.granule.writes) {
-    if (write.bytes & unseen &&
-        piece.origin.thread.knows.hasSeen(write.agent, write.time))
+    if (write.bytes & unseen && piece.follows(write))
       unseen &= ~write.bytes;
     if (!unseen)
       return;
@@ -135,8 +154,7 @@ void SharedHistory::requireAWriteSeen(const Piece &piece) {
 void SharedHistory::requireSeen(const Piece &piece, const Records &records,
                                 Bytes bytes) {
   for (const Record &other : records)
-    if (other.bytes & bytes &&
-        !piece.origin.thread.knows.hasSeen(other.agent, other.time))
+    if (other.bytes & bytes && !piece.follows(other))
       failRace(piece, other, other.bytes & bytes);
 }
 
@@ -145,7 +163,7 @@ void SharedHistory::requireFenced(const Piece &piece, const Records &records) {
   const Launch &launch = *thread.program->launch;
   Bytes fenced = 0;
   for (const Record &write : records)
-    if (thread.knows.hasFenced(write.agent, write.time) ||
+    if (thread.knows.hasFenced(write.agent, write.time, piece.owner) ||
         (write.agent.engine() == Engine::Copies &&
          !launch.inspection.copiesNeedFences))
       fenced |= write.bytes;
@@ -156,7 +174,7 @@ void SharedHistory::requireFenced(const Piece &piece, const Records &records) {
           formatv("{0} reads byte {1} of shared memory with no "
                   "fence.proxy.async since it was written",
                   piece.origin.site.what, piece.start + std::countr_zero(bare)),
-          describeOther(*write.site, write.agent, launch.kernel.warpSize));
+          describeOther(thread, *write.site, write.agent));
 }
 
 void SharedHistory::read(const Origin &origin, uint32_t offset,
@@ -178,7 +196,6 @@ void SharedHistory::read(const Origin &origin, uint32_t offset,
 
 void SharedHistory::write(const Origin &origin, uint32_t offset,
                           ArrayRef<uint8_t> data) {
-  const Knowledge &knows = origin.thread.knows;
   split(origin, offset, data.size(), "writes", [&](const Piece &piece) {
     Granule &granule = piece.granule;
     // Drops what this write follows, and gives the bytes where others remain.
@@ -187,7 +204,7 @@ void SharedHistory::write(const Origin &origin, uint32_t offset,
       for (Record &other : records) {
         if (!(other.bytes & piece.bytes))
           continue;
-        if (knows.hasSeen(other.agent, other.time))
+        if (piece.follows(other))
           other.bytes &= ~piece.bytes;
         contested |= other.bytes & piece.bytes;
       }

@@ -18,9 +18,10 @@ namespace tilewright::simulator {
 
 class SharedHistory {
 public:
-  /// Forgets everything. `memory` is what will be accessed.
-  void reset(llvm::ArrayRef<uint8_t> memory, ClockRef start);
-  /// Every thread that is left has seen all that is in `clock`.
+  /// Forgets everything. `memory` is what will be accessed, and belongs to the
+  /// CTA with that `rank`.
+  void reset(unsigned rank, llvm::ArrayRef<uint8_t> memory, ClockRef start);
+  /// Every thread that is left in the program has seen all that is in `clock`.
   void settle(ClockRef clock) { settled = std::move(clock); }
 
   /// `time` is that of the `engine` that makes the access for `thread`.
@@ -62,8 +63,10 @@ private:
     uint32_t start;
     Bytes bytes;
     const char *verb;
+    unsigned owner;
 
     Record record() const;
+    bool follows(const Record &other) const;
   };
 
   template <typename Visit>
@@ -79,6 +82,7 @@ private:
   [[noreturn]] static void failRace(const Piece &piece, const Record &other,
                                     Bytes bytes);
 
+  unsigned owner = 0;
   const uint8_t *memory = nullptr;
   std::vector<Granule> granules;
   ClockRef settled;

@@ -64,6 +64,9 @@ Error SimulatedFunction::check(const runtime::LaunchConfig &config) const {
   if (config.grid[0] > INT32_MAX || config.grid[1] > UINT16_MAX ||
       config.grid[2] > UINT16_MAX)
     return refuse("a grid larger than (2147483647, 65535, 65535)");
+  if (uint64_t(config.grid[0]) * kernel.ctas > INT32_MAX)
+    return refuse(Twine(config.grid[0]) + " programs of " + Twine(kernel.ctas) +
+                  " CTAs along axis 0: a GPU allows 2147483647 CTAs");
   return Error::success();
 }
 

@@ -502,6 +502,8 @@ Expected<Function *> translate(StringRef text, Kernel &kernel, Module &host) {
     return createStringError("the LLVM IR has no kernel named '" + kernel.name +
                              "'");
   kernel.requiredThreads = nvidia::requiredThreads(*entry);
+  if (Error error = nvidia::readClusterSize(*entry, kernel))
+    return error;
   return ModuleTranslator(device, kernel, host).translate(*entry);
 }
 

@@ -184,4 +184,23 @@ uint64_t requiredThreads(const Function &kernel) {
   return kernel.hasFnAttribute("nvvm.reqntid") ? threads : 0;
 }
 
+Error readClusterSize(const Function &entry, Kernel &kernel) {
+  constexpr unsigned MaxCtas = 16;
+  Attribute attribute = entry.getFnAttribute("nvvm.cluster_dim");
+  kernel.declaresCluster = attribute.isValid();
+  if (!kernel.declaresCluster)
+    return Error::success();
+  SmallVector<StringRef, 3> extents;
+  attribute.getValueAsString().split(extents, ',');
+  if (extents.front().trim().getAsInteger(10, kernel.ctas) ||
+      kernel.ctas == 0 || kernel.ctas > MaxCtas ||
+      any_of(drop_begin(extents),
+             [](StringRef extent) { return extent.trim() != "1"; }))
+    return createStringError("'" + kernel.name + "' has clusters of (" +
+                             attribute.getValueAsString() +
+                             "), but the simulator runs 1 to " +
+                             Twine(MaxCtas) + " CTAs along x");
+  return Error::success();
+}
+
 } // namespace tilewright::simulator::nvidia

@@ -52,6 +52,9 @@ std::string spellIntrinsic(const llvm::Function &intrinsic);
 /// The number of threads that `kernel` must be launched with, or 0.
 uint64_t requiredThreads(const llvm::Function &kernel);
 
+/// Fills in the size of the cluster that `entry` declares, if it does.
+llvm::Error readClusterSize(const llvm::Function &entry, Kernel &kernel);
+
 } // namespace tilewright::simulator::nvidia
 
 #endif // TILEWRIGHT_SIMULATOR_NVIDIA_CALLS_H

@@ -25,10 +25,21 @@ constexpr std::pair<StringLiteral, StringLiteral> Families[] = {
     {"read.ptx.sreg.clock64", "mov.u64 $0, %clock64"},
     {"read.ptx.sreg.globaltimer.lo", "mov.u32 $0, %globaltimer_lo"},
     {"read.ptx.sreg.globaltimer", "mov.u64 $0, %globaltimer"},
+    {"is_explicit_cluster", "mov.pred $0, %is_explicit_cluster"},
     {"griddepcontrol.wait", "griddepcontrol.wait"},
     {"griddepcontrol.launch.dependents", "griddepcontrol.launch_dependents"},
     {"barrier.cta.sync", "barrier.sync# ^"},
     {"barrier.cta.arrive", "barrier.arrive# ^"},
+    {"barrier.cluster", "barrier.cluster#"},
+    {"mapa.shared.cluster", "mapa.shared::cluster.u64 ^"},
+    {"mapa", "mapa.u64 ^"},
+    {"getctarank.shared.cluster", "getctarank.shared::cluster.u64 ^"},
+    {"getctarank", "getctarank.u64 ^"},
+    {"fence.sc.cluster", "fence.sc.cluster"},
+    {"fence.release.sync_restrict.space.cta.scope.cluster",
+     "fence.release.sync_restrict::shared::cta.cluster"},
+    {"fence.acquire.sync_restrict.space.cluster.scope.cluster",
+     "fence.acquire.sync_restrict::shared::cluster.cluster"},
     {"bar.warp.sync", "bar.warp.sync ^"},
     {"elect.sync", "elect.sync $0|$1, $2"},
     {"vote.ballot.sync", "vote.sync.ballot.b32 $0, $2, $1"},
@@ -133,6 +144,8 @@ std::string patternOf(StringRef &name) {
   for (StringRef stem : SameNames)
     if (consumeStem(stem))
       return stem.str() + "# ^";
+  if (name.consume_front("read.ptx.sreg.cluster."))
+    return "mov.u32 $0, %cluster_" + name.str();
   if (name.consume_front("read.ptx.sreg."))
     return "mov.u32 $0, %" + name.str();
   if (consumeStem("shfl.sync")) {

@@ -197,16 +197,15 @@ void decodeShared(Thread &thread, const ProductSite &site, const Slice &slice) {
 }
 
 MutableArrayRef<Warp> groupOf(Thread &thread, const Site &site) {
-  Program &program = *thread.program;
   unsigned first = thread.index / Lanes / WarpsInGroup * WarpsInGroup;
-  if ((first + WarpsInGroup) * Lanes > program.threads.size())
-    program.fail(site, thread,
-                 Twine(site.what) + " needs a whole group of four warps");
-  return MutableArrayRef(program.warps).slice(first, WarpsInGroup);
+  if ((first + WarpsInGroup) * Lanes > thread.cta->threads.size())
+    thread.program->fail(
+        site, thread, Twine(site.what) + " needs a whole group of four warps");
+  return thread.cta->warps.slice(first, WarpsInGroup);
 }
 
 void countProduct(Thread &thread, const Site &site) {
-  if (std::optional<Counters> &counters = thread.program->counters)
+  if (std::optional<Counters> &counters = thread.cta->counters)
     ++counters->at(site).matrixInstructions;
 }
 

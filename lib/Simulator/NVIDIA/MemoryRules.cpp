@@ -1,8 +1,8 @@
 //===- MemoryRules.cpp - PTX's loads, stores, atomics and copies ----------===//
 //
-// Cache hints and orderings are accepted and change nothing: a program's
-// threads take turns, and the host's memory orders at least as much as PTX
-// promises.
+// Cache hints and the orderings of accesses are accepted and change nothing: a
+// program's threads take turns, and the host's memory orders at least as much
+// as PTX promises.
 //
 //===----------------------------------------------------------------------===//
 
@@ -155,9 +155,15 @@ void lowerAddressCast(Step &step) {
 }
 
 void lowerFence(Step &step) {
+  bool isProxy = step.take("proxy"), isAsync = step.take("async");
+  bool isWide = step.takeOneOf({"cluster", "gpu", "gl", "sys"}).has_value();
+  bool releases = !step.take("acquire");
+  bool isRestricted = step.take(releases ? "sync_restrict::shared::cta"
+                                         : "sync_restrict::shared::cluster");
   takeHints(step);
-  bool isAsync = step.take("async");
-  step.ignore({"sc", "gl", "proxy", "alias"});
+  step.ignore({"sc", "alias"});
+  if (isWide && releases && !isProxy)
+    emitClusterFence(step.emit, isRestricted);
   if (step.takeSpace() != Space::Global && isAsync)
     step.emit.call(fenceProxies, Site{});
 }

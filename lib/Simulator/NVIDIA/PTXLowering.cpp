@@ -141,8 +141,9 @@ PTXType Step::takeType() {
 }
 
 Space Step::takeSpace() {
-  // A cluster has one program, so its shared memory is the program's.
-  if (takeOneOf({"shared", "shared::cta", "shared::cluster"}))
+  if (take("shared::cluster"))
+    return Space::Cluster;
+  if (takeOneOf({"shared", "shared::cta"}))
     return Space::Shared;
   if (takeOneOf({"global", "const"}))
     return Space::Global;
@@ -273,7 +274,7 @@ static const Rule *findRule(StringRef opcode) {
   static const StringMap<const Rule *> rules = [] {
     StringMap<const Rule *> map;
     for (ArrayRef<Rule> table : {integerRules(), floatRules(), memoryRules(),
-                                 warpRules(), matrixRules()})
+                                 warpRules(), clusterRules(), matrixRules()})
       for (const Rule &rule : table)
         for (StringRef name : split(rule.opcodes, ' '))
           map[name] = &rule;

@@ -90,10 +90,16 @@ llvm::ArrayRef<Rule> integerRules();
 llvm::ArrayRef<Rule> floatRules();
 llvm::ArrayRef<Rule> memoryRules();
 llvm::ArrayRef<Rule> warpRules();
+llvm::ArrayRef<Rule> clusterRules();
 llvm::ArrayRef<Rule> matrixRules();
 
 /// For the opcodes that integers and floats share, once the type is known.
 void lowerFloatArithmetic(Step &step, PTXType type);
+/// For `barrier`, once `.cluster` is taken.
+void lowerClusterBarrier(Step &step);
+/// A fence that releases to the cluster. One that `isRestricted` covers only
+/// the shared memory of the thread's own CTA.
+void emitClusterFence(Emitter &emit, bool isRestricted);
 /// Null if there is no such special register.
 llvm::Value *readSpecialRegister(Emitter &emit, llvm::StringRef name);
 

@@ -27,6 +27,10 @@ template <unsigned Axis>
 uint64_t programCount(Thread &thread, const Site &) {
   return thread.program->launch->config.grid[Axis];
 }
+uint64_t ctaRank(Thread &thread, const Site &) { return thread.cta->rank; }
+uint64_t ctaCount(Thread &thread, const Site &) {
+  return thread.program->ctas.size();
+}
 template <uint64_t Value>
 uint64_t fixed(Thread &, const Site &) {
   return Value;
@@ -47,17 +51,39 @@ constexpr struct {
     {"%tid.y", fixed<0>},
     {"%tid.z", fixed<0>},
     {"%ntid.x",
-     [](Thread &t, const Site &) -> uint64_t {
-       return t.program->threads.size();
-     }},
+     [](Thread &t, const Site &) -> uint64_t { return t.cta->threads.size(); }},
     {"%ntid.y", fixed<1>},
     {"%ntid.z", fixed<1>},
-    {"%ctaid.x", programId<0>},
+    {"%ctaid.x",
+     [](Thread &t, const Site &s) {
+       return programId<0>(t, s) * ctaCount(t, s) + ctaRank(t, s);
+     }},
     {"%ctaid.y", programId<1>},
     {"%ctaid.z", programId<2>},
-    {"%nctaid.x", programCount<0>},
+    {"%nctaid.x",
+     [](Thread &t, const Site &s) {
+       return programCount<0>(t, s) * ctaCount(t, s);
+     }},
     {"%nctaid.y", programCount<1>},
     {"%nctaid.z", programCount<2>},
+    {"%clusterid.x", programId<0>},
+    {"%clusterid.y", programId<1>},
+    {"%clusterid.z", programId<2>},
+    {"%nclusterid.x", programCount<0>},
+    {"%nclusterid.y", programCount<1>},
+    {"%nclusterid.z", programCount<2>},
+    {"%cluster_ctarank", ctaRank},
+    {"%cluster_nctarank", ctaCount},
+    {"%cluster_ctaid.x", ctaRank},
+    {"%cluster_ctaid.y", fixed<0>},
+    {"%cluster_ctaid.z", fixed<0>},
+    {"%cluster_nctaid.x", ctaCount},
+    {"%cluster_nctaid.y", fixed<1>},
+    {"%cluster_nctaid.z", fixed<1>},
+    {"%is_explicit_cluster",
+     [](Thread &t, const Site &) -> uint64_t {
+       return t.program->launch->kernel.declaresCluster;
+     }},
     {"%laneid", [](Thread &t, const Site &) -> uint64_t { return t.lane; }},
     {"%warpid",
      [](Thread &t, const Site &) -> uint64_t { return t.index / WarpSize; }},
@@ -74,7 +100,7 @@ constexpr struct {
 struct BarrierSite : Site {
   bool waits;
   /// Promises that threads arrive by one instruction: those of each warp, and
-  /// those of the whole program if the barrier has no count.
+  /// those of the whole CTA if the barrier has no count.
   bool isAligned;
 };
 
@@ -93,17 +119,18 @@ bool diverges(const Thread &thread, const BarrierSite &site,
 void arriveAtBarrier(Thread &thread, const BarrierSite &site, uint64_t id,
                      uint64_t count) {
   Program &program = *thread.program;
-  if (id >= program.barriers.size() || count % WarpSize)
+  Cta &cta = *thread.cta;
+  if (id >= cta.barriers.size() || count % WarpSize)
     program.fail(site, thread,
                  "there is no barrier " + Twine(id) + " for " + Twine(count) +
                      " threads");
-  Barrier &barrier = program.barriers[id];
+  Barrier &barrier = cta.barriers[id];
   if (diverges(thread, site, barrier))
     program.failWithWaits(site, thread,
                           "divergent barrier: threads reach barrier " +
                               Twine(id) + " by different instructions");
   if (barrier.arrived && count != barrier.expected &&
-      (count ? count : program.threads.size()) != program.threadsFor(barrier))
+      (count ? count : cta.threads.size()) != cta.threadsFor(barrier))
     program.failWithWaits(site, thread,
                           "divergent barrier: threads disagree on how many "
                           "are to reach barrier " +
@@ -125,6 +152,8 @@ void joinLanes(Thread &thread, const Site &site, uint64_t mask) {
 }
 
 void lowerBarrier(Step &step) {
+  if (step.opcode == "barrier" && step.take("cluster"))
+    return lowerClusterBarrier(step);
   Emitter &emit = step.emit;
   step.take("cta");
   bool isAligned = step.take("aligned") || step.opcode == "bar";

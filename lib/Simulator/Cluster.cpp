@@ -1,0 +1,138 @@
+//===- Cluster.cpp - What joins the CTAs of one program -------------------===//
+//
+// Only the barrier tells one CTA anything of another. So an access to a peer
+// has to follow the end of some phase, and the peer has to see the end of the
+// phase in which the accessing thread next arrives or exits.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Cluster.h"
+
+#include "Program.h"
+
+using namespace llvm;
+
+namespace tilewright::simulator {
+
+void Cluster::reset() {
+  members.assign(program.ctas.size(), {});
+  fences.clear();
+  arrivals.assign(program.warps.size(), {});
+  waits.assign(program.warps.size(), {});
+  waiters.clear();
+  last = nullptr;
+  ended = 0;
+  missing = program.threads.size();
+  firstArrival = nullptr;
+}
+
+void Cluster::fence(Thread &thread, Reach reach) {
+  if (!program.tracksOrder())
+    return;
+  fences.resize(program.threads.size());
+  fences[thread.number][unsigned(reach)] = thread.knows.snapshot();
+}
+
+void Cluster::requireAligned(Event &first, Event event) {
+  if (first.phase < event.phase)
+    first = event;
+  else if (first.phase == event.phase && first.site != event.site)
+    program.failWithWaits(*event.site, *event.thread,
+                          "divergent barrier: the lanes of a warp reach the "
+                          "cluster's barrier by different instructions");
+}
+
+void Cluster::arrive(Thread &thread, const Site &site, bool isAligned,
+                     bool releases) {
+  if (thread.phasesJoined > thread.phasesAwaited)
+    program.fail(site, thread,
+                 "the thread arrives at the cluster's barrier twice, with no "
+                 "wait in between");
+  ++thread.phasesJoined;
+  if (isAligned)
+    requireAligned(arrivals[thread.warp - program.warps.data()],
+                   {thread.phasesJoined, &site, &thread});
+  auto &released = members[thread.cta->rank].released;
+  if (!fences.empty())
+    for (auto [signal, known] : zip(released, fences[thread.number]))
+      if (std::optional<Knowledge> then = std::exchange(known, std::nullopt))
+        signal.release(*then);
+  if (releases && program.tracksOrder())
+    released[unsigned(Reach::Cluster)].release(thread.knows);
+  if (!firstArrival)
+    firstArrival = &site;
+  if (--missing == 0)
+    endPhase();
+}
+
+void Cluster::endPhase() {
+  program.confirmSuspicion();
+  ++ended;
+  if (program.tracksOrder()) {
+    auto next = makeIntrusiveRefCnt<Phase>(last.get(), members.size(),
+                                           program.ctas.front().threads.size());
+    for (auto [rank, member] : enumerate(members))
+      for (Reach reach : {Reach::OwnMemory, Reach::Cluster})
+        if (ClockRef clock = member.released[unsigned(reach)].take())
+          next->include(*clock, rank, reach);
+    last = std::move(next);
+  }
+  if (std::optional<Counters> &counters = program.ctas.front().counters)
+    ++counters->at(*firstArrival).barriers;
+  firstArrival = nullptr;
+  missing = program.countLiveThreads();
+  for (Thread *waiter : waiters)
+    waiter->warp->ready |= waiter->bit();
+  waiters.clear();
+}
+
+void Cluster::wait(Thread &thread, const Site &site, bool isAligned) {
+  uint64_t phase = thread.phasesAwaited + 1;
+  if (isAligned)
+    requireAligned(waits[thread.warp - program.warps.data()],
+                   {phase, &site, &thread});
+  if (ended < phase) {
+    waiters.push_back(&thread);
+    program.block(site);
+  }
+  // No later phase can have ended, since this thread has not joined it.
+  members[thread.cta->rank].awaited = thread.phasesAwaited = phase;
+  thread.knows.learn(last);
+}
+
+bool Cluster::isWaiting(const Thread &thread) const {
+  return is_contained(waiters, &thread);
+}
+
+void Cluster::failEarlyExit(const Event &visit, const Cta &owner) {
+  program.dismissSuspicion();
+  program.fail(*visit.site, *visit.thread,
+               Twine(visit.site->what) + " reaches the shared memory of CTA " +
+                   Twine(owner.rank) + ", which may have exited",
+               "note: that CTA must wait at a cluster barrier that follows "
+               "this access before it exits");
+}
+
+void Cluster::visit(Thread &thread, const Site &site, const Cta &owner) {
+  if (!thread.knows.hasPassedPhase())
+    program.fail(site, thread,
+                 Twine(site.what) + " reaches the shared memory of CTA " +
+                     Twine(owner.rank) + ", which may not have started",
+                 "note: a cluster barrier must come before this access");
+  Event event{thread.phasesJoined + 1, &site, &thread};
+  if (!owner.liveThreads)
+    failEarlyExit(event, owner);
+  if (Event &latest = members[owner.rank].lastVisit; latest.phase < event.phase)
+    latest = event;
+}
+
+void Cluster::noteExit(Thread &thread) {
+  const Cta &cta = *thread.cta;
+  if (const Member &member = members[cta.rank];
+      !cta.liveThreads && member.lastVisit.phase > member.awaited)
+    failEarlyExit(member.lastVisit, cta);
+  if (thread.phasesJoined == ended && --missing == 0 && firstArrival)
+    endPhase();
+}
+
+} // namespace tilewright::simulator

@@ -56,7 +56,8 @@ public:
   }
 
   Expected<std::unique_ptr<Function>> load(StringRef image, StringRef name,
-                                           uint32_t sharedBytes) override;
+                                           uint32_t sharedBytes,
+                                           uint32_t ctas) override;
   Expected<GpuProperties> properties() override;
 
   Error synchronize() override {
@@ -144,8 +145,8 @@ private:
 
 class CudaFunction final : public Function {
 public:
-  CudaFunction(CudaGpu &gpu, void *function, int maxThreads)
-      : gpu(gpu), function(function), maxThreads(maxThreads) {}
+  CudaFunction(CudaGpu &gpu, void *function, int maxThreads, uint32_t ctas)
+      : gpu(gpu), function(function), maxThreads(maxThreads), ctas(ctas) {}
 
   Error launch(const LaunchConfig &config, void **parameters) override {
     // The driver's limit accounts for the registers that each thread uses.
@@ -154,10 +155,10 @@ public:
     return gpu.inContext("launch the kernel", [&] {
       if (config.cooperative || config.dependent)
         return launchWithAttributes(config, parameters);
-      return gpu.driver.cuLaunchKernel(function, config.grid[0], config.grid[1],
-                                       config.grid[2], config.threads, 1, 1,
-                                       config.sharedBytes, config.stream,
-                                       parameters, nullptr);
+      return gpu.driver.cuLaunchKernel(function, config.grid[0] * ctas,
+                                       config.grid[1], config.grid[2],
+                                       config.threads, 1, 1, config.sharedBytes,
+                                       config.stream, parameters, nullptr);
     });
   }
 
@@ -170,7 +171,7 @@ private:
     if (config.dependent)
       attributes[count++] = {cuda::launchDependent, {1}};
     cuda::LaunchSettings settings{
-        {config.grid[0], config.grid[1], config.grid[2]},
+        {config.grid[0] * ctas, config.grid[1], config.grid[2]},
         {config.threads, 1, 1},
         config.sharedBytes,
         config.stream,
@@ -183,6 +184,8 @@ private:
   CudaGpu &gpu;
   void *function;
   uint32_t maxThreads;
+  /// The driver's grid counts CTAs.
+  uint32_t ctas;
 };
 
 class CudaPlatform final : public Platform {
@@ -228,8 +231,10 @@ private:
 
 } // namespace
 
-Expected<std::unique_ptr<Function>>
-CudaGpu::load(StringRef image, StringRef name, uint32_t sharedBytes) {
+Expected<std::unique_ptr<Function>> CudaGpu::load(StringRef image,
+                                                  StringRef name,
+                                                  uint32_t sharedBytes,
+                                                  uint32_t ctas) {
   void *function = nullptr;
   int maxThreads = 0, staticBytes = 0, limit = 0;
   if (Error error = inContext("load the kernel", [&] {
@@ -262,7 +267,14 @@ CudaGpu::load(StringRef image, StringRef name, uint32_t sharedBytes) {
                                            static_cast<int>(sharedBytes));
         }))
       return error;
-  return std::make_unique<CudaFunction>(*this, function, maxThreads);
+  // And for clusters of more than 8 CTAs.
+  if (ctas > 8)
+    if (Error error = inContext("allow clusters of more than 8 CTAs", [&] {
+          return driver.cuFuncSetAttribute(function,
+                                           cuda::functionLargeClusters, 1);
+        }))
+      return error;
+  return std::make_unique<CudaFunction>(*this, function, maxThreads, ctas);
 }
 
 Expected<GpuProperties> CudaGpu::properties() {

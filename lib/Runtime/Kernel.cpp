@@ -55,7 +55,8 @@ Expected<Kernel> Kernel::load(Device &device, launch::Recipe recipe,
                               StringRef image) {
   Kernel kernel(std::move(recipe));
   for (const launch::Variant &variant : kernel.recipe.variants) {
-    auto function = device.load(image, variant.entry, variant.sharedBytes);
+    auto function =
+        device.load(image, variant.entry, variant.sharedBytes, variant.ctas);
     if (!function)
       return function.takeError();
     kernel.functions.push_back(std::move(*function));

@@ -16,6 +16,8 @@ using runtime::ArgumentSpan;
 Arguments::Arguments(ArrayRef<ArgumentSpan> spans, void **parameters)
     : spans(spans), parameters(parameters) {
   for (const ArgumentSpan &span : spans) {
+    if (span.parameter == ArgumentSpan::noParameter)
+      continue;
     byOrigin.resize(std::max<size_t>(byOrigin.size(), span.parameter + 2));
     byOrigin[span.parameter + 1] = &span;
   }
@@ -42,8 +44,9 @@ const ArgumentSpan *Arguments::search(uint64_t address, uint64_t bytes) const {
 }
 
 int64_t Arguments::elementAt(const ArgumentSpan &span, uint64_t address) const {
-  uint64_t base = 0;
-  std::memcpy(&base, parameters[span.parameter], sizeof(base));
+  uint64_t base = span.begin;
+  if (span.parameter != ArgumentSpan::noParameter)
+    std::memcpy(&base, parameters[span.parameter], sizeof(base));
   return divideFloorSigned(int64_t(address - base), int64_t(span.elementBytes));
 }
 

@@ -26,9 +26,11 @@ public:
   /// The array that the pointer came from. If that is unknown, one that holds
   /// all of `bytes`, a writable one first, or else the nearest. May be null.
   const runtime::ArgumentSpan *find(Pointer pointer, uint64_t bytes) const {
-    if (pointer.origin < byOrigin.size() && byOrigin[pointer.origin])
-      return byOrigin[pointer.origin];
-    return search(pointer.address, bytes);
+    return knowsOrigin(pointer) ? byOrigin[pointer.origin]
+                                : search(pointer.address, bytes);
+  }
+  bool knowsOrigin(Pointer pointer) const {
+    return pointer.origin < byOrigin.size() && byOrigin[pointer.origin];
   }
   static bool holds(const runtime::ArgumentSpan &span, uint64_t address,
                     uint64_t bytes) {

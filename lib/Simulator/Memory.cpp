@@ -23,10 +23,10 @@ bool fits(uint64_t offset, uint64_t bytes, uint64_t size) {
 }
 
 [[noreturn]] void failAccess(Thread &thread, const Site &site, uint64_t bytes,
-                             const Twine &problem) {
-  thread.program->fail(site, thread,
-                       Twine(site.what) + " of " + Twine(bytes) + " bytes " +
-                           problem);
+                             const Twine &problem, const Twine &note = {}) {
+  thread.program->fail(
+      site, thread,
+      Twine(site.what) + " of " + Twine(bytes) + " bytes " + problem, note);
 }
 
 /// Where an access lands.
@@ -47,14 +47,23 @@ uint8_t *locateGlobal(Thread &thread, const Site &site, Access access,
                       Pointer pointer, bool writes) {
   const Arguments &arguments = thread.program->launch->arguments;
   const runtime::ArgumentSpan *span = arguments.find(pointer, access.bytes);
+  auto help = [&] {
+    return arguments.knowsOrigin(pointer)
+               ? Twine()
+               : Twine("help: if the pointer is to an array that is no "
+                       "argument, launch inside `with "
+                       "tilewright.simulator.expose(array):`");
+  };
   if (!span)
     failAccess(thread, site, access.bytes,
                formatv("is out of bounds: address {0:x} is in no argument",
-                       pointer.address));
+                       pointer.address),
+               help());
   if (!Arguments::holds(*span, pointer.address, access.bytes))
     failAccess(thread, site, access.bytes,
                "is out of bounds: it reaches " +
-                   arguments.describeOverrun(*span, pointer.address));
+                   arguments.describeOverrun(*span, pointer.address),
+               help());
   if (pointer.address & (access.alignment - 1))
     failAccess(thread, site, access.bytes,
                formatv("is misaligned: address {0:x}, at {1}, is not a "

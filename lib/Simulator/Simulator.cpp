@@ -83,7 +83,7 @@ Error SimulatedFunction::launch(const runtime::LaunchConfig &config,
 class SimulatedDevice : public runtime::Device {
 public:
   Expected<std::unique_ptr<runtime::Function>>
-  load(StringRef image, StringRef name, uint32_t) override {
+  load(StringRef image, StringRef name, uint32_t, uint32_t) override {
     auto function = std::make_unique<SimulatedFunction>(pool);
     if (Error error = function->load(image, name))
       return error;

@@ -104,6 +104,15 @@ void simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
     span.elementBytes =
         elementSizes.attr("get")(span.parameter, 1).cast<unsigned>();
   py::module_ simulator = py::module_::import("tilewright.simulator");
+  // The list keeps the arrays and their names alive.
+  py::list exposed = simulator.attr("_reachable")();
+  for (py::handle entry : exposed) {
+    auto [array, name, begin, end, readOnly, elementBytes] =
+        entry.cast<std::tuple<py::handle, std::string_view, uintptr_t,
+                              uintptr_t, bool, unsigned>>();
+    typedSpans.push_back({runtime::ArgumentSpan::noParameter, name, begin, end,
+                          readOnly, elementBytes});
+  }
   std::optional<py::error_already_set> interruption;
   auto isInterrupted = [&] {
     py::gil_scoped_acquire locked;

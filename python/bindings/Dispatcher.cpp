@@ -436,6 +436,23 @@ static void launchSimulated(const std::string &name, py::handle capsule,
            specializer.spans, elementSizes, copiesNeedFences);
 }
 
+/// The memory of an array as the simulator sees it, and whether it is
+/// read-only. `type` is as in a signature.
+static std::tuple<uintptr_t, uintptr_t, bool> spanOf(const py::str &type,
+                                                     const py::object &array) {
+  const std::string name = "expose";
+  Placement placement;
+  ConstantTable constants;
+  Specializer specializer(name, constants, &placement);
+  py::list arguments;
+  arguments.append(py::make_tuple("array", type, array));
+  std::vector<Rule> rules = addTyped(specializer, arguments);
+  if (specializer.spans.empty())
+    throw py::type_error("expose takes an array");
+  const auto &span = specializer.spans.front();
+  return {span.begin, span.end, span.readOnly};
+}
+
 /// Launches a compiled kernel again. `arguments` is as for `addTyped`, and
 /// `forHooks` holds all of the arguments, or is None to call no hooks.
 static void relaunch(const std::string &name, py::handle compiled,
@@ -479,5 +496,6 @@ void bindDispatcher(py::module_ &module) {
   module.attr("Dispatcher") = steal(PyType_FromSpec(&spec));
   module.def("relaunch", &relaunch);
   module.def("simulate", &launchSimulated);
+  module.def("span_of", &spanOf);
   module.def("observe_launches", [](bool observe) { isObserved = observe; });
 }

@@ -2,8 +2,8 @@
 //
 // Keeps the rules of the driver API that a launcher can break: start-up, a
 // current context for each thread, handles that belong to one context, and
-// asking for large shared memory. It records the last launch in `mockLaunch`.
-// GPU 0 has compute capability 9.0, and GPU 1 has 8.6.
+// asking for large shared memory and clusters. It records the last launch in
+// `mockLaunch`. GPU 0 has compute capability 9.0, and GPU 1 has 8.6.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,7 +20,8 @@ enum {
   invalidImage = 200,
   invalidContext = 201,
   invalidHandle = 400,
-  notFound = 500
+  notFound = 500,
+  invalidClusterSize = 912
 };
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
 typedef struct {
   Context *context;
   int dynamicBytes;
+  int ctas, allowsLargeClusters;
 } Module;
 
 static Context contexts[2] = {{0}, {1}};
@@ -46,6 +48,8 @@ struct {
 int mockSizes[16], mockMaxThreads = 1024, mockSharedLimit = 232448;
 int mockLaunchStatus, mockModules, mockAllocations, mockEvents;
 int mockMemoryLimit = 1 << 20, mockFills;
+/// The size of the cluster that the next module's kernel declares.
+int mockCtas = 1;
 uint64_t mockClock;
 
 #define REQUIRE(condition, status)                                             \
@@ -126,7 +130,7 @@ int cuModuleLoadData(Module **module, const void *image) {
   REQUIRE(current, invalidContext);
   REQUIRE(!memcmp(image, "\177ELF", 4), invalidImage);
   *module = malloc(sizeof(Module));
-  **module = (Module){current, 48 * 1024};
+  **module = (Module){current, 48 * 1024, mockCtas, 0};
   ++mockModules;
   return 0;
 }
@@ -144,6 +148,10 @@ int cuFuncGetAttribute(int *value, int attribute, Module *function) {
 }
 
 int cuFuncSetAttribute(Module *function, int attribute, int value) {
+  if (attribute == 14) {
+    function->allowsLargeClusters = value;
+    return 0;
+  }
   REQUIRE(attribute == 8 && value <= mockSharedLimit, invalidValue);
   function->dynamicBytes = value;
   return 0;
@@ -156,6 +164,9 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z,
   REQUIRE(function->context == current, invalidHandle);
   REQUIRE(x && y && z && height == 1 && depth == 1 && !extra, invalidValue);
   REQUIRE(sharedBytes <= (unsigned)function->dynamicBytes, invalidValue);
+  REQUIRE(x % function->ctas == 0, invalidClusterSize);
+  REQUIRE(function->ctas <= 8 || function->allowsLargeClusters,
+          invalidClusterSize);
   mockLaunch = (__typeof__(mockLaunch)){
       mockLaunch.count + 1, current->device,  {x, y, z}, threads,
       sharedBytes,          (uintptr_t)stream};

@@ -99,6 +99,27 @@ def test_large_shared_memory_is_asked_for(run):
     """)
 
 
+@pytest.mark.parametrize("ctas, cooperative", [(2, False), (16, False), (4, True)])
+def test_a_cluster_is_launched_as_its_ctas(run, ctas, cooperative):
+    run(f"""
+        import json
+        from types import SimpleNamespace
+        from tilewright import _C
+        variant = dict(entry="k", threads=64, shared_bytes=0, ctas={ctas}, guards=[])
+        variant["grid"] = ["grid.x", "grid.y", "grid.z"]
+        recipe = dict(version=1, name="k", target="sm_90a", parameters=[], variants=[variant])
+        recipe["cooperative"] = {cooperative}
+        mock.variable("Ctas").value = {ctas}
+        loaded = _C.load(0, json.dumps(recipe), b"\\x7fELF")
+        kernel = SimpleNamespace(_load=lambda device: loaded)
+        _C.relaunch("k", kernel, (3, 2), [], None, None)
+        assert (last.grid[:], last.threads) == ([3 * {ctas}, 2, 1], 64)
+        with pytest.raises(RuntimeError, match="programs of {ctas} CTAs along axis 0"):
+            _C.relaunch("k", kernel, (2**31 // {ctas},), [], None, None)
+        assert last.count == 1
+    """)
+
+
 def test_the_limits_of_the_device_raise_out_of_resources(run):
     run("""
         out = tw.to_device(np.zeros(1, np.float16))

@@ -15,8 +15,9 @@ import numpy as np
 
 from . import _C
 from .runtime.arguments import element_type
+from .runtime.array import simulated_arrays
 
-__all__ = ["Counts", "Line", "RaceWarning", "count", "run_llvm"]
+__all__ = ["Counts", "Line", "RaceWarning", "count", "expose", "run_llvm"]
 
 
 class RaceWarning(RuntimeWarning):
@@ -94,6 +95,37 @@ def _parameter(name: str, value: Any) -> _Parameter:
     return _Parameter(name, spelling.replace("u", "i").replace("fp", "f"), spelling, value.item())
 
 
+#: The arrays of the open `expose` blocks.
+_exposed: contextvars.ContextVar[tuple[_Parameter, ...]] = contextvars.ContextVar("exposed", default=())
+
+
+@contextlib.contextmanager
+def expose(*arrays: Any) -> Iterator[None]:
+    """Lets simulated launches in the block reach `arrays` through pointers that they load or compute.
+
+    Arrays from `to_device` need no exposing. A launch on a GPU is not affected.
+    """
+    added = []
+    for array in arrays:
+        if isinstance(array, np.generic) or not element_type(getattr(array, "dtype", None)):
+            raise TypeError(f"expose takes arrays, not {type(array).__name__}")
+        added.append(_parameter("<an exposed array>", array))
+    token = _exposed.set((*_exposed.get(), *added))
+    try:
+        yield
+    finally:
+        _exposed.reset(token)
+
+
+def _reachable() -> list[tuple[Any, str, int, int, bool, int]]:
+    """Called by the launcher. Gives each array with its name, start, end, whether it is read-only, and element size."""
+    exposed = [(it.value, it.name, *_C.span_of(it.type, it.value), it.element_size) for it in _exposed.get()]
+    return exposed + [
+        (it, "<an array from to_device>", it.data_ptr(), it.data_ptr() + it.nbytes, False, it.dtype.itemsize or 1)
+        for it in simulated_arrays()
+    ]
+
+
 def run_llvm(
     text: str,
     name: str,
@@ -109,6 +141,7 @@ def run_llvm(
     There is one argument for each of the kernel's parameters: an array, None for a null pointer, or a NumPy scalar of
     the parameter's type. Reports call them by their keys in a mapping, or else "arg0", "arg1" and so on. Without
     `copies_need_fences`, a `wgmma` may read what `cp.async` wrote with no proxy fence between, as in Triton's code.
+    If the kernel declares a cluster, `grid` counts clusters, while `threads` and `shared_bytes` are for one CTA.
     """
     named = arguments if isinstance(arguments, Mapping) else {f"arg{i}": value for i, value in enumerate(arguments)}
     parameters = [_parameter(label, value) for label, value in named.items()]

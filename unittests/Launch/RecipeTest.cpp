@@ -123,6 +123,19 @@ TEST(Recipe, AGridThatNoGpuLaunchesIsAnError) {
       failsWith(plainRecipe().choose({0, 0, 0}, {1, 65536, 1}), "axis 1"));
 }
 
+TEST(Recipe, KeepsTheSizeOfAClusterAndCountsPrograms) {
+  Recipe recipe = llvm::cantFail(
+      Recipe::parse(Recipe::plain("k", "sm_90a", {}, 128, 0, 16).serialize()));
+  EXPECT_EQ(recipe.variants[0].ctas, 16u);
+  constexpr int64_t most = (1 << 27) - 1;
+  EXPECT_EQ(llvm::cantFail(recipe.choose({}, {most, 1, 1})).grid[0], most);
+  EXPECT_TRUE(failsWith(recipe.choose({}, {most + 1, 1, 1}),
+                        "134217728 programs of 16 CTAs"));
+  for (const char *bad :
+       {"\"ctas\":0", "\"ctas\":3", "\"ctas\":32", "\"ctas\":-2"})
+    EXPECT_TRUE(failsWith(parseWith("\"ctas\":1", bad), "a power of two"));
+}
+
 TEST(Recipe, RefusesWhatCouldNotBeLaunched) {
   EXPECT_TRUE(failsWith(Recipe::parse("{"), "invalid launch recipe"));
   EXPECT_TRUE(failsWith(Recipe::parse("[]"), "expected object"));

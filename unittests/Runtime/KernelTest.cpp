@@ -26,7 +26,7 @@ struct Recorder : Device {
   };
 
   llvm::Expected<std::unique_ptr<Function>>
-  load(llvm::StringRef, llvm::StringRef name, uint32_t) override {
+  load(llvm::StringRef, llvm::StringRef name, uint32_t, uint32_t) override {
     return std::make_unique<Entry>(*this, name);
   }
 

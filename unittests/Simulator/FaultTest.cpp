@@ -137,10 +137,10 @@ TEST(Faults, BadModules) {
   EXPECT_TRUE(failsWith({"cannot parse line"}, "nonsense"));
   EXPECT_TRUE(
       failsWith({"invalid LLVM IR"}, "%x = add i32 %y, 1\n%y = add i32 %x, 1"));
-  EXPECT_EQ(
-      llvm::toString(
-          tilewright::simulator::createDevice()->load("", "k", 0).takeError()),
-      "the LLVM IR has no kernel named 'k'");
+  EXPECT_EQ(llvm::toString(tilewright::simulator::createDevice()
+                               ->load("", "k", 0, 1)
+                               .takeError()),
+            "the LLVM IR has no kernel named 'k'");
 }
 
 TEST(Faults, BadLaunches) {
@@ -148,7 +148,7 @@ TEST(Faults, BadLaunches) {
   EXPECT_TRUE(failsWith({"a grid larger"}, "", {.grid = {1, 65536, 1}}));
   auto function = tilewright::simulator::createDevice()->load(
       R"(define ptx_kernel void @k() "nvvm.reqntid"="128,1,1" { ret void })",
-      "k", 0);
+      "k", 0, 1);
   ASSERT_TRUE(bool(function)) << llvm::toString(function.takeError());
   EXPECT_EQ(llvm::toString((*function)->launch({{1, 1, 1}, 64, 0}, nullptr)),
             "cannot launch 'k' with 64 threads: it was compiled for 128");

@@ -47,7 +47,7 @@ llvm::Expected<Words> run(const std::string &body, const Options &options) {
              "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)");
   replaceAll(text, "GLOBAL", "ptr addrspace(1)");
   replaceAll(text, "SHARED", "ptr addrspace(3)");
-  auto function = createDevice()->load(text, "k", options.sharedBytes);
+  auto function = createDevice()->load(text, "k", options.sharedBytes, 1);
   if (!function)
     return function.takeError();
 

@@ -216,7 +216,7 @@ TEST(Operations, ParametersAreReadAtTheirOwnSize) {
       store float %r, ptr addrspace(1) %out
       ret void
     })",
-                                                              "k", 0);
+                                                              "k", 0, 1);
   ASSERT_TRUE(bool(function)) << llvm::toString(function.takeError());
   float out = 0;
   uintptr_t address = reinterpret_cast<uintptr_t>(&out);

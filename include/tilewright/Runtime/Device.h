@@ -23,6 +23,10 @@ namespace tilewright::runtime {
 
 /// The memory that a pointer argument may reach, as [begin, end).
 struct ArgumentSpan {
+  /// For memory that is no argument, which only a pointer of unknown origin
+  /// reaches.
+  static constexpr unsigned noParameter = ~0u;
+
   unsigned parameter;
   llvm::StringRef name;
   uintptr_t begin, end;
@@ -54,6 +58,7 @@ struct Inspection {
 
 /// One physical launch.
 struct LaunchConfig {
+  /// In programs. The threads and the bytes are those of one CTA.
   std::array<uint32_t, 3> grid;
   uint32_t threads;
   uint32_t sharedBytes;
@@ -77,8 +82,11 @@ class Device {
 public:
   virtual ~Device() = default;
   /// `image` is a cubin for CUDA, and the text of LLVM IR for the simulator.
-  virtual llvm::Expected<std::unique_ptr<Function>>
-  load(llvm::StringRef image, llvm::StringRef name, uint32_t sharedBytes) = 0;
+  /// `ctas` is the size of the cluster that the kernel declares, or 1.
+  virtual llvm::Expected<std::unique_ptr<Function>> load(llvm::StringRef image,
+                                                         llvm::StringRef name,
+                                                         uint32_t sharedBytes,
+                                                         uint32_t ctas) = 0;
 };
 
 } // namespace tilewright::runtime

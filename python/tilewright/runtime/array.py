@@ -16,6 +16,9 @@ __all__ = ["DeviceArray", "to_device"]
 #: What a GPU's allocator guarantees. The simulator's arrays match it, so that they get the same kernels.
 _ALIGNMENT = 256
 
+#: The live arrays in the simulator, by address. A kernel may reach them through a table of pointers.
+_in_simulator: weakref.WeakValueDictionary[int, DeviceArray] = weakref.WeakValueDictionary()
+
 
 class DeviceArray:
     """A C-contiguous array on a GPU or in the simulator. `to_device` makes one, and a kernel takes it as a pointer."""
@@ -69,6 +72,7 @@ class DeviceArray:
             start = -memory.ctypes.data % _ALIGNMENT
             self._simulated = np.ndarray(shape, dtype, memory, start)
             self._address: int = memory.ctypes.data + start
+            _in_simulator[self._address] = self
         else:
             self._address = _C.allocate(device, self.nbytes)
             weakref.finalize(self, _C.release, device, self._address).atexit = False
@@ -90,6 +94,11 @@ class DeviceArray:
         twin = DeviceArray._empty(self.shape, self.dtype, self._device)
         twin._assign(self)
         return twin
+
+
+def simulated_arrays() -> list[DeviceArray]:
+    """Every array that is alive in the simulator."""
+    return [array for reference in _in_simulator.valuerefs() if (array := reference()) is not None]
 
 
 def to_device(array: ArrayLike) -> DeviceArray:

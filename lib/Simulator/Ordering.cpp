@@ -83,8 +83,10 @@ void Signal::release(Knowledge &thread) {
     joinedAsFenced = thread.past;
     join(clock->fenced, joinedAsFenced->seen);
   }
-  advance(clock->phase, thread.phase);
-  advance(clock->fencedPhase, thread.fencedPhase);
+  if (thread.phase) {
+    advance(clock->phase, thread.phase);
+    advance(clock->fencedPhase, thread.fencedPhase);
+  }
   for (unsigned engine = 0; engine < Engines; ++engine) {
     unsigned agent = thread.agents[engine].index;
     advance(clock->seen[agent], thread.seen[engine]);

@@ -18,6 +18,7 @@
 #include "llvm/ADT/IntrusiveRefCntPtr.h"
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -33,7 +34,9 @@ struct Agent {
       : index(thread * Engines + unsigned(engine)), rank(rank) {}
   unsigned thread() const { return index / Engines; }
   Engine engine() const { return Engine(index % Engines); }
-  bool operator==(const Agent &) const = default;
+  bool operator==(Agent other) const {
+    return std::bit_cast<uint16_t>(*this) == std::bit_cast<uint16_t>(other);
+  }
 
   /// Within the CTA of that rank.
   uint16_t index : 12 = 0;
@@ -127,6 +130,8 @@ public:
   void adopt(const ClockRef &clock) {
     past = clock;
     pastIsFenced = false;
+    if (!clock->phase)
+      return;
     advance(phase, clock->phase);
     advance(fencedPhase, clock->fencedPhase);
   }

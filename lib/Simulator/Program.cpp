@@ -45,6 +45,7 @@ Error Program::prepare(Launch &next) {
   const Kernel &kernel = next.kernel;
   size_t threadsInCta = next.config.threads,
          warpsInCta = divideCeil(threadsInCta, kernel.warpSize);
+  hasSharedMemory = next.config.sharedBytes != 0;
   ctas.resize(kernel.ctas);
   threads.resize(kernel.ctas * threadsInCta);
   warps.resize(kernel.ctas * warpsInCta);

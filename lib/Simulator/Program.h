@@ -227,7 +227,7 @@ public:
   /// Ends the program if there is a suspicion.
   void confirmSuspicion();
   /// Whether there is shared memory, for the threads' `knows` to order.
-  bool tracksOrder() const { return launch->config.sharedBytes != 0; }
+  bool tracksOrder() const { return hasSharedMemory; }
 
   Launch *launch = nullptr;
   uint64_t index = 0;
@@ -262,7 +262,7 @@ private:
   Thread *current = nullptr;
   Status status = Status::Finished;
   unsigned liveThreads = 0, polls = 0;
-  bool seemsToWait = false;
+  bool hasSharedMemory = false, seemsToWait = false;
   std::chrono::steady_clock::time_point sliceEnd;
 };
 

@@ -117,7 +117,7 @@ def expose(*arrays: Any) -> Iterator[None]:
         _exposed.reset(token)
 
 
-def _reachable() -> list[tuple[Any, str, int, int, bool, int]]:
+def _reachable() -> list[tuple[Any, ...]]:
     """Called by the launcher. Gives each array with its name, start, end, whether it is read-only, and element size."""
     exposed = [(it.value, it.name, *_C.span_of(it.type, it.value), it.element_size) for it in _exposed.get()]
     return exposed + [

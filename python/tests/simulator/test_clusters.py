@@ -194,6 +194,19 @@ def test_the_cluster_barrier_orders_one_ctas_threads_too():
     np.testing.assert_array_equal(out, ids(out) ^ 32)
 
 
+def test_a_product_reads_a_peers_stores_only_after_a_proxy_fence():
+    ones, fence = "st.shared::cluster.b32 [peer], 0x3C003C00;", "fence.proxy.async;"
+    # Every row of both operands is the first 128 bytes of shared memory, so each result is a sum of 16 ones.
+    product = """{
+        .reg .f32 a, b, c, d; .reg .b64 matrix; and.b32 t, own, -512; shr.u32 t, t, 4; cvt.u64.u32 matrix, t;
+        wgmma.fence.sync.aligned;
+        wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {a, b, c, d}, matrix, matrix, 0, 1, 1, 0, 0;
+        wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0; cvt.rzi.s32.f32 result, a; }"""
+    assert "no fence.proxy.async" in fault(MEET, ones, SYNC, product, threads=128)
+    for between in fence + SYNC, SYNC + fence, SYNC + f"@low {fence} bar.sync 0;", SYNC + f"@first {fence}" + SYNC:
+        assert (run(MEET, ones, between, product, threads=128) == 16).all()
+
+
 @pytest.mark.parametrize("reader, owner", [("@first", 1), ("@!first", 0)])
 @pytest.mark.parametrize(
     "ending",

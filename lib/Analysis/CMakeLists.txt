@@ -3,8 +3,11 @@ tilewright_library(Analysis PCH mlir
     Accumulation.cpp
     AxisFacts.cpp
     AxisFactsRules.cpp
-    CodeSize.cpp GlobalRaces.cpp
+    CodeSize.cpp
+    Combiners.cpp
+    GlobalRaces.cpp
     LayoutSites.cpp
     MemoryAccesses.cpp
     OpenAccesses.cpp
+    RegisterPressure.cpp
   LINK TilewrightTileGPU MLIRAnalysis)

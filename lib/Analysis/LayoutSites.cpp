@@ -19,6 +19,16 @@ std::optional<Layout> LayoutSite::fromPort(const Layout &layout,
   return layout.mapped(port.map.transposed(layout.box().bits()), box);
 }
 
+bool LayoutSite::allows(const Layout &layout) const {
+  if (inRegisters & ~layout.registerMask() ||
+      (ctas && ctas->size() > layout.ctas().size()))
+    return false;
+  for (auto [i, step] : llvm::enumerate(layout.ctas()))
+    if (ctas && step != ctas->apply(1U << i))
+      return false;
+  return true;
+}
+
 namespace {
 class SiteList {
 public:
@@ -115,10 +125,13 @@ public:
   void add(tile::HistogramOp histogram) {
     tieAll({});
     tie({}, histogram.getResult());
+    for (LayoutSite &site : sites)
+      site.ctas.emplace();
   }
 
   void add(tile::RemapOp remap) {
     tie(&remap.getSourceMutable(), {});
+    sites.back().ctas.emplace();
     tie(&remap.getIndexMutable(), remap.getResult());
   }
 
@@ -141,6 +154,12 @@ public:
       tie(&wait->getOpOperand(i), result);
   }
 
+  void addWriteTo(gpu::BufferType buffer) {
+    tieAll({});
+    const SharedLayout &layout = buffer.getLayout();
+    sites.back().ctas = layout.ctasIn(sites.back().box, layout.ctas().size());
+  }
+
   /// For ops that change layouts, and whose verifiers relate them.
   void addUnrelated() {
     for (OpOperand &operand : op->getOpOperands())
@@ -161,11 +180,31 @@ SmallVector<LayoutSite, 1> tilewright::getLayoutSites(Operation *op) {
             tile::PermuteOp, tile::ReduceOp, tile::JoinOp, tile::SplitOp,
             tile::HistogramOp, tile::RemapOp, gpu::MmaOp, gpu::MmaWaitOp>(
           [&](auto typed) { list.add(typed); })
-      .Case<tile::DotOp, gpu::ConvertOp, gpu::WarpReduceOp, gpu::WarpScanOp,
+      .Case<gpu::SharedStoreOp, gpu::AsyncCopyOp>(
+          [&](auto write) { list.addWriteTo(write.getBuffer().getType()); })
+      .Case<tile::DotOp, gpu::ConvertOp, gpu::ThreadReduceOp,
+            gpu::ThreadSpreadOp, gpu::WarpReduceOp, gpu::WarpScanOp,
             gpu::ScanCarryOp>([&](auto) { list.addUnrelated(); })
       .Case<scf::YieldOp, scf::ConditionOp>([](auto) {})
       .Default([&](Operation *) { list.tieAll(op->getResults()); });
   return std::move(list.sites);
+}
+
+SetVector<Operation *> tilewright::findRecomputable(Operation *root) {
+  SetVector<Operation *> found;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (op->getNumResults() == 1 && isa<TensorType>(op->getResultTypes()[0]) &&
+        isMemoryEffectFree(op) &&
+        (op->hasTrait<OpTrait::Elementwise>() ||
+         isa<arith::ConstantOp, tile::ArangeOp, tile::SplatOp,
+             tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op)) &&
+        llvm::all_of(op->getOperands(), [&](Value operand) {
+          return !isa<TensorType>(operand.getType()) ||
+                 found.contains(operand.getDefiningOp());
+        }))
+      found.insert(op);
+  });
+  return found;
 }
 
 static LogicalResult verifyHasSites(Operation *op) {
@@ -218,13 +257,14 @@ static LogicalResult verifySite(const LayoutSite &site,
     if (!found)
       return site.op->emitOpError("has a tile with no layout");
     if (found->lanes().size() != machine.target.laneBits() ||
-        found->warps().size() != machine.warpBits || found->ctas().size())
+        found->warps().size() != machine.warpBits ||
+        found->ctas().size() != machine.ctaBits)
       return site.op->emitOpError("has a layout for other threads than the "
                                   "program's");
     if (!layout)
       layout = site.fromPort(*found, port);
     if (!layout || site.toPort(*layout, port) != *found ||
-        site.inRegisters & ~layout->registerMask())
+        !site.allows(*layout))
       return site.op->emitOpError("has layouts that do not fit together");
   }
   return success();

@@ -46,6 +46,8 @@ SmallVector<SharedAccess, 2> tilewright::getSharedAccesses(Operation *op) {
       continue;
     accesses.push_back(trace(effect.getValue()));
     accesses.back().writes = !isa<MemoryEffects::Read>(effect.getEffect());
+    if (auto load = dyn_cast<gpu::SharedLoadOp>(op))
+      accesses.back().isRemote = load.isRemote();
   }
   return accesses;
 }

@@ -25,13 +25,15 @@ BlockArgument tilewright::getRingCounter(scf::ForOp loop,
   return nullptr;
 }
 
-bool tilewright::conflictsInside(Operation *loop, const SharedAccess &access) {
+bool tilewright::conflictsInside(
+    Operation *loop, const SharedAccess &access,
+    function_ref<bool(const SharedAccess &)> counts) {
   auto counted = dyn_cast<scf::ForOp>(loop);
   if (counted && getRingCounter(counted, access))
     return false;
   WalkResult result = loop->walk([&](Operation *op) {
     for (const SharedAccess &inner : getSharedAccesses(op))
-      if (inner.conflictsWith(access))
+      if (inner.conflictsWith(access) && (!counts || counts(inner)))
         return WalkResult::interrupt();
     return WalkResult::advance();
   });
@@ -76,7 +78,19 @@ void OpenAccesses::forgetSlotsDefinedIn(Operation *op) {
 
 void OpenAccesses::forgetComplete() {
   llvm::erase_if(entries, [](const OpenAccess &entry) {
-    return entry.state == OpenAccess::Complete;
+    return entry.state >= OpenAccess::Complete;
+  });
+}
+
+void OpenAccesses::passBarrier(bool publishes) {
+  llvm::erase_if(entries, [&](const OpenAccess &entry) {
+    return entry.state >= OpenAccess::Complete && !entry.access.isRemote &&
+           (publishes || !entry.access.writes ||
+            !readRemotely->contains(entry.access.alloc));
+  });
+  update([](OpenAccess &entry) {
+    if (entry.state == OpenAccess::Complete && !entry.access.isRemote)
+      entry.state = OpenAccess::Local;
   });
 }
 
@@ -110,14 +124,27 @@ void OpenAccesses::apply(Operation *op) {
       .Case([&](gpu::MmaWaitOp it) {
         wait(OpenAccess::Multiplying, it.getPending());
       })
-      .Case<gpu::BarrierOp, tile::BarrierOp>([&](auto) { forgetComplete(); })
+      .Case([&](tile::BarrierOp) { forgetComplete(); })
+      .Case([&](gpu::BarrierOp) { passBarrier(/*publishes=*/false); })
+      .Case([&](gpu::ClusterBarrierOp it) {
+        if (it.getPublishes() == gpu::Publishes::everything)
+          forgetComplete();
+        else if (it.getPublishes() == gpu::Publishes::shared)
+          passBarrier(/*publishes=*/true);
+      })
       .Case([](gpu::FreeOp) {})
       .Default([&](Operation *) { start(OpenAccess::Complete, 0); });
 }
 
 void OpenAccesses::walk(func::FuncOp function, Visitor visit) {
+  OpenAccesses none;
+  none.readRemotely = std::make_shared<DenseSet<Operation *>>();
+  function.walk([&](gpu::SharedLoadOp load) {
+    if (load.isRemote())
+      none.readRemotely->insert(getAlloc(load.getBuffer()));
+  });
   for (Block &block : function.getBody())
-    OpenAccesses().walk(block, visit);
+    OpenAccesses(none).walk(block, visit);
 }
 
 void OpenAccesses::walk(Block &block, Visitor visit) {
@@ -148,7 +175,7 @@ void OpenAccesses::walk(scf::ForOp loop, Visitor visit) {
       if (counter && isRingCounter(loop, counter, access.alloc))
         access.ahead = (access.ahead + slots - 1) % slots;
       else
-        access = {access.alloc, nullptr, 0, access.writes};
+        access = {access.alloc, nullptr, 0, access.writes, access.isRemote};
     });
     changed = merge(next);
   }

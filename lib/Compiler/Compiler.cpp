@@ -183,7 +183,7 @@ private:
       result.shortage = {"shared memory", sharedBytes, target.sharedBytes};
       result.error = describeShortage(*module, sharedBytes);
     } else if (goesOn) {
-      result.recipe = writeRecipe(sharedBytes);
+      result.recipe = writeRecipe(*module, sharedBytes);
       if (llvm::Error error = generateCode(*module, plan, attempt))
         result.error = makeMessage(kernel->loc, toString(std::move(error)));
     }
@@ -223,10 +223,12 @@ private:
     return llvm::Error::success();
   }
 
-  std::string writeRecipe(int64_t sharedBytes) {
-    auto recipe =
-        launch::Recipe::plain(kernel->name, target.name, kernel->parameters,
-                              options.numWarps * target.warpSize, sharedBytes);
+  std::string writeRecipe(ModuleOp module, int64_t sharedBytes) {
+    auto recipe = launch::Recipe::plain(
+        kernel->name, target.name, kernel->parameters,
+        getInteger(module, gpu::numWarpsAttrName) * target.warpSize,
+        sharedBytes,
+        std::max<int64_t>(getInteger(module, gpu::numCtasAttrName), 1));
     recipe.variants.front().entry = kernel->entry;
     recipe.cooperative = options.cooperative;
     recipe.dependent = options.dependent;
@@ -291,6 +293,22 @@ std::optional<std::string> checkOptions(const CompileOptions &options) {
     return llvm::formatv(
         "num_warps must be a power of two from 1 to {0}, but is {1}",
         target->maxWarps, options.numWarps);
+  if (options.numCtas < 0 || options.numCtas > target->maxCtas ||
+      (options.numCtas & (options.numCtas - 1)))
+    return target->maxCtas == 1
+               ? llvm::formatv("num_ctas must be 1 on {0}, which has no "
+                               "clusters, but is {1}",
+                               target->name, options.numCtas)
+                     .str()
+               : llvm::formatv("num_ctas must be a power of two from 1 to {0}, "
+                               "but is {1}",
+                               target->maxCtas, options.numCtas)
+                     .str();
+  for (const std::string &name : options.disabled)
+    if (!llvm::is_contained(optimizations, name))
+      return llvm::formatv(
+          "there is no optimisation '{0}' to disable; there are {1}", name,
+          llvm::join(ArrayRef(optimizations), ", "));
   if (options.numStages < 0)
     return llvm::formatv("num_stages cannot be negative, but is {0}",
                          options.numStages);

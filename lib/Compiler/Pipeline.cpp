@@ -38,6 +38,10 @@ std::vector<Plan> getPlans(const CompileOptions &options) {
   return plans;
 }
 
+static bool isEnabled(const CompileOptions &options, StringRef optimization) {
+  return !llvm::is_contained(options.disabled, optimization);
+}
+
 void buildTilePipeline(OpPassManager &pm, const CompileOptions &options) {
   if (options.checksHints)
     pm.addPass(createMarkHints());
@@ -48,19 +52,29 @@ void buildTilePipeline(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createExpandOps());
   pm.addPass(createUnrollLoops());
   pm.addPass(createSimplify());
-  pm.addPass(createAnnotateAccesses());
+  pm.addPass(createAnnotateAccesses({isEnabled(options, "unaligned-vectors")}));
   pm.addPass(createDropHints());
 }
 
 void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
                       const Plan &plan) {
-  pm.addPass(createSetTarget(
-      {options.target, options.numWarps, options.numStages, plan.maxStages}));
+  pm.addPass(
+      createSetTarget({options.target, options.numWarps, options.numStages,
+                       plan.maxStages, std::max(options.numCtas, 1)}));
+  if (isEnabled(options, "resizing") && options.numCtas == 0)
+    pm.addPass(createResize({options.maxRegisters ? "maxnreg is set"
+                             : options.cooperative || options.dependent
+                                 ? "the launch is cooperative or dependent"
+                                 : ""}));
   pm.addPass(createSelectMma());
   pm.addPass(createCopyAsync());
   pm.addPass(createPipelineLoops());
   pm.addPass(createSplitDepth());
   pm.addPass(createAssignLayouts());
+  if (isEnabled(options, "local-reductions"))
+    pm.addPass(createLocalizeReductions());
+  pm.addPass(createStreamLoads(
+      {isEnabled(options, "streaming") ? plan.maxStages : 1}));
   pm.addPass(createSplitReductions());
   pm.addPass(createExpandConversions({plan.scratchBytes}));
   pm.addPass(createPlaceWaits());

@@ -33,6 +33,12 @@ struct Flags {
   cl::opt<int> numWarps{"num-warps", cl::cat(category),
                         cl::desc("The warps of one program"),
                         cl::init(defaults.numWarps)};
+  cl::opt<int> numCtas{
+      "num-ctas", cl::cat(category),
+      cl::desc("The CTAs of one program; by default the compiler chooses")};
+  cl::list<std::string> disabled{"disable", cl::cat(category),
+                                 cl::CommaSeparated,
+                                 cl::desc("Optimisations to leave out")};
   cl::opt<int> numStages{"num-stages", cl::cat(category),
                          cl::desc("The stages of a pipelined loop"),
                          cl::init(defaults.numStages)};
@@ -55,7 +61,9 @@ struct Flags {
   CompileOptions getOptions() const {
     return {.target = target,
             .numWarps = numWarps,
+            .numCtas = numCtas,
             .numStages = numStages,
+            .disabled = {disabled.begin(), disabled.end()},
             .maxRegisters = maxRegisters,
             .fuseMultiplyAdd = fusion,
             .wideAddresses = wideAddresses,

@@ -15,6 +15,7 @@ tilewright_library(Conversion PCH mlir
     LowerMma.cpp
     LowerShared.cpp
     LowerToLLVM.cpp
+    LowerUnaligned.cpp
     Positions.cpp
     NVIDIA/Atomics.cpp
     NVIDIA/Foreign.cpp

@@ -253,7 +253,8 @@ Value CodeBuilder::allocate(Type type) {
   return slot;
 }
 
-Values CodeBuilder::when(Value predicate, function_ref<Values()> body) {
+Values CodeBuilder::when(Value predicate, function_ref<Values()> body,
+                         ArrayRef<Value> otherwise) {
   if (!predicate)
     return body();
   Block *before = getInsertionBlock(), *inside = addBlock();
@@ -262,8 +263,8 @@ Values CodeBuilder::when(Value predicate, function_ref<Values()> body) {
   Block *after = addBlock(ValueRange(results).getTypes());
   LLVM::BrOp::create(*this, results, after);
   setInsertionPointToEnd(before);
-  for (Value &result : results)
-    result = zero(result.getType());
+  for (auto [i, result] : llvm::enumerate(results))
+    result = otherwise.empty() ? zero(result.getType()) : otherwise[i];
   LLVM::CondBrOp::create(*this, predicate, inside, ValueRange(), after,
                          results);
   setInsertionPointToEnd(after);

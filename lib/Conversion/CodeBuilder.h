@@ -75,8 +75,10 @@ public:
   /// A generic pointer to room for one `type` on the thread's stack.
   mlir::Value allocate(mlir::Type type);
 
-  /// Runs `body` where `predicate` holds. Elsewhere its results are zero.
-  Values when(mlir::Value predicate, llvm::function_ref<Values()> body);
+  /// Runs `body` where `predicate` holds. Elsewhere its results are
+  /// `otherwise`, or zeros.
+  Values when(mlir::Value predicate, llvm::function_ref<Values()> body,
+              llvm::ArrayRef<mlir::Value> otherwise = {});
   /// Adds an empty block to the end of the function.
   mlir::Block *addBlock(mlir::TypeRange arguments = {});
   mlir::LLVM::LLVMFuncOp getFunction() const { return function; }

@@ -19,6 +19,8 @@ namespace tilewright {
 struct SharedAddress {
   mlir::Value base;
   int64_t offset;
+  /// Set, for a load of a vector, to the number of the CTA whose memory it is.
+  mlir::Value cta;
 };
 
 struct GlobalOptions {
@@ -75,11 +77,20 @@ class Emitter {
 public:
   virtual ~Emitter() = default;
 
-  virtual void markKernel(unsigned threads) = 0;
+  /// `threads` are those of one CTA. It comes before all else.
+  virtual void markKernel(unsigned threads, unsigned ctas) = 0;
+  /// Counts through all the CTAs of a program.
   virtual mlir::Value threadId() = 0;
   virtual mlir::Value programId(unsigned axis) = 0;
   virtual mlir::Value numPrograms(unsigned axis) = 0;
   virtual void barrier() = 0;
+  virtual void clusterBarrier(gpu::Publishes publishes) = 0;
+  /// Orders the accesses of a warp's lanes.
+  virtual void warpBarrier() = 0;
+  /// The i32 `word` of the lane numbered `lane`.
+  virtual mlir::Value readLane(mlir::Value word, mlir::Value lane) = 0;
+  /// The fold of all lanes' i32 `word`, on targets that reduce warps.
+  virtual mlir::Value reduceWarp(tile::AtomicKind kind, mlir::Value word) = 0;
   /// The i32 `word` of the lane whose number differs in the bits of `lanes`.
   virtual mlir::Value exchange(mlir::Value word, unsigned lanes) = 0;
   /// An i32 on which a warp's lanes agree, marked so for the assembler.

@@ -53,6 +53,20 @@ static std::optional<StringRef> getTwin(Operation *op) {
       pair<math::FmaOp, LLVM::FMAOp>, pair<math::SqrtOp, LLVM::SqrtOp>>(op);
 }
 
+static Value create(CodeBuilder &b, OperationName name, Type type,
+                    ArrayRef<Value> operands) {
+  OperationState state(b.getLoc(), name);
+  state.addOperands(operands);
+  state.addTypes(type);
+  return b.OpBuilder::create(state)->getResult(0);
+}
+
+Value tilewright::applyTwin(CodeBuilder &b, Operation *op, Type type,
+                            ArrayRef<Value> operands) {
+  return create(b, OperationName(getTwin(op).value_or(""), b.getContext()),
+                type, operands);
+}
+
 static Value convertFloat(CodeBuilder &b, Value value, Type type) {
   if (value.getType() == type)
     return value;
@@ -136,12 +150,7 @@ static Rule getRule(Lowering &lowering, Operation *op) {
     };
   if (std::optional<StringRef> twin = getTwin(op))
     return [&b, type, name = OperationName(*twin, b.getContext())](
-               ArrayRef<Value> x) -> Value {
-      OperationState state(b.getLoc(), name);
-      state.addOperands(x);
-      state.addTypes(type);
-      return b.OpBuilder::create(state)->getResult(0);
-    };
+               ArrayRef<Value> x) -> Value { return create(b, name, type, x); };
 
   auto library = [&](StringRef name) -> Rule {
     return [&lowering, &b, name, type](ArrayRef<Value> x) {
@@ -210,6 +219,32 @@ static void convertFloat8(Lowering &lowering, Operation *op) {
   lowering.define(result, [&](Point) { return values[next++]; });
 }
 
+/// One instruction works on two 16-bit floats, and rounds each as it would
+/// alone.
+static bool lowerInPairs(Lowering &lowering, Operation *op) {
+  Value result = op->getResult(0);
+  const Layout &layout = lowering.getLayout(result);
+  if (!getElementTypeOrSelf(result).isFloat(16) ||
+      !(layout.pointOf(1) & layout.box().wholeBits()) ||
+      !isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::NegFOp,
+           arith::MaxNumFOp, arith::MinNumFOp, arith::MaximumFOp,
+           arith::MinimumFOp, math::AbsFOp, math::FmaOp>(op))
+    return false;
+  CodeBuilder &b = lowering.b;
+  Values registers(layout.numRegisters());
+  for (unsigned reg = 0; reg < registers.size(); reg += 2) {
+    if (!layout.box().isLive(layout.pointOf(reg)))
+      continue;
+    Values pairs = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return b.toVector(lowering.get(operand).slice(reg, 2));
+    });
+    llvm::copy(b.fromVector(applyTwin(b, op, pairs[0].getType(), pairs)),
+               &registers[reg]);
+  }
+  lowering.set(result, std::move(registers));
+  return true;
+}
+
 bool tilewright::lowerArithmetic(Lowering &lowering, Operation *op) {
   if (!op->hasTrait<OpTrait::Elementwise>() || op->getNumResults() != 1)
     return false;
@@ -225,6 +260,8 @@ bool tilewright::lowerArithmetic(Lowering &lowering, Operation *op) {
     if (!isa<arith::SelectOp, arith::BitcastOp>(op))
       return false;
   }
+  if (lowerInPairs(lowering, op))
+    return true;
   Rule rule = getRule(lowering, op);
   if (!rule)
     return false;

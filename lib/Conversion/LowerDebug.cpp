@@ -97,7 +97,7 @@ static void lower(Lowering &lowering, tile::AssertOp assertion) {
         return Values();
       });
   // The other threads must not run on into the fault that this guards against.
-  lowering.emitter->barrier();
+  lowering.synchronizeProgram();
 }
 
 bool tilewright::lowerDebug(Lowering &lowering, Operation *op) {

@@ -1,12 +1,14 @@
 //===- LowerFolds.cpp - Reductions and scans inside a warp ----------------===//
 //
-// Registers fold in the thread, and lanes by butterfly exchanges, which leave
-// the result in all of them. A hole takes the combiner's neutral value if that
-// is known, and otherwise travels with a bit that says to ignore it.
+// Registers fold in the thread, and lanes by one instruction or by butterfly
+// exchanges, which leave the result in all of them. A hole takes the combiner's
+// neutral value if that is known, and otherwise travels with a bit that says to
+// ignore it.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Positions.h"
+#include "tilewright/Analysis/Combiners.h"
 #include "tilewright/Layout/AxisSplit.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -27,39 +29,21 @@ public:
   Folder(Lowering &lowering, Operation *op, ValueRange sources, unsigned axis)
       : lowering(lowering), b(lowering.b), op(op), sources(sources), axis(axis),
         layout(lowering.getLayout(sources.front())), box(layout.box()),
-        body(op->getRegion(0).front()), positions(lowering, layout) {
-    Operation *only = &body.front();
-    if (body.getOperations().size() == 2 && sources.size() == 1 &&
-        only->getNumOperands() == 2 &&
-        only->getOperand(0) != only->getOperand(1) &&
-        llvm::all_of(
-            only->getOperands(),
-            [&](Value operand) { return operand.getParentBlock() == &body; }) &&
-        body.getTerminator()->getOperand(0).getDefiningOp() == only)
-      if (std::optional<TypedAttr> identity = arith::getNeutralElement(only))
-        neutral = b.constant(*identity);
+        body(op->getRegion(0).front()), combiner(getSoleOperator(op)),
+        positions(lowering, layout) {
+    if (combiner)
+      neutral = b.constant(getNeutralValue(combiner));
   }
 
   void reduce() {
     Point along = layout.registerMask() & box.mask(axis);
     SmallVector<Partial> results;
     forEachPoint(layout.registerMask() & ~along, [&](Point line) {
-      // A few chains hide the combiner's latency, and still let it fuse.
-      constexpr size_t perChain = 8, mostChains = 4;
-      SmallVector<Partial, mostChains> chains(std::clamp<size_t>(
-          (size_t{1} << llvm::popcount(along)) / perChain, 1, mostChains));
-      size_t count = 0;
-      forEachPoint(along, [&](Point step) {
-        Partial &chain = chains[count++ % chains.size()];
-        chain = combine(chain, getIfLive(line | step));
-      });
-      Partial total;
-      for (const Partial &chain : chains)
-        total = combine(total, chain);
-      for (Point bit : layout.lanes())
-        if (bit & box.mask(axis))
-          total = combine(total, exchange(total, bit));
-      results.push_back(std::move(total));
+      std::optional<Partial> total = foldPairs(line, along);
+      if (!total)
+        total = foldRegisters(line, along);
+      results.push_back(isa<gpu::ThreadReduceOp>(op) ? *total
+                                                     : foldLanes(*total));
     });
     define(op->getResults(), results);
   }
@@ -144,6 +128,131 @@ public:
   }
 
 private:
+  /// A few chains hide the combiner's latency, and still let it fuse.
+  static size_t countChains(Point steps) {
+    constexpr size_t perChain = 8, mostChains = 4;
+    return std::clamp<size_t>((size_t{1} << llvm::popcount(steps)) / perChain,
+                              1, mostChains);
+  }
+
+  Partial foldRegisters(Point line, Point along) {
+    SmallVector<Partial> chains(countChains(along));
+    size_t count = 0;
+    forEachPoint(along, [&](Point step) {
+      Partial &chain = chains[count++ % chains.size()];
+      chain = combine(chain, getIfLive(line | step));
+    });
+    Partial total;
+    for (const Partial &chain : chains)
+      total = combine(total, chain);
+    return total;
+  }
+
+  bool isFloatExtremum() const {
+    return isa_and_nonnull<arith::MaxNumFOp, arith::MinNumFOp,
+                           arith::MaximumFOp, arith::MinimumFOp>(combiner);
+  }
+
+  /// Folds 16-bit floats two at a time. An extremum is the same before
+  /// widening.
+  std::optional<Partial> foldPairs(Point line, Point along) {
+    Value tile = sources.front();
+    if (auto widening = tile.getDefiningOp<arith::ExtFOp>();
+        widening && isFloatExtremum())
+      tile = widening.getIn();
+    if (!combiner || !getElementTypeOrSelf(tile).isFloat(16) ||
+        llvm::popcount(along) < 2 ||
+        layout.liveness(line | along) != Extent::All)
+      return std::nullopt;
+    Point pair = along & -along;
+    Values chains(countChains(along ^ pair));
+    auto add = [&](Value &total, Value term) {
+      total =
+          total ? applyTwin(b, combiner, term.getType(), {total, term}) : term;
+    };
+    size_t count = 0;
+    forEachPoint(along ^ pair, [&](Point step) {
+      ArrayRef<Value> registers = lowering.get(tile);
+      add(chains[count++ % chains.size()],
+          b.toVector({registers[layout.registerOf(line | step)],
+                      registers[layout.registerOf(line | step | pair)]}));
+    });
+    Value both, total;
+    for (Value chain : chains)
+      add(both, chain);
+    for (Value half : b.fromVector(both))
+      add(total, half);
+    return Partial{{tile == sources.front()
+                        ? total
+                        : b.make<LLVM::FPExtOp>(neutral.getType(), total)}};
+  }
+
+  Partial foldLanes(Partial total) {
+    bool isWholeWarp = llvm::all_of(
+        layout.lanes(), [&](Point bit) { return bit & box.mask(axis); });
+    if (isWholeWarp && combiner && lowering.machine.target.reducesWarps &&
+        !total.values.empty())
+      if (Value result = reduceWarp(total.values[0]))
+        return {{result}};
+    for (Point bit : layout.lanes())
+      if (bit & box.mask(axis))
+        total = combine(total, exchange(total, bit));
+    return total;
+  }
+
+  /// Null if the instruction cannot do the combiner's job.
+  Value reduceWarp(Value value) {
+    using enum tile::AtomicKind;
+    Type type = value.getType();
+    if (type.getIntOrFloatBitWidth() > 32)
+      return nullptr;
+    if (isFloatExtremum())
+      return reduceFloats(value);
+    auto kind =
+        llvm::TypeSwitch<Operation *, std::optional<tile::AtomicKind>>(combiner)
+            .Case([](arith::AddIOp) { return add; })
+            .Case([](arith::AndIOp) { return andi; })
+            .Case([](arith::OrIOp) { return ori; })
+            .Case([](arith::XOrIOp) { return xori; })
+            .Case([](arith::MaxSIOp) { return smax; })
+            .Case([](arith::MinSIOp) { return smin; })
+            .Case([](arith::MaxUIOp) { return umax; })
+            .Case([](arith::MinUIOp) { return umin; })
+            .Default(std::nullopt);
+    if (!kind)
+      return nullptr;
+    bool isSigned = (kind == smax || kind == smin) && !type.isInteger(32);
+    Value word = isSigned ? b.make<LLVM::SExtOp>(b.getI32Type(), value)
+                          : b.resize(value, 32);
+    return b.resize(lowering.emitter->reduceWarp(*kind, word),
+                    type.getIntOrFloatBitWidth());
+  }
+
+  /// With the other bits of a negative float flipped, floats order as integers
+  /// do. Both ends of that order are NaNs, so a NaN can be made to win or to
+  /// lose.
+  Value reduceFloats(Value value) {
+    Type type = value.getType();
+    auto flip = [&](Value word) {
+      return b.make<LLVM::XOrOp>(
+          word, b.with<LLVM::AndOp>(b.with<LLVM::AShrOp>(word, 31), INT32_MAX));
+    };
+    Value wide =
+        type.isF32() ? value : b.make<LLVM::FPExtOp>(b.getF32Type(), value);
+    Value key = b.select(
+        b.make<LLVM::FCmpOp>(LLVM::FCmpPredicate::uno, wide, wide),
+        b.i32(isa<arith::MaximumFOp, arith::MinNumFOp>(combiner) ? INT32_MAX
+                                                                 : INT32_MIN),
+        flip(b.bitcast(wide, b.getI32Type())));
+    key = lowering.emitter->reduceWarp(
+        isa<arith::MaxNumFOp, arith::MaximumFOp>(combiner)
+            ? tile::AtomicKind::smax
+            : tile::AtomicKind::smin,
+        key);
+    wide = b.bitcast(flip(key), b.getF32Type());
+    return type.isF32() ? wide : b.make<LLVM::FPTruncOp>(type, wide);
+  }
+
   Partial get(ValueRange tiles, const Layout &where, Point point) {
     Partial partial;
     if (where.box().isLive(point))
@@ -261,6 +370,7 @@ private:
   const Layout &layout;
   const Box &box;
   Block &body;
+  Operation *combiner;
   Positions positions;
   Value neutral;
 };
@@ -272,12 +382,13 @@ bool tilewright::lowerFold(Lowering &lowering, Operation *op) {
            getWarpBits(lowering.getLayout(op->getOperand(0)), fold.getAxis());
   };
   return llvm::TypeSwitch<Operation *, bool>(op)
-      .Case<tile::ReduceOp, gpu::WarpReduceOp>([&](auto fold) {
-        if (spansWarps(fold))
-          return false;
-        Folder(lowering, op, fold.getSources(), fold.getAxis()).reduce();
-        return true;
-      })
+      .Case<tile::ReduceOp, gpu::WarpReduceOp, gpu::ThreadReduceOp>(
+          [&](auto fold) {
+            if (spansWarps(fold))
+              return false;
+            Folder(lowering, op, fold.getSources(), fold.getAxis()).reduce();
+            return true;
+          })
       .Case<tile::ScanOp, gpu::WarpScanOp>([&](auto fold) {
         if (spansWarps(fold))
           return false;

@@ -37,6 +37,8 @@ forEachVector(Lowering &lowering, Op op, const GlobalAccess &access,
 }
 
 static void lower(Lowering &lowering, tile::LoadOp load) {
+  if (lowerUnaligned(lowering, load))
+    return;
   CodeBuilder &b = lowering.b;
   Type element = CodeBuilder::lowerElement(load.getType());
   GlobalOptions options{load.getCache(), load.getEviction(),
@@ -56,6 +58,8 @@ static void lower(Lowering &lowering, tile::LoadOp load) {
 }
 
 static void lower(Lowering &lowering, tile::StoreOp store) {
+  if (lowerUnaligned(lowering, store))
+    return;
   GlobalOptions options{store.getCache(), store.getEviction(), false};
   forEachVector(
       lowering, store,
@@ -76,8 +80,12 @@ static void lower(Lowering &lowering, tile::AtomicOp op) {
   const Layout &layout = lowering.getLayout(op);
   Type element = CodeBuilder::lowerElement(op.getType());
   Value owner = Positions(lowering, layout).isFirstCopy();
+  // To the user, the narrowest scope is the program.
+  tile::Scope scope = lowering.machine.ctaBits
+                          ? std::max(op.getScope(), tile::Scope::gpu)
+                          : op.getScope();
   if (op.releases())
-    emitter.fence(op.getScope(), owner);
+    emitter.fence(scope, owner);
   Values result(layout.numRegisters());
   forEachVector(
       lowering, op, getGlobalAccess(op, lowering.machine.target),
@@ -86,7 +94,7 @@ static void lower(Lowering &lowering, tile::AtomicOp op) {
           return b.pack(vectors.read(lowering.get(tile), first, nullptr));
         };
         Atomic atomic{op.getKind(),
-                      op.getScope(),
+                      scope,
                       element,
                       read(op.getValue()),
                       op.getExpected() ? read(op.getExpected())[0] : nullptr,
@@ -96,7 +104,7 @@ static void lower(Lowering &lowering, tile::AtomicOp op) {
                                element));
       });
   if (op.acquires())
-    emitter.fence(op.getScope(), owner);
+    emitter.fence(scope, owner);
   lowering.set(op, std::move(result));
 }
 

@@ -45,7 +45,7 @@ public:
             cast<gpu::BufferType>(buffer.getType()).getElementType())) {
     SmallVector<int64_t> starts;
     BitMatrix insides;
-    for (const BitMatrix *level : {&lanes, &layout.warps()}) {
+    for (const BitMatrix *level : {&lanes, &layout.warps(), &layout.ctas()}) {
       for (Point step : *level) {
         SharedOffset offset = shared.offsetOf(box, step);
         starts.push_back(offset.atomStart * bytes);
@@ -60,13 +60,26 @@ public:
       origin += shared.offsetOf(axis, start).atomStart;
   }
 
+  /// Makes each address name the CTA that holds its element.
+  void reachCluster(Lowering &lowering, const Layout &layout, bool firstCopy) {
+    BitMatrix ctas = shared.ctasIn(box, layout.ctas().size());
+    holders = ctas.transposed(box.bits());
+    BitMatrix fromThread = holders.after(layout.threads());
+    size_t inCta = fromThread.size() - ctas.size();
+    for (auto [i, step] : llvm::enumerate(ctas))
+      if (!step && !firstCopy)
+        fromThread[inCta + i] ^= 1U << i;
+    cta = b.apply(fromThread, lowering.threadId);
+  }
+
   SharedAddress get(Point first) {
     SharedOffset offset = shared.offsetOf(box, first);
     uint32_t flips = offset.inside * bytes;
     Value &base = bases[flips & moving];
     if (!base)
       base = addBytes(b, atom, b.with<LLVM::XOrOp>(inside, flips & moving));
-    return {base, (offset.atomStart - origin) * bytes + (flips & ~moving)};
+    return {base, (offset.atomStart - origin) * bytes + (flips & ~moving),
+            cta ? b.with<LLVM::XOrOp>(cta, holders.apply(first)) : nullptr};
   }
 
 private:
@@ -76,7 +89,8 @@ private:
   unsigned bytes;
   uint32_t moving;
   int64_t origin = 0;
-  Value inside, atom;
+  Value inside, atom, cta;
+  BitMatrix holders;
   DenseMap<uint32_t, Value> bases;
 };
 } // namespace
@@ -95,9 +109,13 @@ forEachInstruction(Lowering &lowering, Value tile, Value buffer,
                                    direction, lowering.machine.target);
   Window window(type.getShape(), origin);
   Addresses addresses(lowering, layout, copy.addressLanes, buffer, window);
+  if (direction == Direction::LoadRemote)
+    addresses.reachCluster(
+        lowering, layout,
+        tile.getDefiningOp<gpu::SharedLoadOp>().getFirstCopy());
   Positions positions(lowering, layout);
   Value owner =
-      direction == Direction::Store ? positions.isFirstCopy() : nullptr;
+      direction == Direction::Store ? positions.isFirstCopyInCta() : nullptr;
   Groups groups(layout, copy.elements);
   groups.forEach(window, [&](Point first) {
     if (direction == Direction::Store || layout.box().isLive(first))
@@ -135,14 +153,15 @@ static void lower(Lowering &lowering, gpu::SharedLoadOp load) {
   Value zero = b.zero(element);
   Values result = load.getRest() ? Values(lowering.get(load.getRest()))
                                  : Values(layout.numRegisters(), zero);
-  forEachInstruction(
-      lowering, load, load.getBuffer(), load.getOrigin(), Direction::Load,
-      [&](SharedCopy::Kind kind, const Groups &groups, Point first,
-          SharedAddress address, Value predicate) {
-        Values words = lowering.emitter->loadShared(
-            kind, address, predicate, b.pack(groups.read(result, first, zero)));
-        groups.write(result, first, b.unpack(words, element));
-      });
+  forEachInstruction(lowering, load, load.getBuffer(), load.getOrigin(),
+                     load.isRemote() ? Direction::LoadRemote : Direction::Load,
+                     [&](SharedCopy::Kind kind, const Groups &groups,
+                         Point first, SharedAddress address, Value predicate) {
+                       Values words = lowering.emitter->loadShared(
+                           kind, address, predicate,
+                           b.pack(groups.read(result, first, zero)));
+                       groups.write(result, first, b.unpack(words, element));
+                     });
   lowering.define(
       load, [&](Point point) { return result[layout.registerOf(point)]; });
 }
@@ -171,7 +190,7 @@ static void lower(Lowering &lowering, gpu::SharedCountOp count) {
   const Layout &layout = lowering.getLayout(count.getIndex());
   int64_t bins = count.getBuffer().getType().getLayout().box().numElements();
   Positions positions(lowering, layout);
-  Value owner = positions.isFirstCopy();
+  Value owner = positions.isFirstCopyInCta();
   Groups(layout, {}).forEach(Window(layout.box().shape()), [&](Point point) {
     unsigned reg = layout.registerOf(point);
     Value index = lowering.get(count.getIndex())[reg];
@@ -203,7 +222,7 @@ static void lower(Lowering &lowering, gpu::AsyncCopyOp copy) {
   Addresses addresses(lowering, layout, layout.lanes(), copy.getBuffer(),
                       window);
   Positions positions(lowering, layout);
-  Value owner = positions.isFirstCopy();
+  Value owner = positions.isFirstCopyInCta();
   ArrayRef<Value> pointers = lowering.get(copy.getPointer());
   Groups(layout, vector).forEach(window, [&](Point first) {
     unsigned reg = layout.registerOf(first);

@@ -24,9 +24,18 @@ using namespace tilewright;
 Lowering::Lowering(LLVM::LLVMFuncOp function, const gpu::Machine &machine)
     : machine(machine), b(function),
       emitter(createNVIDIAEmitter(b, machine.target)),
-      threadId(emitter->threadId()),
-      scalarLayout(
-          Layout::deal({}, {}, machine.target.laneBits(), machine.warpBits)) {}
+      scalarLayout(machine.getCopies({})) {
+  emitter->markKernel(machine.target.warpSize << machine.warpBits,
+                      1U << machine.ctaBits);
+  threadId = emitter->threadId();
+}
+
+void Lowering::synchronizeProgram() {
+  if (machine.ctaBits)
+    emitter->clusterBarrier(gpu::Publishes::everything);
+  else
+    emitter->barrier();
+}
 
 ArrayRef<Value> Lowering::get(Value value) const { return values.at(value); }
 
@@ -124,8 +133,23 @@ static bool lowerBasic(Lowering &lowering, Operation *op) {
       .Case([&](tile::AssumeOp it) {
         LLVM::AssumeOp::create(b, lowering.getScalar(it.getCondition()));
       })
-      .Case<tile::BarrierOp, gpu::BarrierOp>(
-          [&](auto) { lowering.emitter->barrier(); })
+      .Case([&](gpu::ThreadSpreadOp spread) {
+        const Layout &layout = lowering.getLayout(spread);
+        BitMatrix map = layout.box().squeeze(
+            layout.box().mask(spread.getAxis()) & layout.registerMask());
+        const Layout &partials = lowering.getLayout(spread.getSource());
+        lowering.define(spread, [&](Point point) {
+          return lowering.get(
+              spread.getSource())[partials.registerOf(map.apply(point))];
+        });
+      })
+      .Case([&](tile::BarrierOp) { lowering.synchronizeProgram(); })
+      .Case([&](gpu::BarrierOp) { lowering.emitter->barrier(); })
+      .Case([&](gpu::ClusterBarrierOp it) {
+        if (!lowering.machine.ctaBits)
+          return lowering.refuse(it, "needs a program of several CTAs");
+        lowering.emitter->clusterBarrier(it.getPublishes());
+      })
       .Default([&](Operation *) { handled = false; });
   return handled;
 }
@@ -176,7 +200,6 @@ static LogicalResult lowerKernel(func::FuncOp kernel,
 
   Lowering lowering(function, machine);
   lowering.separatesOperands = separatesOperands;
-  lowering.emitter->markKernel(machine.target.warpSize << machine.warpBits);
   for (auto [old, parameter] :
        llvm::zip(kernel.getArguments(), function.getArguments()))
     lowering.set(

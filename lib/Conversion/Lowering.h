@@ -27,6 +27,9 @@ public:
   /// The warp's number, known to be the same in all its lanes.
   mlir::Value getUniformWarpId();
 
+  /// Orders the accesses of all the program's threads.
+  void synchronizeProgram();
+
   /// A number that no other marker of the kernel has.
   unsigned numberMarker() { return markers++; }
 
@@ -39,6 +42,7 @@ public:
   const gpu::Machine &machine;
   CodeBuilder b;
   std::unique_ptr<Emitter> emitter;
+  /// Counts through all the CTAs of the program.
   mlir::Value threadId;
   bool separatesOperands = false;
 
@@ -60,6 +64,16 @@ bool lowerGlobal(Lowering &lowering, mlir::Operation *op);
 bool lowerHints(Lowering &lowering, mlir::Operation *op);
 bool lowerMma(Lowering &lowering, mlir::Operation *op);
 bool lowerShared(Lowering &lowering, mlir::Operation *op);
+
+/// For an access whose vectors are whole only in the middle of its rows. Each
+/// returns false if the layout has no such vectors.
+bool lowerUnaligned(Lowering &lowering, tile::LoadOp load);
+bool lowerUnaligned(Lowering &lowering, tile::StoreOp store);
+
+/// The LLVM op that means what `op` does, on scalars or vectors. There must be
+/// one.
+mlir::Value applyTwin(CodeBuilder &b, mlir::Operation *op, mlir::Type type,
+                      llvm::ArrayRef<mlir::Value> operands);
 
 /// The part of the accumulator that an asynchronous MMA writes, holes included.
 Window getWrittenWindow(gpu::MmaOp mma);

@@ -43,17 +43,21 @@ Value Positions::isWithin(Point point, const Window &window) {
   return result;
 }
 
-Value Positions::isFirstCopy() {
-  uint32_t copies = layout.threads().ignoredInputs();
-  if (!copies)
+Value Positions::isFirstCopyInCta() {
+  return hasNone(layout.lanes().ignoredInputs() | layout.warps().ignoredInputs()
+                                                      << layout.lanes().size());
+}
+
+Value Positions::hasNone(uint32_t bits) {
+  if (!bits)
     return nullptr;
   CodeBuilder &b = lowering.b;
   return b.compare(ICmpPredicate::eq,
-                   b.with<LLVM::AndOp>(lowering.threadId, copies), 0);
+                   b.with<LLVM::AndOp>(lowering.threadId, bits), 0);
 }
 
 Value Positions::hasBit(Point bit) {
-  Value &test = bits[bit];
+  Value &test = bitTests[bit];
   if (!test) {
     CodeBuilder &b = lowering.b;
     uint32_t mask = layout.threads().transposed(layout.box().bits()).apply(bit);

@@ -22,11 +22,17 @@ public:
     return isWithin(point, shape, axis);
   }
   /// True in one of the threads that hold the same elements.
-  mlir::Value isFirstCopy();
+  mlir::Value isFirstCopy() {
+    return hasNone(layout.threads().ignoredInputs());
+  }
+  /// Likewise, in each CTA.
+  mlir::Value isFirstCopyInCta();
   /// Whether this thread's position has `bit`, which a thread moves along.
   mlir::Value hasBit(Point bit);
 
 private:
+  /// Whether this thread's number has none of `bits`.
+  mlir::Value hasNone(uint32_t bits);
   mlir::Value isWithin(Point point, const Window &window, unsigned axis);
 
   Lowering &lowering;
@@ -34,7 +40,7 @@ private:
   Window shape;
   llvm::DenseMap<std::pair<unsigned, int64_t>, mlir::Value> coordinates;
   llvm::DenseMap<std::tuple<mlir::Value, int64_t, int64_t>, mlir::Value> tests;
-  llvm::DenseMap<Point, mlir::Value> bits;
+  llvm::DenseMap<Point, mlir::Value> bitTests;
 };
 
 } // namespace tilewright

@@ -86,3 +86,16 @@ BitMatrix Box::mapTo(const Box &to) const {
 BitMatrix Box::squeeze(Point dropped) const {
   return BitMatrix::spread(mask() & ~dropped).transposed(bits());
 }
+
+Box Box::squeezed(Point dropped) const {
+  SmallVector<int64_t, 4> shape;
+  for (unsigned axis = 0; axis < rank(); ++axis) {
+    BitMatrix kept = BitMatrix::spread(mask(axis) & ~dropped);
+    uint32_t last = 0;
+    for (unsigned bit = kept.size(); bit-- > 0;)
+      if (isLive(kept.apply(last | 1U << bit)))
+        last |= 1U << bit;
+    shape.push_back(last + 1);
+  }
+  return Box(shape);
+}

@@ -2,6 +2,8 @@
 
 #include "tilewright/Layout/Layout.h"
 
+#include "llvm/ADT/STLExtras.h"
+
 #include <bit>
 
 using namespace llvm;
@@ -15,8 +17,7 @@ Window::Window(ArrayRef<int64_t> shape, ArrayRef<int64_t> origin)
 Layout::Layout(Box box, BitMatrix lanes, BitMatrix warps, BitMatrix ctas)
     : tileBox(std::move(box)), laneBits(std::move(lanes)),
       warpBits(std::move(warps)), ctaBits(std::move(ctas)) {
-  registerBits = BitMatrix::spread(tileBox.mask() & ~threads().outputMask() &
-                                   ~ctaBits.outputMask());
+  registerBits = BitMatrix::spread(tileBox.mask() & ~threads().outputMask());
 }
 
 bool Layout::isValid(const Box &box, const BitMatrix &lanes,
@@ -42,7 +43,7 @@ Layout Layout::deal(Box box, ArrayRef<Point> order, unsigned laneBits,
 
 BitMatrix Layout::threads() const {
   BitMatrix result = laneBits;
-  for (Point column : warpBits)
+  for (Point column : concat<const Point>(warpBits, ctaBits))
     result.append(column);
   return result;
 }
@@ -89,6 +90,15 @@ Layout Layout::gathered(Point mask) const {
   for (Point bit : BitMatrix::identity(tileBox.bits()))
     map.append(bit & ~mask);
   return mapped(map, tileBox);
+}
+
+Layout Layout::squeezed(Point mask) const {
+  return mapped(tileBox.squeeze(mask), tileBox.squeezed(mask));
+}
+
+Layout Layout::inCluster(const Box &whole, const BitMatrix &ctas) const {
+  BitMatrix map = BitMatrix::spread(whole.mask() & ~ctas.outputMask());
+  return {whole, map.after(laneBits), map.after(warpBits), ctas};
 }
 
 hash_code tilewright::hash_value(const Layout &layout) {

@@ -21,29 +21,78 @@ static Box roundUp(const Box &box, const Box &atom) {
   return Box(shape);
 }
 
+/// `number` with a zero put in at each bit of `gaps`.
+static int64_t openGaps(int64_t number, int64_t gaps) {
+  for (; gaps; gaps &= gaps - 1) {
+    int64_t below = (gaps & -gaps) - 1;
+    number = (number & below) | (number & ~below) << 1;
+  }
+  return number;
+}
+
+static int64_t closeGaps(int64_t number, int64_t gaps) {
+  for (; gaps; gaps = (gaps & (gaps - 1)) >> 1) {
+    int64_t below = (gaps & -gaps) - 1;
+    number = (number & below) | (number >> 1 & ~below);
+  }
+  return number;
+}
+
 SharedLayout::SharedLayout(Box box, Box atom, BitMatrix points,
-                           ArrayRef<int32_t> order)
+                           ArrayRef<int32_t> order, BitMatrix ctas)
     : bufferBox(std::move(box)), atomBox(std::move(atom)),
       atomPoints(std::move(points)),
-      atomOffsets(atomPoints.inverse().value_or(BitMatrix())), gridOrder(order),
-      gridStrides(order.size()) {
+      atomOffsets(atomPoints.inverse().value_or(BitMatrix())),
+      ctaBits(ctas.outputMask() ? std::move(ctas) : BitMatrix()),
+      gridOrder(order), gridStrides(order.size()) {
   int64_t stride = atomBox.numElements();
+  Box grid = share();
   for (int32_t axis : order) {
     gridStrides[axis] = stride;
-    stride *= bufferBox.extent(axis) / atomBox.extent(axis);
+    stride *= grid.extent(axis) / atomBox.extent(axis);
   }
 }
 
 bool SharedLayout::isValid(const Box &box, const Box &atom,
-                           const BitMatrix &points, ArrayRef<int32_t> order) {
+                           const BitMatrix &points, ArrayRef<int32_t> order,
+                           const BitMatrix &ctas) {
   if (atom.rank() != box.rank() || order.size() != box.rank() ||
       !std::is_permutation(order.begin(), order.end(),
-                           lastAxisFirst(box).begin()))
+                           lastAxisFirst(box).begin()) ||
+      !Layout::isValid(box, {}, {}, ctas))
     return false;
-  for (auto [extent, step] : zip(box.shape(), atom.shape()))
+  Box share = box.squeezed(ctas.outputMask());
+  for (auto [extent, step] : zip(share.shape(), atom.shape()))
     if (!isPowerOf2_64(step) || extent % step)
       return false;
   return points.size() == atom.bits() && points.inverse();
+}
+
+BitMatrix SharedLayout::ctasIn(const Box &tile, unsigned bits) const {
+  BitMatrix toTile = bufferBox.mapTo(tile), result;
+  for (unsigned i = 0; i < bits; ++i)
+    result.append(i < ctaBits.size() ? toTile.apply(ctaBits[i]) : 0);
+  return result;
+}
+
+bool SharedLayout::isRemoteFor(const Layout &layout) const {
+  for (auto [holder, wanted] :
+       zip(ctasIn(layout.box(), layout.ctas().size()), layout.ctas()))
+    if (holder && holder != wanted)
+      return true;
+  return false;
+}
+
+SharedLayout SharedLayout::inCluster(const Box &whole,
+                                     const BitMatrix &ctas) const {
+  SmallVector<int64_t, 4> shape;
+  // Like a share, the whole is rounded up to the atoms, in each of the CTAs.
+  for (unsigned axis = 0; axis < whole.rank(); ++axis) {
+    auto step = static_cast<int64_t>(NextPowerOf2(openGaps(
+        atomBox.extent(axis) - 1, whole.coordinate(ctas.outputMask(), axis))));
+    shape.push_back(divideCeilSigned(whole.extent(axis), step) * step);
+  }
+  return {Box(shape), atomBox, atomPoints, gridOrder, ctas};
 }
 
 SharedLayout SharedLayout::rowMajor(const Box &box) {
@@ -89,6 +138,8 @@ SharedLayout SharedLayout::startingWith(const Box &box,
 }
 
 SharedOffset SharedLayout::offsetOf(unsigned axis, int64_t coordinate) const {
+  coordinate =
+      closeGaps(coordinate, bufferBox.coordinate(ctaBits.outputMask(), axis));
   return {(coordinate >> atomBox.bits(axis)) * gridStrides[axis],
           atomOffsets.apply(atomBox.point(axis, coordinate))};
 }
@@ -104,7 +155,11 @@ SharedOffset SharedLayout::offsetOf(const Box &tile, Point point) const {
 }
 
 BitMatrix SharedLayout::contiguousBits(const Box &tile) const {
-  BitMatrix toTile = atomBox.mapTo(tile), result;
+  BitMatrix toTile =
+      bufferBox.mapTo(tile)
+          .after(BitMatrix::spread(bufferBox.mask() & ~ctaBits.outputMask()))
+          .after(atomBox.mapTo(share()));
+  BitMatrix result;
   BitMatrix feeders = atomOffsets.transposed(atomBox.bits());
   for (unsigned i = 0; i < atomPoints.size(); ++i) {
     Point bit = atomPoints[i];
@@ -120,24 +175,26 @@ SharedLayout SharedLayout::permuted(ArrayRef<int32_t> order) const {
   SmallVector<int32_t, 4> grid;
   for (int32_t axis : gridOrder)
     grid.push_back(static_cast<int32_t>(find(order, axis) - order.begin()));
-  return {bufferBox.permuted(order), atom,
-          atomBox.mapAxes(atom, order).after(atomPoints), grid};
+  Box box = bufferBox.permuted(order);
+  return {box, atom, atomBox.mapAxes(atom, order).after(atomPoints), grid,
+          bufferBox.mapAxes(box, order).after(ctaBits)};
 }
 
 SharedLayout SharedLayout::withSlowest(unsigned axis) const {
   SmallVector<int32_t, 4> order = gridOrder;
   erase(order, static_cast<int32_t>(axis));
   order.push_back(static_cast<int32_t>(axis));
-  return {bufferBox, atomBox, atomPoints, order};
+  return {bufferBox, atomBox, atomPoints, order, ctaBits};
 }
 
 SharedLayout SharedLayout::slab() const {
   unsigned axis = gridOrder.back();
-  return {bufferBox.withExtent(axis, atomBox.extent(axis)), atomBox, atomPoints,
-          gridOrder};
+  Box box = bufferBox.withExtent(axis, atomBox.extent(axis));
+  return {box, atomBox, atomPoints, gridOrder, ctasIn(box, ctaBits.size())};
 }
 
 hash_code tilewright::hash_value(const SharedLayout &layout) {
   return hash_combine(layout.box().shape(), layout.atom().shape(),
-                      hash_combine_range(layout.points()), layout.order());
+                      hash_combine_range(layout.points()), layout.order(),
+                      hash_combine_range(layout.ctas()));
 }

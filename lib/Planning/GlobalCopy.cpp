@@ -33,6 +33,10 @@ BitMatrix tilewright::getVectorBits(const Layout &layout,
   return vector;
 }
 
+/// Only the two ends of what a warp moves of a shifted row go element by
+/// element. So its registers take up to this many bits before the next warp.
+static constexpr unsigned shiftedRepeatBits = 3;
+
 Layout tilewright::getCoalescedLayout(const Box &box,
                                       const GlobalAccess &access,
                                       const Target &target, unsigned warpBits,
@@ -61,7 +65,36 @@ Layout tilewright::getCoalescedLayout(const Box &box,
     }
   }
   order.append(ragged);
+  size_t threadBits = target.laneBits() + warpBits;
+  if (access.shifted && order.size() > threadBits) {
+    auto *warps = order.begin() + target.laneBits();
+    order.erase(warps, warps + std::min<size_t>(shiftedRepeatBits,
+                                                order.size() - threadBits));
+  }
   return Layout::deal(box, order, target.laneBits(), warpBits);
+}
+
+BitMatrix tilewright::chooseCtas(const Box &box, const GlobalAccess &access,
+                                 const Target &target, unsigned warpBits,
+                                 unsigned ctaBits) {
+  SmallVector<Point> order;
+  for (unsigned axis = 0; axis < box.rank(); ++axis)
+    for (int64_t step = box.span(axis) / 2; step && axis != access.axis;
+         step /= 2)
+      if (box.point(axis, step) & box.wholeBits())
+        order.push_back(box.point(axis, step));
+  int64_t span = box.span(access.axis);
+  int64_t turn =
+      std::min(span, int64_t{access.width}
+                         << (target.laneBits() + warpBits +
+                             (access.shifted ? shiftedRepeatBits : 0)));
+  for (int64_t step = turn; step < span; step *= 2)
+    order.push_back(box.point(access.axis, step));
+  for (int64_t step = turn / 2;
+       step * access.elementBytes >= target.cacheLineBytes; step /= 2)
+    order.push_back(box.point(access.axis, step));
+  order.resize(ctaBits);
+  return {order};
 }
 
 int64_t tilewright::getGlobalCopyCost(const Layout &layout,

@@ -32,7 +32,8 @@ GlobalAccess tilewright::getGlobalAccess(Value pointer,
   unsigned bytes =
       tile::getElementBytes(tile::getPointeesType(pointer.getType()));
   if (access)
-    return {access.getAxis(), access.getRun(), access.getWidth(), bytes};
+    return {access.getAxis(),  access.getRun(),    access.getWidth(), bytes,
+            access.getUsual(), access.getShifted()};
   return {std::max(gpu::getBox(pointer.getType()).rank(), 1U) - 1, 1, 1, bytes};
 }
 
@@ -53,8 +54,12 @@ static std::optional<GlobalAccess> findGlobalAccess(Operation *op,
                                                     const Target &target) {
   return llvm::TypeSwitch<Operation *, std::optional<GlobalAccess>>(op)
       .Case<tile::LoadOp, tile::StoreOp, gpu::AsyncCopyOp>([](auto access) {
-        return tilewright::getGlobalAccess(access.getPointer(),
-                                           access.getAccessAttr());
+        GlobalAccess proven = tilewright::getGlobalAccess(
+            access.getPointer(), access.getAccessAttr());
+        return isa<gpu::AsyncCopyOp>(access)
+                   ? GlobalAccess{proven.axis, proven.run, proven.width,
+                                  proven.elementBytes}
+                   : proven.atBest();
       })
       .Case([&](tile::AtomicOp atomic) {
         return getGlobalAccess(atomic, target);
@@ -88,6 +93,7 @@ public:
   explicit Planner(const gpu::Machine &machine) : machine(machine) {}
 
   LayoutPlan run(Operation *root) {
+    plan.recomputed = findRecomputable(root);
     root->walk<WalkOrder::PreOrder>([&](Operation *op) { addSites(op); });
     for (auto [index, node] : llvm::enumerate(nodes))
       for (auto [number, port] : llvm::enumerate(node.site.ports))
@@ -158,23 +164,9 @@ private:
     }
   };
 
-  bool isRecomputed(Operation *op) const {
-    if (op->getNumResults() != 1 || !isa<TensorType>(op->getResultTypes()[0]) ||
-        !isMemoryEffectFree(op) ||
-        !(isView(op) || op->hasTrait<OpTrait::Elementwise>() ||
-          isa<arith::ConstantOp, tile::ArangeOp, tile::SplatOp>(op)))
-      return false;
-    return llvm::all_of(op->getOperands(), [&](Value operand) {
-      return !isa<TensorType>(operand.getType()) ||
-             plan.recomputed.contains(operand.getDefiningOp());
-    });
-  }
-
   void addSites(Operation *op) {
-    if (isRecomputed(op)) {
-      plan.recomputed.insert(op);
+    if (plan.recomputed.contains(op))
       return;
-    }
     for (LayoutSite &site : getLayoutSites(op)) {
       for (auto [number, port] : llvm::enumerate(site.ports))
         if (!port.use)
@@ -204,15 +196,20 @@ private:
     GlobalAccess access = node.access.value_or(
         GlobalAccess{box.rank() - 1, width,
                      std::min<unsigned>(width, box.span(box.rank() - 1)), 4});
-    return getCoalescedLayout(box, access, machine.target, machine.warpBits,
+    BitMatrix ctas = chooseCtas(box, access, machine.target, machine.warpBits,
+                                machine.ctaBits);
+    if (node.site.ctas)
+      ctas = node.site.ctas->after(BitMatrix::identity(machine.ctaBits));
+    return getCoalescedLayout(box.squeezed(ctas.outputMask()), access,
+                              machine.target, machine.warpBits,
                               !isa<gpu::AsyncCopyOp>(node.site.op))
+        .inCluster(box, ctas)
         .gathered(node.site.inRegisters);
   }
 
   bool accepts(const Node &node, const Layout &layout) const {
     Operation *op = node.site.op;
-    if (isa<gpu::AsyncCopyOp>(op) ||
-        node.site.inRegisters & ~layout.registerMask())
+    if (isa<gpu::AsyncCopyOp>(op) || !node.site.allows(layout))
       return false;
     if (node.access) {
       Layout own = getPreferred(node);
@@ -225,7 +222,8 @@ private:
     // Many threads would repeat the same arithmetic on a large tile. Only what
     // moves or widens elements is worth that.
     constexpr unsigned manyCopies = 8, manyRegisters = 32;
-    unsigned copies = 1U << std::popcount(layout.threads().ignoredInputs());
+    unsigned copies = 1U << (std::popcount(layout.lanes().ignoredInputs()) +
+                             std::popcount(layout.warps().ignoredInputs()));
     return copies < manyCopies || layout.numRegisters() <= manyRegisters ||
            isView(op) ||
            isa<gpu::SharedLoadOp, arith::ExtFOp, arith::ExtSIOp>(op);
@@ -328,7 +326,8 @@ private:
     gpu::BufferType buffer = getBuffer(start.site.op);
     return searchLayouts(start.site.box, buffer.getLayout(),
                          tile::getElementBytes(buffer.getElementType()),
-                         machine.target, machine.warpBits, price);
+                         machine.target, machine.warpBits, machine.ctaBits,
+                         price);
   }
 
   const gpu::Machine &machine;

@@ -26,7 +26,8 @@ struct Slice {
   DenseSet<Value> carried;
 
   /// Returns whether all that `root` needs can run ahead.
-  bool grow(scf::ForOp loop, gpu::AsyncCopyOp root) {
+  template <typename Access>
+  bool grow(scf::ForOp loop, Access root) {
     SmallVector<Value> pending = {root.getPointer()};
     if (root.getMask())
       pending.push_back(root.getMask());
@@ -54,6 +55,24 @@ struct Slice {
   }
 };
 } // namespace
+
+bool tilewright::multiplies(scf::ForOp loop) {
+  return loop
+      .walk([](Operation *op) {
+        return isa<tile::DotOp, gpu::MmaOp>(op) ? WalkResult::interrupt()
+                                                : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+std::optional<DenseSet<Operation *>>
+tilewright::getAddressOps(scf::ForOp loop, tile::LoadOp load) {
+  Slice slice;
+  if (!slice.grow(loop, load))
+    return std::nullopt;
+  slice.ops.erase(load);
+  return std::move(slice.ops);
+}
 
 /// Whether `copy` is the only writer of a buffer that lives for one iteration.
 static bool fillsLocalBuffer(scf::ForOp loop, gpu::AsyncCopyOp copy) {

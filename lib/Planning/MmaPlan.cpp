@@ -5,6 +5,26 @@
 using namespace llvm;
 using namespace tilewright;
 
+BitMatrix tilewright::chooseAccumulatorCtas(const DotShape &dot,
+                                            unsigned ctaBits) {
+  constexpr int64_t leastShare = 64;
+  const Box &box = dot.acc;
+  Box share = box;
+  BitMatrix ctas;
+  while (ctas.size() < ctaBits) {
+    std::optional<unsigned> longest;
+    for (unsigned axis = 0; axis < box.rank() - (dot.chained ? 1 : 0); ++axis)
+      if (isPowerOf2_64(box.extent(axis)) &&
+          share.extent(axis) > (axis + 2 < box.rank() ? 1 : leastShare) &&
+          (!longest || share.extent(axis) > share.extent(*longest)))
+        longest = axis;
+    if (longest)
+      share = share.withExtent(*longest, share.extent(*longest) / 2);
+    ctas.append(longest ? box.point(*longest, share.extent(*longest)) : 0);
+  }
+  return ctas;
+}
+
 const MatrixInstruction *tilewright::chooseInstruction(const DotShape &dot,
                                                        MatrixElement lhs,
                                                        MatrixElement rhs,

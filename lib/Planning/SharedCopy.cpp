@@ -12,6 +12,8 @@
 #include "llvm/ADT/SmallSet.h"
 #include "llvm/Support/MathExtras.h"
 
+#include <bit>
+
 using namespace llvm;
 using namespace tilewright;
 
@@ -109,6 +111,8 @@ SharedCopy tilewright::planSharedCopy(const Layout &layout,
                                 elementBytes, target),
                   layout.lanes()};
   setCost(best, layout, buffer, elementBytes, target);
+  if (direction == Direction::LoadRemote)
+    return best;
   if (direction == Direction::Load
           ? !target.loadsMatrices
           : !target.storesMatrices || layout.lanes().ignoredInputs())
@@ -127,20 +131,24 @@ SharedCopy tilewright::planSharedCopy(const Layout &layout,
 
 Layout tilewright::searchLayouts(const Box &box, const SharedLayout &buffer,
                                  unsigned elementBytes, const Target &target,
-                                 unsigned warpBits,
+                                 unsigned warpBits, unsigned ctaBits,
                                  function_ref<int64_t(const Layout &)> price) {
   BitMatrix contiguous = buffer.contiguousBits(box);
   unsigned axis =
       contiguous.size() ? box.axisOf(contiguous[0]) : box.rank() - 1;
   auto width = static_cast<unsigned>(
       std::min<int64_t>(target.vectorBytes / elementBytes, box.span(axis)));
-  Layout best = getCoalescedLayout(box, {axis, width, width, elementBytes},
-                                   target, warpBits, /*shareWork=*/true);
+  BitMatrix ctas = buffer.ctasIn(box, ctaBits);
+  Layout best = getCoalescedLayout(box.squeezed(ctas.outputMask()),
+                                   {axis, width, width, elementBytes}, target,
+                                   warpBits, /*shareWork=*/true)
+                    .inCluster(box, ctas);
   int64_t lowest = price(best);
   for (bool improved = true; std::exchange(improved, false);) {
     const Layout start = best;
-    for (Point taken : BitMatrix::spread(start.threads().outputMask())) {
-      for (Point other : BitMatrix::identity(box.bits())) {
+    for (Point taken :
+         BitMatrix::spread(start.threads().outputMask() & ~ctas.outputMask())) {
+      for (Point other : BitMatrix::spread(box.mask() & ~ctas.outputMask())) {
         BitMatrix trade = BitMatrix::identity(box.bits());
         std::swap(trade[Log2_32(taken)], trade[Log2_32(other)]);
         Layout trial = start.mapped(trade, box);
@@ -160,15 +168,20 @@ Layout tilewright::searchLayouts(const Box &box, const SharedLayout &buffer,
 //===----------------------------------------------------------------------===//
 
 /// Halves the tile until it fits. Cutting between registers costs nothing, and
-/// cutting between warps idles whole warps, so lanes are cut last.
+/// cutting between warps idles whole warps, so lanes are cut last. It never
+/// cuts between the CTAs that store.
 static Box chooseWindow(const Layout &from, const Layout &to,
                         int64_t maxElements) {
   const Box &box = from.box();
   Box window = box;
-  while (window.numElements() > std::max<int64_t>(maxElements, 1)) {
+  Point ctas = from.ctas().outputMask();
+  while (window.numElements() >> std::popcount(ctas) >
+         std::max<int64_t>(maxElements, 1)) {
     auto merit = [&](unsigned axis) {
       Point bit = box.point(axis, window.span(axis) / 2);
-      int score = bit ? 1 : 0;
+      if (!(bit & ~ctas))
+        return 0;
+      int score = 1;
       for (const Layout *layout : {&from, &to})
         score += bit & layout->registerMask()         ? 4
                  : bit & layout->warps().outputMask() ? 3
@@ -179,6 +192,8 @@ static Box chooseWindow(const Layout &from, const Layout &to,
     for (unsigned axis = 1; axis < box.rank(); ++axis)
       if (merit(axis) > merit(best))
         best = axis;
+    if (merit(best) == 0)
+      break;
     window = window.withExtent(best, window.span(best) / 2);
   }
   return window;
@@ -259,8 +274,11 @@ Conversion tilewright::planConversion(const Layout &from, const Layout &to,
                                       const Target &target) {
   const Box &box = from.box();
   Box window = chooseWindow(from, to, scratchBytes / elementBytes);
-  Layout stored = from.mapped(box.mapTo(window), window);
-  Layout loaded = to.mapped(box.mapTo(window), window);
+  BitMatrix ctas = box.mapTo(window).after(from.ctas());
+  Layout stored =
+      from.mapped(box.mapTo(window), window).squeezed(ctas.outputMask());
+  Layout loaded =
+      to.mapped(box.mapTo(window), window).squeezed(ctas.outputMask());
 
   Conversion conversion;
   int64_t lowest = std::numeric_limits<int64_t>::max();
@@ -275,7 +293,7 @@ Conversion tilewright::planConversion(const Layout &from, const Layout &to,
             .cost;
     if (cost < lowest) {
       lowest = cost;
-      conversion.buffer = buffer;
+      conversion.buffer = buffer.inCluster(window, ctas);
     }
   }
 
@@ -296,5 +314,10 @@ int64_t tilewright::getConversionCost(const Layout &from, const Layout &to,
                                       const Target &target) {
   int64_t bytes = int64_t{from.numRegisters() + to.numRegisters()} *
                   elementBytes * target.warpSize;
-  return barrierCost + bytes / (int64_t{target.banks} * wordBytes);
+  constexpr int64_t slowerAcrossCtas = 8;
+  bool isRemote = any_of(zip(from.ctas(), to.ctas()), [](auto steps) {
+    return std::get<0>(steps) && std::get<0>(steps) != std::get<1>(steps);
+  });
+  return (barrierCost + bytes / (int64_t{target.banks} * wordBytes)) *
+         (isRemote ? slowerAcrossCtas : 1);
 }

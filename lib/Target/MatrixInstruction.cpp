@@ -110,7 +110,8 @@ int64_t tilewright::getColumnsPerWarp(const Layout &acc) {
   const Box &box = acc.box();
   unsigned axis = box.rank() - 1;
   int64_t split =
-      box.coordinate(acc.warps().outputMask(), axis) | box.span(axis);
+      box.coordinate(acc.warps().outputMask() | acc.ctas().outputMask(), axis) |
+      box.span(axis);
   return split & -split;
 }
 

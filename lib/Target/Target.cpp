@@ -13,6 +13,9 @@ static Target makeNVIDIA(StringRef name, int capability, int64_t sharedKiB) {
                 .features = "+ptx90",
                 .warpSize = 32,
                 .maxWarps = 32,
+                .maxCtas = capability >= 90 ? 16 : 1,
+                .registersPerCta = 65536,
+                .registersPerThread = 255,
                 .sharedBytes = sharedKiB * 1024,
                 .banks = 32,
                 .vectorBytes = 16,
@@ -21,7 +24,8 @@ static Target makeNVIDIA(StringRef name, int capability, int64_t sharedKiB) {
                 .loadsMatrices = true,
                 .storesMatrices = capability >= 90,
                 .convertsFloat8 = capability >= 89,
-                .addsAtomicVectors = capability >= 90};
+                .addsAtomicVectors = capability >= 90,
+                .reducesWarps = true};
   for (const MatrixInstruction &instruction : MatrixInstruction::all()) {
     bool float8 = is_contained({MatrixElement::E4M3, MatrixElement::E5M2},
                                instruction.lhsElement);

@@ -20,8 +20,45 @@ namespace {
 
 constexpr int64_t maxVectorBytes = 16;
 
+/// A shorter row has too little middle to pay for shifting its vectors.
+constexpr int64_t leastShiftedBytes = 512;
+
+/// Whether, along `axis`, `mask` changes at only a few edges: it joins bounds
+/// on indices that count up in groups of `size`.
+bool hasFewEdges(Value mask, size_t axis, int64_t size,
+                 const AxisFactsAnalysis &analysis, unsigned depth = 0) {
+  constexpr unsigned maxDepth = 12;
+  auto along = [&](Value value) { return analysis.lookup(value).axes[axis]; };
+  if (!mask || along(mask).constancy >= size)
+    return true;
+  Operation *op = mask.getDefiningOp();
+  if (isa_and_nonnull<arith::CmpIOp>(op))
+    return llvm::all_of(op->getOperands(), [&](Value side) {
+      return std::max(along(side).contiguity, along(side).constancy) >= size;
+    });
+  if (auto reshape = dyn_cast_or_null<tile::ReshapeOp>(op)) {
+    ArrayRef<int64_t> to = reshape.getType().getShape();
+    auto groups =
+        tile::getReshapeGroups(reshape.getSource().getType().getShape(), to);
+    auto *group = llvm::find_if(
+        groups, [&](tile::ReshapeGroup it) { return it.toEnd == axis + 1; });
+    if (group == groups.end())
+      return false;
+    axis = group->fromEnd - 1;
+  } else if (!isa_and_nonnull<arith::AndIOp, tile::BroadcastOp>(op)) {
+    return false;
+  }
+  return depth < maxDepth &&
+         llvm::all_of(
+             op->getOperands(),
+             [&](Value part) {
+               return hasFewEdges(part, axis, size, analysis, depth + 1);
+             });
+}
+
 template <typename Access>
-void annotate(Access op, const AxisFactsAnalysis &analysis) {
+void annotate(Access op, const AxisFactsAnalysis &analysis,
+              bool unalignedVectors) {
   ArrayRef<int64_t> shape = tile::getShape(op.getPointer().getType());
   if (shape.empty() || op.getAccess())
     return;
@@ -42,7 +79,22 @@ void annotate(Access op, const AxisFactsAnalysis &analysis) {
     best = std::max(best, {width, axis.contiguity, shape[d] > 1, d});
   }
   auto [width, run, hasExtent, axis] = best;
-  op.setAccessAttr(tile::AccessAttr::get(op.getContext(), axis, run, width));
+  int64_t unit = pointers.unit;
+  int64_t usual = std::min(
+      std::clamp(pointers.axes[axis].divisibility, unit, maxVectorBytes) / unit,
+      run);
+  bool shifted = usual * unit < 4 &&
+                 std::min(run, shape[axis]) * unit >= leastShiftedBytes;
+  if (shifted)
+    usual = maxVectorBytes / unit;
+  if (!unalignedVectors || usual <= width ||
+      2 * width * unit >= maxVectorBytes || usual > shape[axis] ||
+      !hasFewEdges(op.getMask(), axis, usual, analysis)) {
+    usual = 0;
+    shifted = false;
+  }
+  op.setAccessAttr(
+      tile::AccessAttr::get(op.getContext(), axis, run, width, usual, shifted));
 
   if (run == 1 && pointers.hidesRuns) {
     InFlightDiagnostic remark = emitRemark(
@@ -54,15 +106,17 @@ void annotate(Access op, const AxisFactsAnalysis &analysis) {
 }
 
 struct AnnotateAccesses : impl::AnnotateAccessesBase<AnnotateAccesses> {
+  using Base::Base;
+
   void runOnOperation() override {
     AxisFactsAnalysis analysis(getOperation());
     getOperation().walk([&](Operation *op) {
       if (auto load = dyn_cast<tile::LoadOp>(op))
-        annotate(load, analysis);
+        annotate(load, analysis, unalignedVectors && !load.getIsVolatile());
       else if (auto store = dyn_cast<tile::StoreOp>(op))
-        annotate(store, analysis);
+        annotate(store, analysis, unalignedVectors);
       else if (auto atomic = dyn_cast<tile::AtomicOp>(op))
-        annotate(atomic, analysis);
+        annotate(atomic, analysis, /*unalignedVectors=*/false);
     });
   }
 };

@@ -11,16 +11,21 @@ tilewright_library(Transforms PCH mlir
     ExpandConversions.cpp
     ExpandOps.cpp
     InsertBarriers.cpp
+    LocalizeReductions.cpp
+    LoopPartials.cpp
     MarkHints.cpp
+    OnlineSoftmax.cpp
     OrderGlobal.cpp
     PipelineLoops.cpp
     PlaceWaits.cpp
+    Resize.cpp
     ScheduleExpander.cpp
     SelectMma.cpp
     SetTarget.cpp
     Simplify.cpp
     SplitDepth.cpp
     SplitReductions.cpp
+    StreamLoads.cpp
     UnrollLoops.cpp
     WidenAddresses.cpp
   LINK TilewrightPlanning MLIRPass MLIRTransforms

@@ -76,7 +76,8 @@ static bool feedsMma(Value value, bool computed) {
   return false;
 }
 
-static void rewrite(tile::LoadOp load, const Target &target) {
+static void rewrite(tile::LoadOp load, const gpu::Machine &machine) {
+  const Target &target = machine.target;
   Value other = load.getOther();
   if (!isa<TensorType>(load.getType()) || !load.getAccess() ||
       load.getIsVolatile() || load.getCache() == tile::CacheModifier::cv ||
@@ -98,7 +99,8 @@ static void rewrite(tile::LoadOp load, const Target &target) {
     unsigned axis = load.getAccess()->getAxis();
     SharedLayout layout = chooseOperandBuffer(
         box, axis, tile::getElementBytes(load.getType()), box.span(axis));
-    if (!canCopy(load, layout, target) ||
+    // In a cluster it is not yet known which CTA will want each element.
+    if (machine.ctaBits || !canCopy(load, layout, target) ||
         !feedsMma(load, loop && getLoadLead(loop)))
       return;
     alloc = createBuffer(
@@ -135,7 +137,7 @@ struct CopyAsync : tilewright::impl::CopyAsyncBase<CopyAsync> {
     SmallVector<tile::LoadOp> loads;
     getOperation().walk([&](tile::LoadOp load) { loads.push_back(load); });
     for (tile::LoadOp load : loads)
-      rewrite(load, machine->target);
+      rewrite(load, *machine);
   }
 };
 } // namespace

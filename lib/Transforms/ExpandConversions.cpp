@@ -69,16 +69,16 @@ static void shareResult(tile::AtomicOp atomic, const gpu::Machine &machine) {
   ImplicitLocOpBuilder b(atomic.getLoc(), atomic->getNextNode());
   Type type = atomic.getType();
   if (layout) {
-    auto shared = gpu::ConvertOp::create(b, type, atomic);
+    auto shared = gpu::ConvertOp::create(b, type, atomic, machine.ctaBits > 0);
     atomic.getResult().replaceAllUsesExcept(shared, shared);
     return;
   }
-  RankedTensorType single = gpu::withLayout(
-      type,
-      Layout::deal(Box({1}), {}, machine.target.laneBits(), machine.warpBits));
+  RankedTensorType single = gpu::withLayout(type, machine.getCopies(Box({1})));
   auto splat = tile::SplatOp::create(b, single, atomic);
   auto scalar = tile::ReduceOp::create(
-      b, type, ValueRange(gpu::ConvertOp::create(b, single, splat)), 0);
+      b, type,
+      ValueRange(gpu::ConvertOp::create(b, single, splat, machine.ctaBits > 0)),
+      0);
   Block *combiner = b.createBlock(&scalar.getCombiner(), {}, {type, type},
                                   {b.getLoc(), b.getLoc()});
   tile::YieldOp::create(b, combiner->getArgument(0));
@@ -167,8 +167,9 @@ struct ExpandConversions
         buffer->moveBefore(batch.firstLoad);
         store->moveBefore(batch.firstLoad);
       }
-      result = gpu::SharedLoadOp::create(builder, loc, convert.getType(),
-                                         buffer, result, origin);
+      result =
+          gpu::SharedLoadOp::create(builder, loc, convert.getType(), buffer,
+                                    result, origin, convert.getFirstCopy());
     }
     batch = {joins ? batch.firstLoad : result.getDefiningOp(), buffer.getFree(),
              batch.bytes + type.getBytes()};

@@ -7,9 +7,14 @@
 // An asynchronous access counts from the wait that completes it. Each barrier
 // goes just before the first conflict, or before the loop that holds it if the
 // earlier access is outside. Doubt about a slot costs time, never correctness.
+//
+// Where a CTA reads another's memory, the barrier is the cluster's, and one
+// more keeps each CTA from ending too soon. A buffer in which each thread
+// touches only its own elements needs no barrier between its own accesses.
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Analysis/OpenAccesses.h"
+#include "tilewright/Planning/SharedCopy.h"
 #include "tilewright/Transforms/Passes.h"
 
 namespace tilewright {
@@ -20,22 +25,85 @@ namespace tilewright {
 using namespace mlir;
 using namespace tilewright;
 
-static bool needsBarrier(Operation *op, const OpenAccesses &open) {
-  if (isa<gpu::FreeOp>(op))
-    return false;
-  SmallVector<SharedAccess, 2> accesses = getSharedAccesses(op);
-  return llvm::any_of(open.get(), [&](const OpenAccess &entry) {
-    if (entry.state != OpenAccess::Complete)
+/// Whether all accesses to `alloc` give each element to one and the same
+/// thread.
+static bool isPrivate(gpu::AllocOp alloc, const Target &target) {
+  const Layout *common = nullptr;
+  SmallVector<Operation *> users(alloc->getUsers());
+  while (!users.empty()) {
+    Operation *user = users.pop_back_val();
+    if (isa<gpu::SlotOp, gpu::FreeOp>(user)) {
+      llvm::append_range(users, user->getUsers());
+      continue;
+    }
+    auto load = dyn_cast<gpu::SharedLoadOp>(user);
+    if (load ? !load.getOrigin().empty() || load.isRemote()
+             : !isa<gpu::AsyncCopyOp>(user))
       return false;
-    if (isa<LoopLikeOpInterface>(op))
-      return conflictsInside(op, entry.access);
-    return llvm::any_of(accesses, [&](const SharedAccess &access) {
-      return access.conflictsWith(entry.access);
-    });
-  });
+    const Layout *layout = gpu::getLayout(
+        (load ? load.getResult() : user->getOperand(0)).getType());
+    if (!layout || (common && *common != *layout))
+      return false;
+    common = layout;
+  }
+  gpu::BufferType type = alloc.getType();
+  return common && !common->lanes().ignoredInputs() &&
+         !common->warps().ignoredInputs() &&
+         planSharedCopy(*common, type.getLayout(),
+                        tile::getElementBytes(type.getElementType()),
+                        Direction::Load, target)
+                 .kind == SharedCopy::Vector;
 }
 
-static void insertBarriers(func::FuncOp function) {
+namespace {
+/// Each serves for those before it.
+enum class Need : uint8_t { Nothing, Barrier, PublishedWrites, FinishedReads };
+} // namespace
+
+static Need getNeed(Operation *op, const OpenAccesses &open,
+                    const DenseSet<Operation *> &privateBuffers) {
+  Need need = Need::Nothing;
+  if (isa<gpu::FreeOp>(op))
+    return need;
+  SmallVector<SharedAccess, 2> accesses = getSharedAccesses(op);
+  for (const OpenAccess &entry : open.get()) {
+    if (entry.state < OpenAccess::Complete)
+      continue;
+    auto note = [&](const SharedAccess &access) {
+      if (entry.access.isRemote)
+        need = Need::FinishedReads;
+      else if (access.isRemote)
+        need = std::max(need, Need::PublishedWrites);
+      else if (entry.state == OpenAccess::Complete &&
+               !(access.alloc == entry.access.alloc &&
+                 privateBuffers.contains(access.alloc)))
+        need = std::max(need, Need::Barrier);
+      return false;
+    };
+    if (isa<LoopLikeOpInterface>(op))
+      conflictsInside(op, entry.access, note);
+    for (const SharedAccess &access : accesses)
+      if (access.conflictsWith(entry.access))
+        note(access);
+  }
+  return need;
+}
+
+static Operation *createBarrier(OpBuilder &builder, Location loc, Need need) {
+  if (need == Need::Barrier)
+    return gpu::BarrierOp::create(builder, loc);
+  return gpu::ClusterBarrierOp::create(builder, loc,
+                                       need == Need::PublishedWrites
+                                           ? gpu::Publishes::shared
+                                           : gpu::Publishes::everything);
+}
+
+static void insertBarriers(func::FuncOp function, const Target &target) {
+  DenseSet<Operation *> privateBuffers;
+  function.walk([&](gpu::AllocOp alloc) {
+    if (isPrivate(alloc, target))
+      privateBuffers.insert(alloc);
+  });
   DenseSet<Operation *> readByMmas;
   function.walk([&](gpu::MmaOp mma) {
     for (const SharedAccess &access : getSharedAccesses(mma))
@@ -49,9 +117,15 @@ static void insertBarriers(func::FuncOp function) {
   OpenAccesses::walk(function, [&](Operation *op, OpenAccesses &open) {
     OpBuilder builder(op);
     Operation *barrier = op;
-    if (needsBarrier(op, open))
-      barrier = gpu::BarrierOp::create(builder, op->getLoc());
-    else if (!isa<gpu::BarrierOp, tile::BarrierOp>(op))
+    if (isa<func::ReturnOp>(op) &&
+        llvm::any_of(open.get(), [](const OpenAccess &entry) {
+          return entry.access.isRemote;
+        }))
+      gpu::ClusterBarrierOp::create(builder, op->getLoc(),
+                                    gpu::Publishes::nothing);
+    if (Need need = getNeed(op, open, privateBuffers); need != Need::Nothing)
+      barrier = createBarrier(builder, op->getLoc(), need);
+    else if (!isa<gpu::BarrierOp, gpu::ClusterBarrierOp, tile::BarrierOp>(op))
       return;
     if (llvm::any_of(open.get(), needsFence) &&
         !isa_and_nonnull<gpu::AsyncFenceOp>(barrier->getPrevNode())) {
@@ -71,10 +145,13 @@ struct InsertBarriers : tilewright::impl::InsertBarriersBase<InsertBarriers> {
       return WalkResult(alloc.emitOpError(
           "has no offset; run --tile-gpu-allocate-shared first"));
     });
-    if (unplaced.wasInterrupted())
+    std::optional<gpu::Machine> machine =
+        unplaced.wasInterrupted() ? std::nullopt
+                                  : gpu::Machine::of(getOperation());
+    if (!machine)
       return signalPassFailure();
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
-      insertBarriers(function);
+      insertBarriers(function, machine->target);
   }
 };
 } // namespace

@@ -38,16 +38,22 @@ struct State {
 
 class Orderer {
 public:
+  explicit Orderer(bool isCluster) : isCluster(isCluster) {}
+
   void walk(Block &block, State &state) {
     for (Operation &op : block) {
       if (ordersGlobalLoads(&op))
         state.complete.set_union(std::exchange(state.copying, {}));
       if (needsBarrier(&op, state.complete)) {
         OpBuilder builder(&op);
-        gpu::BarrierOp::create(builder, op.getLoc());
+        if (isCluster)
+          gpu::ClusterBarrierOp::create(builder, op.getLoc(),
+                                        gpu::Publishes::everything);
+        else
+          gpu::BarrierOp::create(builder, op.getLoc());
         state.complete.clear();
       }
-      if (isa<gpu::BarrierOp, tile::BarrierOp>(op))
+      if (ordersProgram(&op))
         state.complete.clear();
       else if (auto wait = dyn_cast<gpu::CopyWaitOp>(op);
                wait && !wait.getPending())
@@ -63,6 +69,12 @@ public:
   }
 
 private:
+  bool ordersProgram(Operation *op) const {
+    if (auto barrier = dyn_cast<gpu::ClusterBarrierOp>(op))
+      return barrier.getPublishes() == gpu::Publishes::everything;
+    return isa<tile::BarrierOp>(op) || (!isCluster && isa<gpu::BarrierOp>(op));
+  }
+
   bool conflict(Operation *earlier, Operation *later, Operation *repeated) {
     auto first = dyn_cast<tile::AtomicOp>(earlier);
     auto second = dyn_cast<tile::AtomicOp>(later);
@@ -127,6 +139,7 @@ private:
     }
   }
 
+  bool isCluster;
   GlobalRaces races;
 };
 
@@ -137,7 +150,7 @@ struct OrderGlobal : tilewright::impl::OrderGlobalBase<OrderGlobal> {
       return signalPassFailure();
     for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>()) {
       State state;
-      Orderer().walk(kernel.front(), state);
+      Orderer(machine->ctaBits > 0).walk(kernel.front(), state);
     }
   }
 };

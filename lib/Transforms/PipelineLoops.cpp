@@ -39,8 +39,10 @@ struct PipelineLoops : tilewright::impl::PipelineLoopsBase<PipelineLoops> {
       expandSchedule(loop, *schedule);
     }
     // Plans that differ only in stages that no loop used give the same IR.
-    getOperation().walk(
-        [](scf::ForOp loop) { loop->removeAttr(tile::numStagesAttrName); });
+    getOperation().walk([](scf::ForOp loop) {
+      if (multiplies(loop))
+        loop->removeAttr(tile::numStagesAttrName);
+    });
   }
 };
 } // namespace

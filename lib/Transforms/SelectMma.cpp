@@ -101,6 +101,9 @@ private:
     DotShape shape{gpu::getBox(dot.getType()),
                    dot.getLhs().getType().getShape().back(),
                    chained.contains(dot)};
+    Box whole = shape.acc;
+    BitMatrix ctas = chooseAccumulatorCtas(shape, machine.ctaBits);
+    shape.acc = whole.squeezed(ctas.outputMask());
 
     const MatrixInstruction *instruction = nullptr;
     if (!input.isF32() || dot.getPrecision() != tile::Precision::ieee)
@@ -114,14 +117,15 @@ private:
     }
 
     Layout layout = chooseAccumulatorLayout(shape, instruction, machine.target,
-                                            machine.warpBits);
+                                            machine.warpBits)
+                        .inCluster(whole, ctas);
     if (instruction && instruction->isAsync) {
       if (isBetterInBuffer(lhs, dot))
         lhs = stage(dot, lhs, 0, *instruction, layout);
       rhs = stage(dot, rhs, 1, *instruction, layout);
     } else if (!instruction && shape.k > slabDepth) {
-      lhs = passThroughBuffer(dot, lhs, 0);
-      rhs = passThroughBuffer(dot, rhs, 1);
+      lhs = passThroughBuffer(dot, lhs, 0, layout);
+      rhs = passThroughBuffer(dot, rhs, 1, layout);
     }
     Value acc = widen(builder, loc, dot.getAcc(), sum);
     Value result = gpu::MmaOp::create(
@@ -155,9 +159,13 @@ private:
     unsigned axis = instruction.transposes
                         ? getNaturalAxis(operand) ^ (transposed ? 1 : 0)
                         : 1 - index;
-    SharedLayout layout = chooseOperandBuffer(
-        padded, axis, tile::getElementBytes(operand.getType()),
-        index == 1 && axis == 1 ? getColumnsPerWarp(acc) : padded.span(axis));
+    BitMatrix ctas = getOperandLayout(nullptr, acc, padded, index).ctas();
+    SharedLayout layout =
+        chooseOperandBuffer(padded.squeezed(ctas.outputMask()), axis,
+                            tile::getElementBytes(operand.getType()),
+                            index == 1 && axis == 1 ? getColumnsPerWarp(acc)
+                                                    : padded.span(axis))
+            .inCluster(padded, ctas);
 
     const int32_t swap[] = {1, 0};
     gpu::AllocOp alloc =
@@ -173,14 +181,18 @@ private:
 
   /// A thread that multiplies on its own needs whole rows and columns, which
   /// are too many to hold. It reads them at the dot, in slabs along K.
-  Value passThroughBuffer(tile::DotOp dot, Value operand, unsigned index) {
-    Box box = gpu::getBox(operand.getType());
+  Value passThroughBuffer(tile::DotOp dot, Value operand, unsigned index,
+                          const Layout &acc) {
+    Box whole = gpu::getBox(operand.getType());
+    BitMatrix ctas = getOperandLayout(nullptr, acc, whole, index).ctas();
+    Box box = whole.squeezed(ctas.outputMask());
     unsigned last = box.rank() - 1,
              bytes = tile::getElementBytes(operand.getType());
     SharedLayout layout =
         index == 0 ? SharedLayout::swizzled(box, last, bytes, slabDepth * bytes)
                    : chooseOperandBuffer(box, last, bytes, box.span(last));
-    gpu::AllocOp alloc = store(dot, operand, layout.withSlowest(last - index));
+    gpu::AllocOp alloc = store(
+        dot, operand, layout.withSlowest(last - index).inCluster(whole, ctas));
     OpBuilder builder(dot);
     return gpu::SharedLoadOp::create(builder, dot.getLoc(), operand.getType(),
                                      alloc, Value());

@@ -54,6 +54,8 @@ void bindCompiler(py::module_ &module) {
       .def(py::init<>())
       .def_readwrite("target", &Options::target)
       .def_readwrite("num_warps", &Options::numWarps)
+      .def_readwrite("num_ctas", &Options::numCtas)
+      .def_readwrite("disabled", &Options::disabled)
       .def_readwrite("num_stages", &Options::numStages)
       .def_readwrite("max_registers", &Options::maxRegisters)
       .def_readwrite("fuse_multiply_add", &Options::fuseMultiplyAdd)

@@ -114,6 +114,7 @@ class _Cache(_Group):
 
 class _Compilation(_Group):
     always_compile = _Knob(_flag, bool, "TRITON_ALWAYS_COMPILE")
+    disable = _Knob(str, str, "TILEWRIGHT_DISABLE")
 
 
 class _Autotuning(_Group):

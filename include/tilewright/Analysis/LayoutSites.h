@@ -31,6 +31,11 @@ struct LayoutSite {
   std::optional<Layout> fixed;
   /// Bits that no thread may move along.
   Point inRegisters = 0;
+  /// Set where each CTA works on its own memory: the steps that CTAs take, with
+  /// any zeros at the end left out.
+  std::optional<BitMatrix> ctas;
+
+  bool allows(const Layout &layout) const;
 
   Layout toPort(const Layout &layout, const LayoutPort &port) const;
   /// The site's layout, if that of `port` alone settles it.
@@ -40,6 +45,11 @@ struct LayoutSite {
 
 /// The terminators in an op's regions count as its own, and have no sites.
 llvm::SmallVector<LayoutSite, 1> getLayoutSites(mlir::Operation *op);
+
+/// The ops that make tiles from indices and scalars alone, in program order.
+/// They can be computed again wherever, and in whichever layout, they are
+/// wanted.
+llvm::SetVector<mlir::Operation *> findRecomputable(mlir::Operation *root);
 
 /// Checks that sites describe every op on tiles, so that layouts can be given.
 mlir::LogicalResult verifyLayoutSites(mlir::Operation *root);

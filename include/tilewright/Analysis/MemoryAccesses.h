@@ -14,6 +14,8 @@ struct SharedAccess {
   mlir::Value index;
   unsigned ahead = 0;
   bool writes = false;
+  /// A read of other CTAs' memory.
+  bool isRemote = false;
 
   bool operator==(const SharedAccess &other) const = default;
   /// Whether the two may touch one byte, and either writes it. Different

@@ -15,7 +15,9 @@
 namespace tilewright {
 
 struct OpenAccess {
-  enum State : uint8_t { Copying, Multiplying, Complete };
+  /// A write that one CTA's barrier has ordered is `Local`: others cannot see
+  /// it.
+  enum State : uint8_t { Copying, Multiplying, Complete, Local };
 
   SharedAccess access;
   State state;
@@ -35,7 +37,7 @@ public:
   llvm::ArrayRef<OpenAccess> get() const { return entries; }
   /// Steps over an op that has no regions to run.
   void apply(mlir::Operation *op);
-  /// As after a barrier.
+  /// As after a barrier that orders everything.
   void forgetComplete();
 
 private:
@@ -50,7 +52,11 @@ private:
   void update(llvm::function_ref<void(OpenAccess &)> change);
   void forgetSlotsDefinedIn(mlir::Operation *op);
 
+  void passBarrier(bool publishes);
+
   llvm::SmallVector<OpenAccess> entries;
+  /// The buffers that some CTA reads from another.
+  std::shared_ptr<llvm::DenseSet<mlir::Operation *>> readRemotely;
 };
 
 /// The carried value of `loop` that starts as the access's slot index and steps
@@ -61,7 +67,9 @@ mlir::BlockArgument getRingCounter(mlir::scf::ForOp loop,
 /// Whether an op inside `loop` conflicts with `access`, made before the loop,
 /// other than by coming round to its slot. Such a conflict is better settled
 /// once, outside.
-bool conflictsInside(mlir::Operation *loop, const SharedAccess &access);
+bool conflictsInside(
+    mlir::Operation *loop, const SharedAccess &access,
+    llvm::function_ref<bool(const SharedAccess &inner)> counts = nullptr);
 
 } // namespace tilewright
 

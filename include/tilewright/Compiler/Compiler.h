@@ -11,10 +11,19 @@
 
 namespace tilewright {
 
+/// What a compile can be told to leave out.
+inline constexpr llvm::StringLiteral optimizations[] = {
+    "local-reductions", "resizing", "streaming", "unaligned-vectors"};
+
 struct CompileOptions {
   std::string target = "sm_90a";
   int numWarps = 4;
+  /// The CTAs that share one program. With 0 the compiler chooses, and may then
+  /// change the warps too.
+  int numCtas = 0;
   int numStages = 3;
+  /// Some of `optimizations`.
+  std::vector<std::string> disabled;
   /// The most registers that a thread may use; 0 for no limit.
   int maxRegisters = 0;
   bool fuseMultiplyAdd = true;

@@ -12,11 +12,14 @@
 
 namespace tilewright {
 
-/// The bits of `axis` that warps move along.
+/// The bits of `axis` that warps move along, in one CTA or across CTAs.
 Point getWarpBits(const Layout &layout, unsigned axis);
 
 /// One element along `axis` for each warp that holds a live part of it.
 Layout getPartialsLayout(const Layout &layout, unsigned axis);
+
+/// One element along `axis` for each thread that holds a live part of it.
+Layout getThreadPartialsLayout(const Layout &layout, unsigned axis);
 
 /// The bits of `axis` below the first that warps move along. A chunk is the
 /// elements that differ only in these.

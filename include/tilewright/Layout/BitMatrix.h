@@ -23,6 +23,9 @@ public:
   /// a number's bits over the mask.
   static BitMatrix spread(uint32_t mask);
   static BitMatrix identity(unsigned bits) { return spread((1U << bits) - 1); }
+  static BitMatrix zeros(unsigned bits) {
+    return {llvm::SmallVector<uint32_t>(bits)};
+  }
 
   unsigned size() const { return columns.size(); }
   uint32_t operator[](unsigned i) const { return columns[i]; }

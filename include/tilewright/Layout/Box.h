@@ -62,6 +62,8 @@ public:
   BitMatrix mapTo(const Box &to) const;
   /// The map that deletes the bits in `dropped` and closes the gaps.
   BitMatrix squeeze(Point dropped) const;
+  /// Where `squeeze` takes the elements that have none of the `dropped` bits.
+  Box squeezed(Point dropped) const;
 
 private:
   llvm::SmallVector<int64_t, 4> extents;

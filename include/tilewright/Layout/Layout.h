@@ -47,7 +47,7 @@ public:
   const BitMatrix &lanes() const { return laneBits; }
   const BitMatrix &warps() const { return warpBits; }
   const BitMatrix &ctas() const { return ctaBits; }
-  /// Lanes, then warps: the map from a thread's number in its CTA.
+  /// Lanes, warps, then CTAs: the map from a thread's number in its program.
   BitMatrix threads() const;
   bool operator==(const Layout &other) const = default;
 
@@ -71,6 +71,11 @@ public:
   Layout mapped(const BitMatrix &map, Box to) const;
   /// The layout in which no thread moves along the bits in `mask`.
   Layout gathered(Point mask) const;
+  /// The layout without the bits in `mask`, as in `Box::squeezed`.
+  Layout squeezed(Point mask) const;
+  /// The layout of `whole` in which each CTA lays out its share as this does.
+  /// This layout's box is `whole` without the bits of `ctas`.
+  Layout inCluster(const Box &whole, const BitMatrix &ctas) const;
 
 private:
   Box tileBox;

@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_LAYOUT_SHAREDLAYOUT_H
 #define TILEWRIGHT_LAYOUT_SHAREDLAYOUT_H
 
-#include "tilewright/Layout/Box.h"
+#include "tilewright/Layout/Layout.h"
 
 #include "llvm/ADT/Hashing.h"
 
@@ -21,15 +21,19 @@ struct SharedOffset {
 /// A buffer as a grid of equal atoms. An atom has power-of-two extents, and a
 /// bit matrix from its offsets to its points, which is where swizzles live.
 /// The grid has integer strides, so 176 rows take the memory of 176 rows.
+///
+/// In a cluster, some coordinate bits may say which CTA holds an element. The
+/// grid is then that of one CTA's share, which lacks those bits.
 class SharedLayout {
 public:
   SharedLayout() = default;
   /// `order` lists the grid's axes, the fastest first. The arguments must pass
   /// `isValid`.
   SharedLayout(Box box, Box atom, BitMatrix points,
-               llvm::ArrayRef<int32_t> order);
+               llvm::ArrayRef<int32_t> order, BitMatrix ctas = {});
   static bool isValid(const Box &box, const Box &atom, const BitMatrix &points,
-                      llvm::ArrayRef<int32_t> order);
+                      llvm::ArrayRef<int32_t> order,
+                      const BitMatrix &ctas = {});
 
   /// Unpadded row-major order.
   static SharedLayout rowMajor(const Box &box);
@@ -44,6 +48,14 @@ public:
   static SharedLayout startingWith(const Box &box, const BitMatrix &points);
 
   const Box &box() const { return bufferBox; }
+  /// What one CTA holds.
+  Box share() const { return bufferBox.squeezed(ctaBits.outputMask()); }
+  /// The step of each bit of a CTA's number. Empty if all CTAs hold copies.
+  const BitMatrix &ctas() const { return ctaBits; }
+  /// The same steps through `tile`, for a cluster of 2^`bits` CTAs.
+  BitMatrix ctasIn(const Box &tile, unsigned bits) const;
+  /// Whether some thread of `layout` has elements that another CTA holds here.
+  bool isRemoteFor(const Layout &layout) const;
   const Box &atom() const { return atomBox; }
   const BitMatrix &points() const { return atomPoints; }
   llvm::ArrayRef<int32_t> order() const { return gridOrder; }
@@ -58,14 +70,17 @@ public:
 
   /// The same memory, seen with axis `i` as axis `order[i]` of this layout.
   SharedLayout permuted(llvm::ArrayRef<int32_t> order) const;
+  /// The buffer for `whole` in which each CTA holds its share as this does.
+  SharedLayout inCluster(const Box &whole, const BitMatrix &ctas) const;
   /// The same atoms, in a grid whose slowest axis is `axis`.
   SharedLayout withSlowest(unsigned axis) const;
-  /// The first atoms along the slowest axis, which are contiguous.
+  /// The first atoms along the slowest axis, which are contiguous. No CTA may
+  /// move along that axis.
   SharedLayout slab() const;
 
 private:
   Box bufferBox, atomBox;
-  BitMatrix atomPoints, atomOffsets;
+  BitMatrix atomPoints, atomOffsets, ctaBits;
   llvm::SmallVector<int32_t, 4> gridOrder;
   llvm::SmallVector<int64_t, 4> gridStrides;
 };

@@ -11,6 +11,13 @@ namespace tilewright {
 /// How a tile lies in global memory; see `#tile.access`.
 struct GlobalAccess {
   unsigned axis, run, width, elementBytes;
+  unsigned usual = 0;
+  bool shifted = false;
+
+  /// The access as it is wherever its vectors are whole.
+  GlobalAccess atBest() const {
+    return {axis, run, std::max(width, usual), elementBytes, 0, shifted};
+  }
 };
 
 /// The bits that step through consecutive, aligned addresses.
@@ -29,6 +36,12 @@ BitMatrix getVectorBits(const Layout &layout, const BitMatrix &contiguous,
 Layout getCoalescedLayout(const Box &box, const GlobalAccess &access,
                           const Target &target, unsigned warpBits,
                           bool shareWork);
+
+/// The steps that share a tile out among 2^`ctaBits` CTAs. They cut between
+/// rows if they can, and otherwise take turns along a row, which balances a
+/// masked one.
+BitMatrix chooseCtas(const Box &box, const GlobalAccess &access,
+                     const Target &target, unsigned warpBits, unsigned ctaBits);
 
 /// The cache lines that one warp touches, summed over its instructions.
 int64_t getGlobalCopyCost(const Layout &layout, const GlobalAccess &access,

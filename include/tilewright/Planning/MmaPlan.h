@@ -17,6 +17,10 @@ struct DotShape {
   bool chained;
 };
 
+/// The steps that share an accumulator out among 2^`ctaBits` CTAs. Each halves
+/// the longest axis, and CTAs make copies once a share would be too small.
+BitMatrix chooseAccumulatorCtas(const DotShape &dot, unsigned ctaBits);
+
 /// The target's first instruction for these elements that fits the shape and
 /// the warps, or null.
 const MatrixInstruction *chooseInstruction(const DotShape &dot,

@@ -31,6 +31,14 @@ struct Schedule {
 /// because it has no effects or because it has a mask.
 bool canRunAhead(mlir::Operation *op);
 
+/// Whether there is a matrix product somewhere in `loop`.
+bool multiplies(mlir::scf::ForOp loop);
+
+/// The ops of `loop` that have to run ahead if `load` does; nothing if one
+/// cannot.
+std::optional<llvm::DenseSet<mlir::Operation *>>
+getAddressOps(mlir::scf::ForOp loop, tile::LoadOp load);
+
 /// How many iterations early the loads of `loop` may start: one less than its
 /// `tile.num_stages`, or none if it has an op that loads may not pass.
 unsigned getLoadLead(mlir::scf::ForOp loop);

@@ -10,7 +10,7 @@
 
 namespace tilewright {
 
-enum class Direction : uint8_t { Load, Store };
+enum class Direction : uint8_t { Load, LoadRemote, Store };
 
 /// The instruction that moves a tile between a layout and a buffer. It runs
 /// once for each value of the register bits that `elements` leaves.
@@ -35,7 +35,7 @@ SharedCopy planSharedCopy(const Layout &layout, const SharedLayout &buffer,
 /// lets lanes trade bits with registers and warps for as long as `price` falls.
 Layout searchLayouts(const Box &box, const SharedLayout &buffer,
                      unsigned elementBytes, const Target &target,
-                     unsigned warpBits,
+                     unsigned warpBits, unsigned ctaBits,
                      llvm::function_ref<int64_t(const Layout &)> price);
 
 /// A change of layout: each round stores one window and loads it again.

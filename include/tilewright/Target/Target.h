@@ -12,6 +12,10 @@ struct Target {
   llvm::StringRef name, triple, features;
   int warpSize;
   int maxWarps;
+  /// The most CTAs that can share one program; 1 without clusters.
+  int maxCtas;
+  /// The 32-bit registers of one CTA, and the most that a thread can have.
+  int registersPerCta, registersPerThread;
   /// The most shared memory that one CTA can have.
   int64_t sharedBytes;
   /// Shared memory has this many banks of 4 bytes.
@@ -26,6 +30,8 @@ struct Target {
   bool convertsFloat8;
   /// Whether an atomic addition takes a vector of floats, and bfloat16.
   bool addsAtomicVectors;
+  /// Whether one instruction folds an integer of each lane.
+  bool reducesWarps;
   /// The most capable come first.
   std::vector<const MatrixInstruction *> matrixInstructions;
 

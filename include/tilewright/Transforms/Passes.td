@@ -36,6 +36,8 @@ def Simplify : Pass<"tile-simplify", "::mlir::ModuleOp"> {
 
 def AnnotateAccesses : Pass<"tile-annotate-accesses", "::mlir::ModuleOp"> {
   let summary = "Records on each load and store how its addresses run";
+  let options = [Option<"unalignedVectors", "unaligned-vectors", "bool", "true",
+                        "Use vectors in the middle of rows whose ends do not allow them">];
   let dependentDialects = ["::tilewright::tile::TileDialect"];
 }
 
@@ -55,9 +57,15 @@ def SetTarget : GPUPass<"set-target"> {
   let summary = "Records the GPU, the number of warps and each loop's stages";
   let options = [
     Option<"target", "target", "std::string", [{"sm_90a"}], "The GPU">,
-    Option<"numWarps", "num-warps", "int", "4", "The warps of one program">,
+    Option<"numWarps", "num-warps", "int", "4", "The warps of one CTA">,
     Option<"numStages", "num-stages", "int", "3", "The stages of a loop that names none">,
-    Option<"maxStages", "max-stages", "int", "32", "The most stages of any loop">];
+    Option<"maxStages", "max-stages", "int", "32", "The most stages of any loop">,
+    Option<"numCtas", "num-ctas", "int", "1", "The CTAs of one program">];
+}
+
+def Resize : GPUPass<"resize"> {
+  let summary = "Spreads a program whose tiles overflow its registers over more warps and CTAs";
+  let options = [Option<"obstacle", "obstacle", "std::string", [{""}], "Why the launch has to stay as it is">];
 }
 
 def SelectMma : GPUPass<"select-mma"> {
@@ -78,6 +86,15 @@ def SplitDepth : GPUPass<"split-depth"> {
 
 def AssignLayouts : GPUPass<"assign-layouts"> {
   let summary = "Gives each tile its layout";
+}
+
+def LocalizeReductions : GPUPass<"localize-reductions"> {
+  let summary = "Keeps a loop's partial results in each thread, and reduces them once";
+}
+
+def StreamLoads : GPUPass<"stream-loads"> {
+  let summary = "Pipelines the loads of loops that have no matrix product";
+  let options = [Option<"maxStages", "max-stages", "int", "32", "The most stages of any loop">];
 }
 
 def SplitReductions : GPUPass<"split-reductions"> {

@@ -59,12 +59,22 @@ static std::string spellShared(SharedCopy::Kind kind, ArrayRef<Value> words) {
 
 Values NVIDIAEmitter::loadShared(SharedCopy::Kind kind, SharedAddress address,
                                  Value predicate, Words otherwise) {
+  std::string form = spellShared(kind, otherwise);
+  if (address.cta) {
+    InlinePtx map(b);
+    map.setOutputs(address.cta, /*tied=*/false);
+    std::string local = map.input(b.bitcast(address.base, b.getI32Type()));
+    address.base =
+        map.emitPure(formatv("mapa.shared::cluster.u32 $0, {0}, {1};", local,
+                             map.input(address.cta)))[0];
+    form = ".shared::cluster" + spellVector(otherwise);
+  }
   InlinePtx ptx(b);
   ptx.setOutputs(otherwise, /*tied=*/predicate != nullptr);
   std::string guard = ptx.guard(predicate);
-  return ptx.emit(
-      formatv("{0}ld{1} {2}, {3};", guard, spellShared(kind, otherwise),
-              InlinePtx::outputs(0, otherwise.size()), ptx.address(address)));
+  return ptx.emit(formatv("{0}ld{1} {2}, {3};", guard, form,
+                          InlinePtx::outputs(0, otherwise.size()),
+                          ptx.address(address)));
 }
 
 void NVIDIAEmitter::storeShared(SharedCopy::Kind kind, SharedAddress address,

@@ -16,11 +16,15 @@ public:
       : b(builder), target(target) {}
 
   // Threads.cpp
-  void markKernel(unsigned threads) override;
+  void markKernel(unsigned threads, unsigned ctas) override;
   Value threadId() override;
   Value programId(unsigned axis) override;
   Value numPrograms(unsigned axis) override;
   void barrier() override;
+  void clusterBarrier(gpu::Publishes publishes) override;
+  void warpBarrier() override;
+  Value readLane(Value word, Value lane) override;
+  Value reduceWarp(tile::AtomicKind kind, Value word) override;
   Value exchange(Value word, unsigned lanes) override;
   Value uniform(Value word) override;
 
@@ -71,7 +75,7 @@ public:
 private:
   CodeBuilder &b;
   const Target &target;
-  unsigned separated = 0;
+  unsigned ctaThreads = 0, ctas = 1, separated = 0;
 };
 
 } // namespace tilewright

@@ -12,11 +12,17 @@ std::unique_ptr<Emitter> tilewright::createNVIDIAEmitter(CodeBuilder &builder,
   return std::make_unique<NVIDIAEmitter>(builder, target);
 }
 
-void NVIDIAEmitter::markKernel(unsigned threads) {
+void NVIDIAEmitter::markKernel(unsigned threads, unsigned numCtas) {
+  ctaThreads = threads;
+  ctas = numCtas;
+  SmallVector<Attribute> attributes = {
+      b.getStrArrayAttr({"nvvm.reqntid", std::to_string(threads)})};
+  if (ctas > 1)
+    attributes.push_back(
+        b.getStrArrayAttr({"nvvm.cluster_dim", std::to_string(ctas) + ",1,1"}));
   LLVM::LLVMFuncOp function = b.getFunction();
   function.setCConv(LLVM::CConv::PTX_Kernel);
-  function.setPassthroughAttr(b.getArrayAttr(
-      {b.getStrArrayAttr({"nvvm.reqntid", std::to_string(threads)})}));
+  function.setPassthroughAttr(b.getArrayAttr(attributes));
 }
 
 static Value readRegister(CodeBuilder &b, StringRef name, unsigned axis) {
@@ -25,14 +31,21 @@ static Value readRegister(CodeBuilder &b, StringRef name, unsigned axis) {
       b.getI32Type());
 }
 
-Value NVIDIAEmitter::threadId() { return readRegister(b, "tid", 0); }
+Value NVIDIAEmitter::threadId() {
+  Value thread = readRegister(b, "tid", 0);
+  if (ctas == 1)
+    return thread;
+  Value rank =
+      b.intrinsic("llvm.nvvm.read.ptx.sreg.cluster.ctarank", b.getI32Type());
+  return b.make<LLVM::OrOp>(thread, b.with<LLVM::MulOp>(rank, ctaThreads));
+}
 
 Value NVIDIAEmitter::programId(unsigned axis) {
-  return readRegister(b, "ctaid", axis);
+  return readRegister(b, ctas > 1 ? "clusterid" : "ctaid", axis);
 }
 
 Value NVIDIAEmitter::numPrograms(unsigned axis) {
-  return readRegister(b, "nctaid", axis);
+  return readRegister(b, ctas > 1 ? "nclusterid" : "nctaid", axis);
 }
 
 void NVIDIAEmitter::barrier() {
@@ -44,7 +57,32 @@ Value NVIDIAEmitter::exchange(Value word, unsigned lanes) {
                      {b.i32(allLanes), word, b.i32(lanes), b.i32(lastLane)});
 }
 
-Value NVIDIAEmitter::uniform(Value word) {
+Value NVIDIAEmitter::readLane(Value word, Value lane) {
   return b.intrinsic("llvm.nvvm.shfl.sync.idx.i32", word.getType(),
-                     {b.i32(allLanes), word, b.i32(0), b.i32(lastLane)});
+                     {b.i32(allLanes), word, lane, b.i32(lastLane)});
+}
+
+Value NVIDIAEmitter::uniform(Value word) { return readLane(word, b.i32(0)); }
+
+Value NVIDIAEmitter::reduceWarp(tile::AtomicKind kind, Value word) {
+  static constexpr StringLiteral names[] = {"add", "and", "or",   "xor",
+                                            "max", "min", "umax", "umin"};
+  return b.intrinsic(
+      ("llvm.nvvm.redux.sync." + names[static_cast<unsigned>(kind)]).str(),
+      word.getType(), {word, b.i32(allLanes)});
+}
+
+void NVIDIAEmitter::warpBarrier() {
+  b.intrinsic("llvm.nvvm.bar.warp.sync", nullptr, b.i32(allLanes));
+}
+
+/// An arrival that releases waits for all of the thread's writes to reach the
+/// L2 cache. The restricted fence stays inside the processor.
+void NVIDIAEmitter::clusterBarrier(gpu::Publishes publishes) {
+  if (publishes == gpu::Publishes::shared)
+    InlinePtx(b).emit("fence.release.sync_restrict::shared::cta.cluster;");
+  InlinePtx(b).emit(publishes == gpu::Publishes::everything
+                        ? "barrier.cluster.arrive.aligned;"
+                        : "barrier.cluster.arrive.relaxed.aligned;");
+  InlinePtx(b).emit("barrier.cluster.wait.aligned;");
 }

@@ -95,12 +95,17 @@ LogicalResult PointerType::verify(function_ref<InFlightDiagnostic()> emitError,
 }
 
 LogicalResult AccessAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                 unsigned axis, unsigned run, unsigned width) {
+                                 unsigned axis, unsigned run, unsigned width,
+                                 unsigned usual, bool shifted) {
   if (!llvm::isPowerOf2_32(run) || !llvm::isPowerOf2_32(width))
     return emitError() << "run and width must be powers of two";
   if (width > run)
     return emitError() << "a vector of " << width
                        << " elements does not fit a run of " << run;
+  if ((usual || shifted) &&
+      (!llvm::isPowerOf2_32(usual) || usual <= width || usual > run))
+    return emitError() << "a usual vector must be a power of two, above the "
+                          "width and within the run";
   return success();
 }
 

@@ -7,8 +7,11 @@ tilewright_tablegen(TileGPUIncludes Dialect/TileGPU/TileGPUOps.td
   TileGPUAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=tile_gpu"
   TileGPUOps.h.inc -gen-op-decls
   TileGPUOps.cpp.inc -gen-op-defs)
+tilewright_tablegen(TileGPUEnums Dialect/TileGPU/TileGPUEnums.td
+  TileGPUEnums.h.inc -gen-enum-decls
+  TileGPUEnums.cpp.inc -gen-enum-defs)
 
 tilewright_library(TileGPU PCH mlir
   SOURCES LayoutAttrs.cpp MmaOp.cpp TileGPUDialect.cpp TileGPUOps.cpp
   LINK TilewrightTile TilewrightTarget
-  DEPENDS TileGPUIncludes)
+  DEPENDS TileGPUIncludes TileGPUEnums)

@@ -57,6 +57,13 @@ static ParseResult parseSteps(AsmParser &parser, const Box &box,
                                         parseStep);
 }
 
+static ParseResult parseCtasAndEnd(AsmParser &parser, const Box &box,
+                                   BitMatrix &ctas) {
+  return failure(failed(parser.parseOptionalGreater()) &&
+                 (parseKey(parser, "ctas") || parseSteps(parser, box, ctas) ||
+                  parser.parseGreater()));
+}
+
 static void printSteps(AsmPrinter &printer, StringRef key, const Box &box,
                        const BitMatrix &steps) {
   printer << ", " << key << " = [";
@@ -76,11 +83,8 @@ Attribute LayoutAttr::parse(AsmParser &parser, Type) {
   BitMatrix lanes, warps, ctas;
   if (parser.parseLess() || parseBox(parser, box) ||
       parseKey(parser, "lanes") || parseSteps(parser, box, lanes) ||
-      parseKey(parser, "warps") || parseSteps(parser, box, warps))
-    return {};
-  if (failed(parser.parseOptionalGreater()) &&
-      (parseKey(parser, "ctas") || parseSteps(parser, box, ctas) ||
-       parser.parseGreater()))
+      parseKey(parser, "warps") || parseSteps(parser, box, warps) ||
+      parseCtasAndEnd(parser, box, ctas))
     return {};
   if (!Layout::isValid(box, lanes, warps, ctas)) {
     parser.emitError(loc, "each step must be zero, or a power of two along one "
@@ -112,20 +116,20 @@ LayoutAttr::verifyEncoding(ArrayRef<int64_t> shape, Type,
 Attribute SharedAttr::parse(AsmParser &parser, Type) {
   SMLoc loc = parser.getCurrentLocation();
   Box box, atom;
-  BitMatrix points;
+  BitMatrix points, ctas;
   SmallVector<int32_t> order;
   if (parser.parseLess() || parseBox(parser, box) || parseKey(parser, "atom") ||
       parseBox(parser, atom) || parseKey(parser, "offsets") ||
       parseSteps(parser, atom, points) || parseKey(parser, "order") ||
-      parseIntegers(parser, order) || parser.parseGreater())
+      parseIntegers(parser, order) || parseCtasAndEnd(parser, box, ctas))
     return {};
-  if (!SharedLayout::isValid(box, atom, points, order)) {
+  if (!SharedLayout::isValid(box, atom, points, order, ctas)) {
     parser.emitError(loc, "the atom must divide the shape, the offsets reach "
                           "each of its elements once, and the order name each "
                           "axis once");
     return {};
   }
-  return get(parser.getContext(), SharedLayout(box, atom, points, order));
+  return get(parser.getContext(), SharedLayout(box, atom, points, order, ctas));
 }
 
 void SharedAttr::print(AsmPrinter &printer) const {
@@ -135,5 +139,8 @@ void SharedAttr::print(AsmPrinter &printer) const {
   printer << ", atom = ";
   printer.printDimensionList(layout.atom().shape());
   printSteps(printer, "offsets", layout.atom(), layout.points());
-  printer << ", order = [" << layout.order() << "]>";
+  printer << ", order = [" << layout.order() << ']';
+  if (layout.ctas().size())
+    printSteps(printer, "ctas", layout.box(), layout.ctas());
+  printer << '>';
 }

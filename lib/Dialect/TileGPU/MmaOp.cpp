@@ -36,7 +36,8 @@ std::optional<OperandWalk> gpu::getOperandWalk(BufferType buffer) {
     auto rowBytes = static_cast<unsigned>(layout.atom().extent(axis) * bytes);
     if (rowBytes >= 16 && rowBytes <= 128 &&
         layout.atom().extent(1 - axis) == 8 &&
-        layout == SharedLayout::swizzled(layout.box(), axis, bytes, rowBytes))
+        layout == SharedLayout::swizzled(layout.share(), axis, bytes, rowBytes)
+                      .inCluster(layout.box(), layout.ctas()))
       return OperandWalk{axis, rowBytes};
   }
   return std::nullopt;
@@ -81,6 +82,10 @@ static LogicalResult verifyBufferOperand(MmaOp op, unsigned index) {
                  (index == 1 && buffer.getLayout().atom().extent(1) >
                                     getColumnsPerWarp(acc)))))
     return op.emitOpError("cannot read operand ") << index << " in its layout";
+  if (buffer.getLayout().ctasIn(box, acc.ctas().size()) !=
+      getOperandLayout(nullptr, acc, box, index).ctas())
+    return op.emitOpError("needs operand ")
+           << index << " shared out among the CTAs as its result is";
   Box needed = getPaddedOperand(
       instruction, acc, box.withExtent(index, acc.box().extent(index)), index);
   if (box.extent(0) < needed.extent(0) || box.extent(1) < needed.extent(1))

@@ -10,6 +10,7 @@ using namespace tilewright;
 using namespace tilewright::gpu;
 
 #include "tilewright/Dialect/TileGPU/TileGPUDialect.cpp.inc"
+#include "tilewright/Dialect/TileGPU/TileGPUEnums.cpp.inc"
 #define GET_ATTRDEF_CLASSES
 #include "tilewright/Dialect/TileGPU/TileGPUAttrs.cpp.inc"
 #define GET_TYPEDEF_CLASSES
@@ -50,6 +51,9 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
   } else if (attr.getName() == numWarpsAttrName) {
     if (number < 1 || !llvm::isPowerOf2_64(number))
       return op->emitError("the number of warps must be a power of two");
+  } else if (attr.getName() == numCtasAttrName) {
+    if (number < 1 || !llvm::isPowerOf2_64(number))
+      return op->emitError("the number of CTAs must be a power of two");
   } else if (attr.getName() != sharedBytesAttrName || number < 0) {
     return op->emitError("unknown or malformed attribute ") << attr.getName();
   }
@@ -71,6 +75,13 @@ std::optional<Machine> Machine::of(ModuleOp module) {
         << target->name << " allows at most " << target->maxWarps << " warps";
     return std::nullopt;
   }
+  auto named = module->getAttrOfType<IntegerAttr>(numCtasAttrName);
+  uint64_t ctas = named ? named.getValue().getLimitedValue() : 1;
+  if (ctas > static_cast<uint64_t>(target->maxCtas)) {
+    emitError(module.getLoc()) << target->name << " allows at most "
+                               << target->maxCtas << " CTAs for one program";
+    return std::nullopt;
+  }
   for (Operation &op : module.getOps()) {
     if (!isa<SymbolOpInterface>(op)) {
       op.emitOpError("must be inside a kernel");
@@ -88,7 +99,12 @@ std::optional<Machine> Machine::of(ModuleOp module) {
   });
   if (walk.wasInterrupted())
     return std::nullopt;
-  return Machine{*target, llvm::Log2_64(count)};
+  return Machine{*target, llvm::Log2_64(count), llvm::Log2_64(ctas)};
+}
+
+Layout Machine::getCopies(const Box &box) const {
+  return Layout::deal(box, {}, target.laneBits(), warpBits)
+      .inCluster(box, BitMatrix::zeros(ctaBits));
 }
 
 LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
@@ -105,8 +121,8 @@ int64_t BufferType::getAlignment() const {
 }
 
 int64_t BufferType::getBytes() const {
-  int64_t bytes =
-      getLayout().box().numElements() * tile::getElementBytes(getElementType());
+  int64_t bytes = getLayout().share().numElements() *
+                  tile::getElementBytes(getElementType());
   return llvm::divideCeilSigned(bytes, getAlignment()) * getAlignment();
 }
 

@@ -68,6 +68,9 @@ LogicalResult SlotOp::verify() {
 
 LogicalResult SlabOp::verify() {
   BufferType source = getSource().getType();
+  const SharedLayout &layout = source.getLayout();
+  if (layout.ctas().outputMask() & layout.box().mask(layout.order().back()))
+    return emitOpError("cannot cut an axis that CTAs share out");
   if (getType() !=
       BufferType::get(source.getElementType(), source.getLayout().slab()))
     return emitOpError("must give one atom's thickness along the slowest axis");
@@ -123,6 +126,13 @@ LogicalResult SharedStoreOp::verify() {
 
 LogicalResult SharedLoadOp::verify() {
   return verifyWindow(*this, getType(), getBuffer().getType(), getOrigin());
+}
+
+bool SharedLoadOp::isRemote() {
+  const Layout *layout = getLayout(getType());
+  return layout && layout->ctas().size() &&
+         (getFirstCopy() ||
+          getBuffer().getType().getLayout().isRemoteFor(*layout));
 }
 
 LogicalResult SharedGatherOp::verify() {
@@ -182,6 +192,23 @@ LogicalResult WarpReduceOp::verifyRegions() {
       *this, getAxis(), getNumOperands(), [&](const Layout &first) {
         return std::vector<Layout>{first, getPartialsLayout(first, getAxis())};
       });
+}
+
+LogicalResult ThreadReduceOp::verifyRegions() {
+  return verifyCombining(
+      *this, getAxis(), getNumOperands(), [&](const Layout &first) {
+        return std::vector<Layout>{first,
+                                   getThreadPartialsLayout(first, getAxis())};
+      });
+}
+
+LogicalResult ThreadSpreadOp::verify() {
+  const Layout *layout = getLayout(getType());
+  if (!layout || getAxis() >= layout->box().rank() ||
+      getSource().getType() !=
+          withLayout(getType(), getThreadPartialsLayout(*layout, getAxis())))
+    return emitOpError("needs one element for each thread along its axis");
+  return success();
 }
 
 LogicalResult WarpScanOp::verifyRegions() {

@@ -33,6 +33,7 @@ class Case:
     programs: int
     num_warps: int
     num_stages: int
+    num_ctas: int
 
     @classmethod
     def of(cls, seed):
@@ -41,11 +42,16 @@ class Case:
             rng.choice(pool) for pool in rng.choice([(POWERS,) * 2, (POWERS,) * 3, (POWERS, POWERS, ODD), (ODD,) * 2])
         ]
         num_warps = rng.choice([1, 2, 4, 4, 4, 8, 8, 16][2 * (max(extents) > 48) :])
-        return cls(grow(rng, rng.randint(1, 6)), extents, rng.choice([1, 1, 2, 3]), num_warps, rng.randint(1, 4))
+        nodes, programs = grow(rng, rng.randint(1, 6)), rng.choice([1, 1, 2, 3])
+        return cls(nodes, extents, programs, num_warps, rng.randint(1, 4), rng.choice([1, 1, 1, 1, 2, 4]))
+
+    @property
+    def options(self):
+        return {"num_warps": self.num_warps, "num_stages": self.num_stages, "num_ctas": self.num_ctas}
 
     def __str__(self):
         w = write(self.nodes, self.extents, self.programs)
-        return f"{w.source()}# {self.programs} programs, {self.num_warps} warps, {self.num_stages} stages, {w.scalars}"
+        return f"{w.source()}# {self.programs} programs, {self.options}, {w.scalars}"
 
 
 def load(source, folder):
@@ -70,7 +76,7 @@ def find_fault(case):
     try:
         with tempfile.TemporaryDirectory() as folder:
             launch = load(w.source(), folder)[(case.programs,)]
-            launch(**on_device, **w.scalars, num_warps=case.num_warps, num_stages=case.num_stages)
+            launch(**on_device, **w.scalars, **case.options)
         results = {name: array.numpy().astype(np.float64) for name, array in on_device.items()}
     except tilewright.OutOfResources:
         raise
@@ -87,7 +93,9 @@ def find_fault(case):
 def shrink(case, fault, find=find_fault):
     """The smallest case, among those that dropping statements gives, with the same kind of fault."""
     simpler = [replace(case, nodes=nodes) for nodes in smaller(case.nodes)]
-    simpler += [replace(case, **{name: 1}) for name in ("programs", "num_stages") if getattr(case, name) > 1]
+    simpler += [
+        replace(case, **{name: 1}) for name in ("programs", "num_stages", "num_ctas") if getattr(case, name) > 1
+    ]
     for candidate in simpler:
         try:
             found = find(candidate)

@@ -181,6 +181,12 @@ def dot(w):
 
 
 @statement(1)
+def long_row(w):
+    """Long enough to move in vectors at any alignment."""
+    w.load((w.rng.choice([512, 1000, 2048, 4096]),), w.rng.choice(["int8", "float16", "bfloat16"]))
+
+
+@statement(1)
 def store(w):
     w.store(w.pick())
 
@@ -268,6 +274,29 @@ def accumulate_dots(w):
         for acc in accumulators + accumulators[:1] * (w.rng.random() < 0.2):
             scaled = w.rng.choice([acc.text] * 4 + [f"-{acc.text}", ""])
             w.emit(f"{acc.text} {'=' if scaled else '+='} {product(w, shape, dtype, scaled)[0]}")
+
+    nest(w, head, update, index)
+    w.used -= {acc.text for acc in accumulators}
+
+
+@statement(3, NESTED)
+def accumulate_reductions(w):
+    """Mostly loops whose partial results can stay in their threads, and some that look alike and must not."""
+    shape = w.shape()
+    axis, dtype = w.rng.randrange(len(shape)), w.rng.choice(["int32", "float32", "float32", "int64"])
+    kept = shape[:axis] + shape[axis + 1 :]
+    accumulators = [
+        w.bind(replace(w.of_shape(kept).to(dtype, SMALL), bound=LIMITS[dtype])) for _ in range(w.rng.randint(1, 2))
+    ]
+    index, head = loop_head(w)
+    forms = {"sum": "{} + {}", "max": "tl.maximum({}, {})", "min": "tl.minimum({1}, {0})"}
+
+    def update():
+        for acc in accumulators + accumulators[:1] * (w.rng.random() < 0.2):
+            x = (w.load(shape) if w.rng.random() < 0.6 else w.of_shape(shape)).to(dtype, 8)
+            function = w.rng.choice(["sum", "sum", "max", "min"])
+            form = w.rng.choice([forms[function]] * 6 + [*forms.values(), "{} - {}", "{1} - {0}"])
+            w.emit(f"{acc.text} = {form.format(acc.text, f'tl.{function}({x.text}, {axis})')}")
 
     nest(w, head, update, index)
     w.used -= {acc.text for acc in accumulators}

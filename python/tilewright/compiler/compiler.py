@@ -27,6 +27,8 @@ __all__ = ["ASTSource", "CompiledKernel", "LazyDict", "Remark", "compile", "make
 _MAX_THREADS = 1024
 #: The first compute capability with dependent launches. Before it, a plain launch keeps the same promises.
 _DEPENDENT_LAUNCHES = 90
+#: Likewise for clusters. Before it, one CTA computes the same.
+_CLUSTERS = 90
 
 
 @hides_frames
@@ -51,6 +53,8 @@ def build(src: ASTSource, target: GPUTarget, options: Options, needs_binary: boo
     settings: dict[str, Any] = {
         "target": name_of(target),
         "num_warps": options.num_warps,
+        "num_ctas": min(options.named_ctas or 0, options.num_ctas if int(target.arch) >= _CLUSTERS else 1),
+        "disabled": list(options.disable),
         "num_stages": options.num_stages,
         "max_registers": options.maxnreg or 0,
         "fuse_multiply_add": options.enable_fp_fusion,

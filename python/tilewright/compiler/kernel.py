@@ -69,7 +69,11 @@ class CompiledKernel:
         self.n_spills: int = -(-result["spilled_bytes"] // 4)
         #: The launch recipe, as JSON.
         self.recipe: str = result["recipe"]
-        shared = json.loads(self.recipe)["variants"][0]["shared_bytes"]
+        variant = json.loads(self.recipe)["variants"][0]
+        shared = variant["shared_bytes"]
+        options = dataclasses.replace(
+            options, num_warps=variant["threads"] // target.warp_size, num_ctas=variant.get("ctas", 1)
+        )
         self.metadata = KernelMetadata(
             self.name, key, target, shared, target.warp_size, 0, *dataclasses.astuple(options)
         )

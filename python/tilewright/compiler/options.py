@@ -13,12 +13,19 @@ from typing import Any
 from .. import knobs, language
 
 
+class _Unnamed(int):
+    """A default that reads as Triton's, and that can be told from the same number given by the user."""
+
+
+UNNAMED_CTAS = _Unnamed(1)
+
+
 @dataclasses.dataclass(frozen=True)
 class Options:
     num_warps: int = 4
     num_stages: int = 3
-    #: A program runs on one CTA whatever this is, which computes the same.
-    num_ctas: int = 1
+    #: The CTAs that share a program. Unless it is named, the compiler may add CTAs and warps.
+    num_ctas: int = UNNAMED_CTAS
     #: The most registers that a thread may use.
     maxnreg: int | None = None
     #: Whether a multiply and an add may become one instruction, which rounds once.
@@ -37,6 +44,8 @@ class Options:
     extern_libs: tuple[tuple[str, str], ...] = ()
     #: More arguments for ptxas.
     ptx_options: str | None = None
+    #: The names of optimisations to leave out.
+    disable: tuple[str, ...] = ()
 
     @staticmethod
     def parse(kernel: str, keywords: Mapping[str, Any]) -> Options:
@@ -52,9 +61,14 @@ class Options:
                 raise TypeError(f"'{kernel}' has no parameter '{name}', and that is no launch option{close}")
             if name == "ir_override" and value is not None:
                 raise ValueError(f"'{kernel}' cannot use ir_override, since Tilewright does not read Triton's IR")
-            if name in NAMES and value is not None:
+            if name in NAMES and value is not None and not isinstance(value, _Unnamed):
                 values[name] = _check(name, value)
+        values["disable"] = tuple(sorted({*values.get("disable", ()), *_check("disable", knobs.compilation.disable)}))
         return Options(**values)
+
+    @property
+    def named_ctas(self) -> int | None:
+        return None if isinstance(self.num_ctas, _Unnamed) else self.num_ctas
 
     def hash(self) -> str:
         return hashlib.sha256(repr(self).encode()).hexdigest()
@@ -82,6 +96,11 @@ _RANGES = {"num_warps": (1, 1024), "num_stages": (0, 1024), "num_ctas": (1, 16),
 def _check(name: str, value: Any) -> Any:
     if name in _RANGES:
         return _integer(name, value)
+    if name == "disable":
+        names = value.replace(",", " ").split() if isinstance(value, str) else value
+        if not isinstance(names, (tuple, list)) or not all(isinstance(item, str) for item in names):
+            raise TypeError(f"disable must be the name of an optimisation, or a tuple of names, not {value!r}")
+        return tuple(names)
     if name == "extern_libs":
         try:
             return tuple((str(library), os.fsdecode(path)) for library, path in dict(value).items() if path)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ..compiler.options import UNNAMED_CTAS
+
 __all__ = ["Config"]
 
 _OPTIONS = ("num_warps", "num_ctas", "num_stages", "maxnreg", "ir_override")
@@ -21,7 +23,7 @@ class Config:
         kwargs: dict[str, Any],
         num_warps: int = 4,
         num_stages: int = 3,
-        num_ctas: int = 1,
+        num_ctas: int = UNNAMED_CTAS,
         maxnreg: int | None = None,
         pre_hook: Callable[[dict[str, Any]], object] | None = None,
         ir_override: str | None = None,

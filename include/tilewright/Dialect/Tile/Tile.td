@@ -58,9 +58,14 @@ def Tile_AccessAttr : AttrDef<Tile_Dialect, "Access"> {
     is consecutive, its address is a multiple of its size, and its mask is
     uniform. Both are powers of two, and `width` divides the axis's extent.
 
+    With `usual`, aligned groups of that many are such vectors too, except at the
+    few places where the mask or the extent ends inside one. With `shifted`, they
+    are consecutive but may start at any element's address.
+
         #tile.access<axis = 1, run = 64, width = 8>
   }];
-  let parameters = (ins "unsigned":$axis, "unsigned":$run, "unsigned":$width);
+  let parameters = (ins "unsigned":$axis, "unsigned":$run, "unsigned":$width,
+                        OptionalParameter<"unsigned">:$usual, OptionalParameter<"bool">:$shifted);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -10,6 +10,7 @@
 #include "mlir/IR/TensorEncoding.h"
 
 #include "tilewright/Dialect/TileGPU/TileGPUDialect.h.inc"
+#include "tilewright/Dialect/TileGPU/TileGPUEnums.h.inc"
 #define GET_ATTRDEF_CLASSES
 #include "tilewright/Dialect/TileGPU/TileGPUAttrs.h.inc"
 #define GET_TYPEDEF_CLASSES
@@ -19,6 +20,7 @@ namespace tilewright::gpu {
 
 inline constexpr llvm::StringLiteral targetAttrName = "tile_gpu.target";
 inline constexpr llvm::StringLiteral numWarpsAttrName = "tile_gpu.num_warps";
+inline constexpr llvm::StringLiteral numCtasAttrName = "tile_gpu.num_ctas";
 inline constexpr llvm::StringLiteral sharedBytesAttrName =
     "tile_gpu.shared_bytes";
 
@@ -29,7 +31,11 @@ struct SharedMemory : mlir::SideEffects::Resource::Base<SharedMemory> {
 /// What one program runs on.
 struct Machine {
   const Target &target;
-  unsigned warpBits;
+  /// A program has 2^ctaBits CTAs, each of 2^warpBits warps.
+  unsigned warpBits, ctaBits = 0;
+
+  /// Every thread has all of `box`.
+  Layout getCopies(const Box &box) const;
 
   /// Reads the module's attributes, and emits an error if it lacks them.
   static std::optional<Machine> of(mlir::ModuleOp module);

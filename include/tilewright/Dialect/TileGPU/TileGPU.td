@@ -5,6 +5,7 @@
 
 include "mlir/IR/TensorEncoding.td"
 include "tilewright/Dialect/Tile/Tile.td"
+include "tilewright/Dialect/TileGPU/TileGPUEnums.td"
 
 def TileGPU_Dialect : Dialect {
   let name = "tile_gpu";
@@ -17,7 +18,8 @@ def TileGPU_Dialect : Dialect {
     | Module attribute | Meaning |
     |---|---|
     | `tile_gpu.target` | The GPU's name, such as `sm_90a` |
-    | `tile_gpu.num_warps` | The warps of one program, a power of two |
+    | `tile_gpu.num_warps` | The warps of one CTA, a power of two |
+    | `tile_gpu.num_ctas` | The CTAs of one program, which form a cluster; 1 if absent |
     | `tile_gpu.shared_bytes` | The shared memory in use, once allocated |
   }];
   let dependentDialects = ["::tilewright::tile::TileDialect"];
@@ -47,7 +49,8 @@ def TileGPU_SharedAttr : AttrDef<TileGPU_Dialect, "Shared"> {
   let description = [{
     The buffer is a grid of atoms, walked in `order`, the fastest axis first.
     `offsets` lists the step that each bit of an offset takes through an atom;
-    steps combine by XOR.
+    steps combine by XOR. In a cluster, `ctas` may follow, as in a layout: each
+    CTA then holds its share, and the atoms are those of a share.
 
         #tile_gpu.shared<6x4, atom = 2x4, offsets = [[0, 1], [0, 2], [1, 2]], order = [0, 1]>
   }];

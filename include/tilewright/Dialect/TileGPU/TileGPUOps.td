@@ -26,11 +26,12 @@ def TileGPU_ConvertOp : TileGPU_Op<"convert", [Pure, SameOperandsAndResultShape,
                                                SameOperandsAndResultElementType]> {
   let summary = "The same tile in another layout";
   let description = [{
-    Always legal. It becomes a trip through shared memory.
+    Always legal. It becomes a trip through shared memory. With `first_copy`,
+    only the first CTA's copy of an element counts.
 
         %y = tile_gpu.convert %x : tensor<64xf32, #a> -> tensor<64xf32, #b>
   }];
-  let arguments = (ins Tile_Tile:$source);
+  let arguments = (ins Tile_Tile:$source, UnitAttr:$first_copy);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
 }
@@ -125,7 +126,8 @@ def TileGPU_SharedStoreOp : TileGPU_Op<"shared_store"> {
   let description = [{
     The buffer receives the window of its own shape that starts at `origin`, a
     multiple of its atom. Where the window passes the tile's end it receives
-    zeros, so that a matrix instruction can read whole steps.
+    zeros, so that a matrix instruction can read whole steps. Each CTA writes its
+    own memory, so the tile and the buffer are shared out alike.
 
         tile_gpu.shared_store %x, %b at [64, 0] : tensor<128x64xf16, #a>, !tile_gpu.buffer<f16, #s>
   }];
@@ -142,17 +144,22 @@ def TileGPU_SharedLoadOp : TileGPU_Op<"shared_load", [OptionalTypesMatchWith<
   let summary = "Reads a tile, or a window of it, from a buffer";
   let description = [{
     The window is that of `tile_gpu.shared_store`. Elements outside it come from
-    `rest`, or are zero.
+    `rest`, or are zero. A thread reads from whichever CTA holds its element. Of
+    copies it reads its own CTA's, or with `first_copy` the first.
 
         %y = tile_gpu.shared_load %b at [64, 0] rest %x : !tile_gpu.buffer<f16, #s> -> tensor<128x64xf16, #a>
   }];
   let arguments = (ins TileGPU_ReadBuffer:$buffer, Optional<Tile_Tile>:$rest,
-                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$origin);
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$origin, UnitAttr:$first_copy);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     $buffer (`at` $origin^)? (`rest` $rest^)? attr-dict `:` qualified(type($buffer)) `->` type($result)
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Whether some thread reads another CTA's memory.
+    bool isRemote();
+  }];
 }
 
 def TileGPU_SharedGatherOp : TileGPU_Op<"shared_gather", [AllShapesMatch<["index", "result"]>]> {
@@ -215,8 +222,21 @@ def TileGPU_CopyWaitOp : TileGPU_SyncOp<"copy_wait"> {
 }
 
 def TileGPU_BarrierOp : TileGPU_SyncOp<"barrier"> {
-  let summary = "Orders all threads' completed accesses to shared memory";
+  let summary = "Orders the completed accesses of one CTA's threads";
   let description = "    tile_gpu.barrier";
+}
+
+def TileGPU_ClusterBarrierOp : TileGPU_SyncOp<"cluster_barrier"> {
+  let summary = "Waits for all threads of the program's CTAs";
+  let description = [{
+    `nothing` only keeps a CTA from ending while others read its memory. `shared`
+    also publishes each CTA's accesses to its own shared memory. `everything`
+    orders all completed accesses, and takes much longer.
+
+        tile_gpu.cluster_barrier shared
+  }];
+  let arguments = (ins TileGPU_Publishes:$publishes);
+  let assemblyFormat = "$publishes attr-dict";
 }
 
 def TileGPU_AsyncFenceOp : TileGPU_SyncOp<"async_fence"> {
@@ -301,6 +321,29 @@ def TileGPU_WarpReduceOp : TileGPU_CombiningOp<"warp_reduce"> {
   let assemblyFormat = [{
     $sources `axis` $axis attr-dict `:` type($sources) `->` type($results) $combiner
   }];
+}
+
+def TileGPU_ThreadReduceOp : TileGPU_CombiningOp<"thread_reduce"> {
+  let summary = "A `tile.reduce` that stops at each thread's partial result, and so moves no data";
+  let description = [{
+    Along `axis`, the results have one element for each thread that holds a part
+    of it.
+  }];
+  let arguments = (ins Variadic<Tile_Tile>:$sources, I32Attr:$axis);
+  let assemblyFormat = [{
+    $sources `axis` $axis attr-dict `:` type($sources) `->` type($results) $combiner
+  }];
+}
+
+def TileGPU_ThreadSpreadOp : TileGPU_Op<"thread_spread", [Pure, SameOperandsAndResultElementType]> {
+  let summary = "Gives each element the value that its thread has in a tile of partial results";
+  let description = [{
+        %x = tile_gpu.thread_spread %partial axis 0 : tensor<128xf32, #a> -> tensor<1024xf32, #b>
+  }];
+  let arguments = (ins Tile_Tile:$source, I32Attr:$axis);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source `axis` $axis attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def TileGPU_WarpScanOp : TileGPU_CombiningOp<"warp_scan"> {

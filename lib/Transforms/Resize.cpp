@@ -1,0 +1,145 @@
+//===- Resize.cpp - Give a program the registers that it needs ------------===//
+//
+// Expects: the target is set; dots are still `tile.dot`.
+// Ensures: a program whose tiles would spill has more warps, or a cluster of
+// CTAs. So has one that fills half a processor's registers and has no loop: two
+// such CTAs cannot share a processor, so nothing would overlap its loads and
+// stores.
+//
+// Program ids keep their meaning. A kernel that could tell the difference is
+// left alone, with a remark.
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Analysis/RegisterPressure.h"
+#include "tilewright/Transforms/Passes.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_RESIZE
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+/// What a thread needs beside its tiles: addresses, predicates and temporaries.
+static constexpr int64_t spareRegisters = 24;
+/// The tile registers of a thread that leave room for several CTAs on a
+/// processor.
+static constexpr int64_t lightRegisters = 64;
+static constexpr int64_t registerBytes = 4;
+
+/// Why the kernel depends on its threads being those that were asked for.
+static StringRef findObstacle(Operation *root) {
+  StringRef reason;
+  root->walk([&](Operation *op) {
+    auto assembly = dyn_cast<tile::InlineAsmOp>(op);
+    auto load = dyn_cast<tile::LoadOp>(op);
+    if (isa<tile::InlineAsmOp, tile::ExternCallOp>(op) &&
+        !isMemoryEffectFree(op))
+      reason = "it has impure assembly or an impure call";
+    else if (assembly && (assembly.getText().contains('%') ||
+                          assembly.getText().contains("bar")))
+      reason = "its assembly may name a special register or a barrier";
+    else if ((isa<tile::AtomicOp>(op) || (load && load.getIsVolatile())) &&
+             op->getParentOfType<scf::WhileOp>())
+      reason = "it may spin on memory";
+  });
+  return reason;
+}
+
+template <typename... Ops>
+static bool contains(Operation *root) {
+  return root
+      ->walk([](Operation *op) {
+        return isa<Ops...>(op) ? WalkResult::interrupt()
+                               : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+namespace {
+struct Size {
+  int64_t warps, ctas;
+
+  bool operator==(const Size &) const = default;
+};
+} // namespace
+
+static Size chooseSize(ModuleOp module, const Target &target, Size size,
+                       int64_t bytes) {
+  auto getRegisters = [&](Size it) {
+    return bytes / (registerBytes * target.warpSize * it.warps * it.ctas);
+  };
+  auto spills = [&](Size it, int64_t spare) {
+    return getRegisters(it) + spare >
+           std::min<int64_t>(target.registersPerThread,
+                             target.registersPerCta /
+                                 (target.warpSize * it.warps));
+  };
+  if (contains<tile::DotOp>(module)) {
+    // More warps would have too few registers each for their matrix
+    // instructions.
+    while (spills(size, 0) &&
+           target.warpSize * size.warps * target.registersPerThread * 2 <=
+               target.registersPerCta)
+      size.warps *= 2;
+    return size;
+  }
+
+  // These two need a whole tile in each CTA.
+  int64_t maxCtas =
+      contains<tile::RemapOp, tile::HistogramOp>(module) ? 1 : target.maxCtas;
+  int64_t file = target.registersPerCta * registerBytes;
+  bool isCrowded = maxCtas > 1 && 2 * bytes >= file &&
+                   !contains<LoopLikeOpInterface>(module);
+  if (!spills(size, spareRegisters) && !isCrowded)
+    return size;
+  // A little more than a quarter leaves out the small tiles beside a large one.
+  while (size.ctas < maxCtas && bytes / size.ctas > file / 3)
+    size.ctas *= 2;
+  if (size.ctas > 1)
+    size.warps = 1;
+  while (size.warps < target.maxWarps &&
+         getRegisters(size) > lightRegisters + spareRegisters)
+    size.warps *= 2;
+  return size;
+}
+
+namespace {
+struct Resize : tilewright::impl::ResizeBase<Resize> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    std::optional<gpu::Machine> machine = gpu::Machine::of(module);
+    if (!machine)
+      return signalPassFailure();
+    RegisterPressure pressure = estimateRegisterPressure(module);
+    Size asked{1 << machine->warpBits, 1 << machine->ctaBits};
+    Size size = chooseSize(module, machine->target, asked, pressure.bytes);
+    if (size == asked)
+      return;
+
+    InFlightDiagnostic remark = emitRemark(pressure.op->getLoc());
+    remark << "the tiles that live here take " << pressure.bytes / 1024
+           << " KiB of registers, ";
+    if (StringRef reason =
+            obstacle.empty() ? findObstacle(module) : StringRef(obstacle);
+        !reason.empty()) {
+      remark << "but the program keeps its threads: " << reason;
+      return;
+    }
+    remark << "so a program runs on " << size.ctas
+           << (size.ctas > 1 ? " CTAs of " : " CTA of ") << size.warps
+           << " warps";
+    Builder builder(module);
+    module->setAttr(
+        gpu::numWarpsAttrName,
+        builder.getI32IntegerAttr(static_cast<int32_t>(size.warps)));
+    if (size.ctas > 1)
+      module->setAttr(
+          gpu::numCtasAttrName,
+          builder.getI32IntegerAttr(static_cast<int32_t>(size.ctas)));
+  }
+};
+} // namespace

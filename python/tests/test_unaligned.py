@@ -1,0 +1,84 @@
+"""Rows at any alignment move in vectors, and touch only what their masks allow."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import tilewright
+import tilewright.language as tl
+
+
+@tilewright.jit
+def copy_rows(x, out, seen, first, cols, x_pitch, out_pitch, ROWS: tl.constexpr, BLOCK: tl.constexpr):
+    r = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
+    c = tl.arange(0, BLOCK)[None, :]
+    inside = (c >= first) & (c < cols)
+    v = tl.load(x + r * x_pitch + (c - first), inside, other=77)
+    tl.store(out + r * out_pitch + c, v, inside)
+    tl.store(seen + r * BLOCK + c, v)
+
+
+def run(dev, rng, dtype, first, cols, x_pitch, out_pitch, rows, block, **options):
+    """The simulator refuses a read before the first row or after the last."""
+    count = 18
+    x = rng.integers(1, 50, (count - 1) * x_pitch + cols - first).astype(dtype)
+    out, seen = dev.put(np.full((count, out_pitch), -1, dtype)), dev.put(np.zeros((count, block), dtype))
+    kernel = copy_rows[(count // rows,)](dev.put(x), out, seen, first, cols, x_pitch, out_pitch, rows, block, **options)
+    values = np.stack([x[row * x_pitch :][: cols - first] for row in range(count)])
+    assert_array_equal(dev.get(out), np.pad(values, [(0, 0), (first, out_pitch - cols)], constant_values=-1))
+    assert_array_equal(dev.get(seen), np.pad(values, [(0, 0), (first, block - cols)], constant_values=77))
+    return kernel
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32])
+@pytest.mark.parametrize("first, cols", [(0, 8192), (0, 5003), (3, 4099), (1021, 1030), (19, 21), (0, 2)])
+def test_rows_at_every_alignment(dev, rng, dtype, first, cols):
+    kernel = run(dev, rng, dtype, first, cols, cols | 1, cols + 3 | 1, 1, 8192)
+    assert dtype == np.float32 or "ld.global.v4" in kernel.asm["ptx"]
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float16])
+@pytest.mark.parametrize(
+    "rows, block, num_warps, num_ctas",
+    [
+        (1, 512, 4, 1),
+        (1, 1024, 8, 1),
+        (2, 1024, 1, 1),
+        (3, 1000, 4, 1),
+        (1, 3001, 2, 1),
+        (6, 600, 16, 1),
+        (1, 4096, 2, 4),
+    ],
+)
+def test_other_tiles(dev, rng, dtype, rows, block, num_warps, num_ctas):
+    for cols in block, block - 37:
+        run(dev, rng, dtype, 0, cols, block + 1, block + 7, rows, block, num_warps=num_warps, num_ctas=num_ctas)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("n", [2, 1021, 4099, 6143])
+def test_an_aligned_array_of_any_length(dev, rng, dtype, n):
+    @tilewright.jit
+    def double(x, out, n, BLOCK: tl.constexpr):
+        i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(out + i, tl.load(x + i, i < n) * 2, i < n)
+
+    x, out = rng.integers(1, 50, n).astype(dtype), dev.put(np.zeros(n + 64, dtype))
+    kernel = double[(tilewright.cdiv(n, 2048),)](dev.put(x), out, n, 2048)
+    assert_array_equal(dev.get(out), np.pad(2 * x, (0, 64)))
+    assert dtype == np.float64 or ("ld.global.v4" in kernel.asm["ptx"] and "st.global.v4" in kernel.asm["ptx"])
+    assert ".global.v" not in double.warmup(out, out, n, 2048, grid=(1,), disable="unaligned-vectors").asm["ptx"]
+
+
+def test_a_row_updated_in_place_twice(dev, rng):
+    @tilewright.jit
+    def update(x, cols, BLOCK: tl.constexpr):
+        c = tl.arange(0, BLOCK)
+        row = x + tl.program_id(0) * cols + c
+        tl.store(row, tl.load(row, c < cols) + 1, c < cols)
+        tl.store(row, tl.load(row, c < cols) * 2, c < cols)
+
+    x = rng.integers(1, 50, (9, 3001)).astype(np.float16)
+    both = dev.put(x)
+    update[(9,)](both, 3001, 4096)
+    assert_array_equal(dev.get(both), (x + 1) * 2)

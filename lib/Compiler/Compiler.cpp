@@ -4,7 +4,8 @@
 // runs on a copy: the first plan that fits in shared memory and that ptxas does
 // not serialise wins. Once ptxas has serialised one, only two more are tried:
 // the same with its operands separated, and the last. Failing those, the first
-// stands.
+// stands. A plan that spills under its own limit on registers gives way to
+// looser ones.
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Compiler/Compiler.h"
@@ -69,6 +70,8 @@ void noteNewerFormat(StringRef source, Message &error) {
 struct Attempt {
   Compilation result;
   bool isSerialised = false;
+  /// It spills under a limit on registers that the compiler set itself.
+  bool isCramped = false;
 };
 
 class Driver {
@@ -127,6 +130,15 @@ private:
       if (!attempt)
         continue;
       Compilation &result = attempt->result;
+      if (attempt->isCramped) {
+        if (plan.spareRegisters == Plan().spareRegisters) {
+          auto looser = plans.insert(
+              plans.begin() + static_cast<ptrdiff_t>(i) + 1, 2, plan);
+          looser[0].spareRegisters *= 2;
+          looser[1].spareRegisters = 0;
+        }
+        continue;
+      }
       if (!result.shortage && !attempt->isSerialised) {
         if (result.error && serialised)
           break;
@@ -195,7 +207,10 @@ private:
   llvm::Error generateCode(ModuleOp module, const Plan &plan,
                            Attempt &attempt) {
     Compilation &result = attempt.result;
-    Backend backend(target, options);
+    CompileOptions limited = options;
+    if (int64_t limit = getInteger(module, gpu::maxRegistersAttrName))
+      limited.maxRegisters = static_cast<int>(limit);
+    Backend backend(target, limited);
     std::unique_ptr<llvm::Module> translated;
     if (succeeded(run(module, [&](OpPassManager &pm) {
           buildLoweringPipeline(pm, plan);
@@ -220,6 +235,11 @@ private:
     result.registers = assembled->registers;
     result.spilledBytes = assembled->spilledBytes;
     attempt.isSerialised = assembled->isSerialised;
+    // A few words on the stack cost less than a CTA's place on the processor.
+    constexpr int harmlessBytes = 48;
+    attempt.isCramped = limited.maxRegisters != options.maxRegisters &&
+                        plan.spareRegisters &&
+                        result.spilledBytes > harmlessBytes;
     return llvm::Error::success();
   }
 

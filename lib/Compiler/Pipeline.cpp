@@ -65,7 +65,8 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
     pm.addPass(createResize({options.maxRegisters ? "maxnreg is set"
                              : options.cooperative || options.dependent
                                  ? "the launch is cooperative or dependent"
-                                 : ""}));
+                                 : "",
+                             plan.spareRegisters}));
   pm.addPass(createSelectMma());
   pm.addPass(createCopyAsync());
   pm.addPass(createPipelineLoops());

@@ -271,6 +271,32 @@ Values CodeBuilder::when(Value predicate, function_ref<Values()> body,
   return Values(after->getArguments());
 }
 
+Values CodeBuilder::dispatch(Value index, unsigned count,
+                             function_ref<Values(unsigned)> body) {
+  SmallVector<std::pair<Block *, Values>> ends;
+  for (unsigned i = 0; i < count; ++i) {
+    Block *rest = nullptr;
+    if (i + 1 < count) {
+      Block *taken = addBlock();
+      rest = addBlock();
+      LLVM::CondBrOp::create(*this, compare(LLVM::ICmpPredicate::eq, index, i),
+                             taken, rest);
+      setInsertionPointToEnd(taken);
+    }
+    Values results = body(i);
+    ends.emplace_back(getInsertionBlock(), results);
+    if (rest)
+      setInsertionPointToEnd(rest);
+  }
+  Block *after = addBlock(ValueRange(ends.front().second).getTypes());
+  for (auto &[end, results] : ends) {
+    setInsertionPointToEnd(end);
+    LLVM::BrOp::create(*this, results, after);
+  }
+  setInsertionPointToEnd(after);
+  return Values(after->getArguments());
+}
+
 Block *CodeBuilder::addBlock(TypeRange arguments) {
   Block *block = &function.getBody().emplaceBlock();
   for (Type type : arguments)

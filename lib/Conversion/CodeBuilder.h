@@ -79,6 +79,10 @@ public:
   /// `otherwise`, or zeros.
   Values when(mlir::Value predicate, llvm::function_ref<Values()> body,
               llvm::ArrayRef<mlir::Value> otherwise = {});
+  /// Runs `body` for the value, from 0 to `count` - 1, that the i32 `index`
+  /// has.
+  Values dispatch(mlir::Value index, unsigned count,
+                  llvm::function_ref<Values(unsigned)> body);
   /// Adds an empty block to the end of the function.
   mlir::Block *addBlock(mlir::TypeRange arguments = {});
   mlir::LLVM::LLVMFuncOp getFunction() const { return function; }

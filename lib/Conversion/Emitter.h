@@ -96,6 +96,9 @@ public:
   /// An i32 on which a warp's lanes agree, marked so for the assembler.
   virtual mlir::Value uniform(mlir::Value word) = 0;
 
+  /// The integer `value`, such that what is computed from it stays here.
+  virtual mlir::Value pin(mlir::Value value) = 0;
+
   /// The function of C's `math.h` with this name, for f32 or f64.
   virtual mlir::Value callMath(llvm::StringRef name,
                                mlir::ValueRange operands) = 0;

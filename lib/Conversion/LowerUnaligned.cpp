@@ -18,6 +18,7 @@
 
 #include "Groups.h"
 #include "Positions.h"
+#include "tilewright/Analysis/LayoutSites.h"
 #include "tilewright/Planning/LayoutPlan.h"
 
 using namespace mlir;
@@ -30,8 +31,7 @@ public:
   template <typename Op>
   UnalignedAccess(Lowering &lowering, Op op, GlobalOptions options)
       : lowering(lowering), b(lowering.b), pointer(op.getPointer()),
-        mask(op.getMask()), options(options),
-        layout(lowering.getLayout(pointer)),
+        options(options), layout(lowering.getLayout(pointer)),
         access(getGlobalAccess(pointer, op.getAccessAttr())),
         positions(lowering, layout) {
     if (!access.usual)
@@ -39,16 +39,18 @@ public:
     const Box &box = layout.box();
     vector = getVectorBits(layout, getContiguousBits(box, access.atBest()),
                            access.elementBytes, lowering.machine.target);
+    if (op.getMask())
+      addTerms(op.getMask(), BitMatrix::identity(box.bits()));
     if (!access.shifted)
       return;
     // A word of flags has a bit for each group of a thread's chain.
     constexpr int mostRepeatBits = 4;
     int64_t step = int64_t{1} << vector.size(),
             end = std::min<int64_t>(access.run, box.span(access.axis));
-    for (; step < end && laneBits < layout.lanes().size() &&
-           layout.lanes()[laneBits] == box.point(access.axis, step);
-         step *= 2)
-      ++laneBits;
+    for (Point lane : layout.lanes()) {
+      isChained &= step < end && lane == box.point(access.axis, step);
+      step *= 2;
+    }
     for (; step < end && layout.registerMask() & box.point(access.axis, step) &&
            llvm::popcount(repeats) < mostRepeatBits;
          step *= 2)
@@ -57,41 +59,50 @@ public:
 
   bool hasVectors() const {
     return 1U << vector.size() > access.width && !options.isVolatile &&
-           (!access.shifted || (getBytes() >= 4 && laneBits > 1));
+           (!access.shifted || (getBytes() >= 4 && isChained));
   }
 
   void load(tile::LoadOp op) {
     Type element = CodeBuilder::lowerElement(op.getType());
     Groups groups(layout, vector);
-    ArrayRef<Value> other =
-        op.getOther() ? lowering.get(op.getOther()) : ArrayRef<Value>();
+    Values other =
+        op.getOther() ? Values(lowering.get(op.getOther())) : Values();
+    Value zero = b.zero(element), first = other.empty() ? zero : other.front();
+    // Shifting a repeated value changes nothing.
+    bool isRepeated = llvm::all_of(
+        other, [&](Value value) { return !value || value == first; });
+    auto getOther = [&](const Link &link) {
+      return groups.read(other, link.first, first);
+    };
+
     SmallVector<Chain> chains = findChains(nullptr);
     orderLanes();
     // All vectors start before anything waits for one.
     for (Chain &chain : chains)
       for (Link &link : chain.links)
         link.words = lowering.emitter->loadGlobal(
-            link.address, link.moves,
-            getFiller(groups.read(other, link.first, b.zero(element))),
-            options);
+            link.address, link.moves, b.pack(getOther(link)), options);
 
     Values result(layout.numRegisters());
     for (Chain &chain : chains) {
       if (access.shifted)
-        shift(chain, /*fromNext=*/true, [&](const Link &link) {
-          return b.pack(groups.read(other, link.first, b.zero(element)));
-        });
+        shift(chain, /*fromNext=*/true,
+              b.pack(getOther(chain.links.back()))[0]);
       for (Link &link : chain.links) {
+        if (access.shifted && !isRepeated)
+          for (auto [word, filler] :
+               llvm::zip(link.words, b.pack(getOther(link))))
+            word = b.select(link.isWhole, word, filler);
         Values words = b.when(
             link.isAtEdge,
             [&] {
-              Values elements = groups.read(other, link.first, b.zero(element));
-              for (auto [i, value] : llvm::enumerate(elements))
-                if (link.wanted[i])
-                  value = b.unpack(lowering.emitter->loadGlobal(
-                                       getAddress(link, i), link.wanted[i],
-                                       b.pack(value), options),
-                                   element)[0];
+              Values elements = getOther(link);
+              forEachWanted(link, [&](size_t i, Value address, Value wanted) {
+                elements[i] =
+                    b.unpack(lowering.emitter->loadGlobal(
+                                 address, wanted, b.pack(elements[i]), options),
+                             element)[0];
+              });
               return b.pack(elements);
             },
             link.words);
@@ -104,29 +115,28 @@ public:
   }
 
   void store(tile::StoreOp op) {
-    Value zero = b.zero(CodeBuilder::lowerElement(op.getValue().getType()));
-    auto read = [&](const Link &link) {
-      return Groups(layout, vector)
-          .read(lowering.get(op.getValue()), link.first, zero);
-    };
+    Type element = CodeBuilder::lowerElement(op.getValue().getType());
     SmallVector<Chain> chains = findChains(positions.isFirstCopy());
     orderLanes();
     for (Chain &chain : chains) {
-      for (Link &link : chain.links)
-        link.words = b.pack(read(link));
-      if (access.shifted)
-        shift(chain, /*fromNext=*/false, nullptr);
       for (Link &link : chain.links) {
-        lowering.emitter->storeGlobal(link.address, link.moves, link.words,
-                                      options);
+        link.words = b.pack(Groups(layout, vector)
+                                .read(lowering.get(op.getValue()), link.first,
+                                      b.zero(element)));
         b.when(link.isAtEdge, [&] {
-          for (auto [i, value] : llvm::enumerate(read(link)))
-            if (link.wanted[i])
-              lowering.emitter->storeGlobal(getAddress(link, i), link.wanted[i],
-                                            b.pack(value), options);
+          Values elements = b.unpack(link.words, element);
+          forEachWanted(link, [&](size_t i, Value address, Value wanted) {
+            lowering.emitter->storeGlobal(address, wanted, b.pack(elements[i]),
+                                          options);
+          });
           return Values();
         });
       }
+      if (access.shifted)
+        shift(chain, /*fromNext=*/false, b.i32(0));
+      for (Link &link : chain.links)
+        lowering.emitter->storeGlobal(link.address, link.moves, link.words,
+                                      options);
     }
     orderLanes();
   }
@@ -135,8 +145,9 @@ private:
   /// One group of each thread.
   struct Link {
     Point first;
-    /// Null for an element that is a hole in every thread.
-    Values wanted;
+    /// Whether each element exists and is this thread's. Null for a hole in
+    /// every thread.
+    Values exists;
     /// Of the vector or chunk.
     Value address, moves;
     /// Whether the vectors give the whole group, and whether it needs more than
@@ -159,9 +170,77 @@ private:
                                ValueRange(bytes));
   }
 
-  Value getAddress(const Link &link, size_t element) {
-    return addBytes(lowering.get(pointer)[layout.registerOf(link.first)],
-                    b.i32(static_cast<int64_t>(element * access.elementBytes)));
+  /// One of the terms that the mask joins, and the map from the access's points
+  /// to its.
+  struct Term {
+    Value tile;
+    BitMatrix map;
+    /// Set if it changes at most once in a group, as its sides step evenly.
+    arith::CmpIOp bound;
+  };
+
+  void addTerms(Value tile, const BitMatrix &map) {
+    constexpr size_t mostTerms = 16;
+    Operation *op = tile.getDefiningOp();
+    if (isa_and_nonnull<tile::BroadcastOp, tile::ReshapeOp>(op))
+      return addTerms(op->getOperand(0),
+                      getLayoutSites(op).front().ports.back().map.after(map));
+    if (isa_and_nonnull<arith::AndIOp>(op) && ++joins < mostTerms) {
+      for (Value part : op->getOperands())
+        addTerms(part, map);
+      return;
+    }
+    using enum arith::CmpIPredicate;
+    auto compare = dyn_cast_or_null<arith::CmpIOp>(op);
+    bool isBound =
+        compare &&
+        llvm::is_contained({slt, sle, sgt, sge}, compare.getPredicate()) &&
+        map.after(vector).ignoredInputs() == 0;
+    terms.push_back({tile, map, isBound ? compare : nullptr});
+  }
+
+  Value read(const Term &term, Value tile, const Link &link, size_t element) {
+    return lowering.get(tile)[lowering.getLayout(tile).registerOf(
+        term.map.apply(link.first | vector.apply(element)))];
+  }
+
+  /// Visits the group's elements with their addresses and their predicates.
+  /// Bounds are worked out again here, so that no register holds them for this
+  /// rare case.
+  void forEachWanted(const Link &link,
+                     function_ref<void(size_t, Value, Value)> visit) {
+    Values wanted = link.exists;
+    for (Term &term : terms) {
+      Values starts, steps;
+      for (Value side : term.bound &&wanted[1]
+                            ? ValueRange(term.bound->getOperands())
+                            : ValueRange()) {
+        starts.push_back(lowering.emitter->pin(read(term, side, link, 0)));
+        steps.push_back(b.make<LLVM::SubOp>(read(term, side, link, 1),
+                                            read(term, side, link, 0)));
+      }
+      for (size_t i = 0; i < wanted.size() && wanted[i]; ++i) {
+        auto getSide = [&](size_t side) {
+          return b.make<LLVM::AddOp>(
+              starts[side],
+              b.with<LLVM::MulOp>(steps[side], static_cast<int64_t>(i)));
+        };
+        wanted[i] = b.both(
+            wanted[i],
+            starts.empty()
+                ? read(term, term.tile, link, i)
+                : b.make<LLVM::ICmpOp>(
+                      *LLVM::symbolizeICmpPredicate(
+                          stringifyCmpIPredicate(term.bound.getPredicate())),
+                      getSide(0), getSide(1)));
+      }
+    }
+    Value start = lowering.get(pointer)[layout.registerOf(link.first)];
+    for (size_t i = 0; i < wanted.size() && wanted[i]; ++i)
+      visit(
+          i,
+          addBytes(start, b.i32(static_cast<int64_t>(i * access.elementBytes))),
+          wanted[i]);
   }
 
   /// In a shifted row a lane touches its neighbour's elements, which other
@@ -171,29 +250,31 @@ private:
       lowering.emitter->warpBarrier();
   }
 
-  /// What a masked vector reads. A chunk's never reaches a wanted element.
-  Values getFiller(ArrayRef<Value> other) {
-    Values words = b.pack(other);
-    return access.shifted ? Values(words.size(), b.i32(0)) : words;
-  }
-
+  /// `isAtEdge` starts as whether any element may be wanted.
   Link makeLink(Point first, Value owner) {
     Link link{first};
-    link.address = getAddress(link, 0);
-    link.isWhole = always();
-    link.isAtEdge = b.zero(b.getI1Type());
-    link.wanted = Groups(layout, vector).map(first, [&](Point point) -> Value {
-      if (!layout.box().isLive(point)) {
-        link.isWhole = b.zero(b.getI1Type());
-        return nullptr;
-      }
-      Value wanted = b.both(b.both(owner, positions.isLive(point)),
-                            mask ? lowering.get(mask)[layout.registerOf(point)]
-                                 : always());
-      link.isWhole = b.both(link.isWhole, wanted);
-      link.isAtEdge = b.make<LLVM::OrOp>(link.isAtEdge, wanted);
-      return wanted;
+    link.address = lowering.get(pointer)[layout.registerOf(first)];
+    link.exists = Groups(layout, vector).map(first, [&](Point point) {
+      return layout.box().isLive(point)
+                 ? b.both(b.both(owner, positions.isLive(point)), always())
+                 : nullptr;
     });
+    // Holes come last.
+    link.isWhole =
+        link.exists.back() ? link.exists.back() : b.zero(b.getI1Type());
+    link.isAtEdge = link.exists.front();
+    size_t count = llvm::count_if(
+        link.exists, [](Value exists) { return exists != nullptr; });
+    // The sides of a bound need not step evenly through holes.
+    bool isLive = layout.liveness(first | vector.outputMask()) == Extent::All;
+    for (const Term &term : terms) {
+      Value any = b.zero(b.getI1Type());
+      for (size_t i = 0; i < count; i += term.bound && isLive ? count - 1 : 1) {
+        link.isWhole = b.both(link.isWhole, read(term, term.tile, link, i));
+        any = b.make<LLVM::OrOp>(any, read(term, term.tile, link, i));
+      }
+      link.isAtEdge = b.both(link.isAtEdge, any);
+    }
     link.moves = link.isWhole;
     return link;
   }
@@ -222,19 +303,17 @@ private:
   /// The lane that holds the next group, or the one before, and whether that
   /// group is in the next, or the previous, link.
   std::pair<Value, Value> getNeighbour(bool next) {
-    int64_t last = (int64_t{1} << laneBits) - 1;
-    Value lane = b.with<LLVM::AndOp>(lowering.threadId,
-                                     lowering.machine.target.warpSize - 1);
-    Value place =
-        b.with<LLVM::AndOp>(b.with<LLVM::AddOp>(lane, next ? 1 : -1), last);
-    return {b.make<LLVM::OrOp>(b.with<LLVM::AndOp>(lane, ~last), place),
-            b.compare(ICmpPredicate::eq, place, next ? 0 : last)};
+    int64_t last = lowering.machine.target.warpSize - 1;
+    Value lane = b.with<LLVM::AndOp>(
+        b.with<LLVM::AddOp>(lowering.threadId, next ? 1 : -1), last);
+    return {lane, b.compare(ICmpPredicate::eq, lane, next ? 0 : last)};
   }
 
   void findChunks(Chain &chain) {
     Value address =
         b.resize(b.bitcast(chain.links.front().address, b.getI64Type()), 32);
-    chain.offset = b.with<LLVM::AndOp>(address, getBytes() - 1);
+    chain.offset =
+        lowering.emitter->uniform(b.with<LLVM::AndOp>(address, getBytes() - 1));
     Value flags = b.i32(0);
     for (auto [i, link] : llvm::enumerate(chain.links))
       flags = b.make<LLVM::OrOp>(
@@ -264,60 +343,57 @@ private:
   }
 
   /// Turns chunks into groups with the help of the next lane, or groups into
-  /// chunks with that of the one before. A group that is not whole becomes
-  /// `other`'s.
-  void shift(Chain &chain, bool fromNext,
-             function_ref<Values(const Link &)> other) {
+  /// chunks with that of the one before. Past the chain's end each word is
+  /// `filler`. The offset is the same in all lanes, so each count of whole
+  /// words has its own code.
+  void shift(Chain &chain, bool fromNext, Value filler) {
     auto [lane, wraps] = getNeighbour(fromNext);
-    SmallVector<Values> theirs;
-    for (const Link &link : chain.links)
-      theirs.push_back(llvm::map_to_vector(link.words, [&](Value word) {
-        return lowering.emitter->readLane(word, lane);
-      }));
+    size_t count = getBytes() / 4, links = chain.links.size();
     Value bits = b.with<LLVM::ShlOp>(chain.offset, 3);
-    for (auto [i, link] : llvm::enumerate(chain.links)) {
-      size_t beyond = std::min(fromNext ? i + 1 : i - 1, theirs.size() - 1),
-             count = link.words.size();
-      // Both ways, the words are listed from this thread's towards the
-      // neighbour's.
-      Values words;
-      auto at = [&](size_t j) { return fromNext ? j : count - 1 - j; };
-      for (size_t j = 0; j < count; ++j)
-        words.push_back(link.words[at(j)]);
-      for (size_t j = 0; j < count; ++j)
-        words.push_back(
-            b.select(wraps, theirs[beyond][at(j)], theirs[i][at(j)]));
-      for (size_t step = count / 2; step; step /= 2) {
-        Value skips = b.compare(
-            ICmpPredicate::ne,
-            b.with<LLVM::AndOp>(chain.offset, static_cast<int64_t>(4 * step)),
-            0);
-        for (size_t j = 0; j < count + step; ++j)
-          words[j] = b.select(skips, words[j + step], words[j]);
-      }
-      Values filler = other ? other(link) : Values();
-      for (size_t j = 0; j < count; ++j)
-        link.words[at(j)] =
-            fromNext
-                ? b.select(link.isWhole,
-                           b.make<LLVM::FshrOp>(words[j + 1], words[j], bits),
-                           filler[j])
-                : b.make<LLVM::FshlOp>(words[j], words[j + 1], bits);
-    }
+    // Both ways, words are counted from this thread's towards the neighbour's.
+    auto at = [&](size_t j) { return fromNext ? j : count - 1 - j; };
+    Values all = b.dispatch(
+        b.with<LLVM::LShrOp>(chain.offset, 2), count, [&](unsigned skipped) {
+          SmallVector<Values> theirs(links);
+          for (auto [link, words] : llvm::zip(chain.links, theirs))
+            for (size_t j = 0; j <= skipped; ++j)
+              words.push_back(
+                  lowering.emitter->readLane(link.words[at(j)], lane));
+          Values shifted(links * count);
+          for (auto [i, link] : llvm::enumerate(chain.links)) {
+            size_t beyond = fromNext ? i + 1 : i - 1;
+            Values words;
+            for (size_t j = skipped; j < count; ++j)
+              words.push_back(link.words[at(j)]);
+            for (size_t j = 0; j <= skipped; ++j)
+              words.push_back(
+                  b.select(wraps, beyond < links ? theirs[beyond][j] : filler,
+                           theirs[i][j]));
+            for (size_t j = 0; j < count; ++j)
+              shifted[i * count + at(j)] =
+                  fromNext ? b.make<LLVM::FshrOp>(words[j + 1], words[j], bits)
+                           : b.make<LLVM::FshlOp>(words[j], words[j + 1], bits);
+          }
+          return shifted;
+        });
+    for (auto [i, link] : llvm::enumerate(chain.links))
+      link.words = Values(ArrayRef(all).slice(i * count, count));
   }
 
   Lowering &lowering;
   CodeBuilder &b;
-  Value pointer, mask;
+  Value pointer;
   GlobalOptions options;
   const Layout &layout;
   GlobalAccess access;
   Positions positions;
-  /// The bits inside a group; then how many of the lanes', and which of the
-  /// registers', step along a chain.
+  /// The bits inside a group; whether the lanes hold one group after another;
+  /// and the register bits that continue their chain.
   BitMatrix vector;
-  unsigned laneBits = 0;
+  bool isChained = true;
   Point repeats = 0;
+  SmallVector<Term> terms;
+  size_t joins = 0;
 };
 } // namespace
 

@@ -172,6 +172,13 @@ private:
         if (!port.use)
           definitions[port.value] = {nodes.size(), number};
       std::optional<GlobalAccess> access = findGlobalAccess(op, machine.target);
+      // Shifting pays only if a thread has several vectors.
+      if (access && access->shifted &&
+          site.box.numElements() >> (machine.target.laneBits() +
+                                     machine.warpBits + machine.ctaBits) <=
+              access->width)
+        access =
+            GlobalAccess{access->axis, access->run, 1, access->elementBytes};
       double weight = getWeight(site.box, access ? access->elementBytes : 1,
                                 op->getBlock());
       nodes.push_back({std::move(site), access, weight});

@@ -29,24 +29,29 @@ bool hasFewEdges(Value mask, size_t axis, int64_t size,
                  const AxisFactsAnalysis &analysis, unsigned depth = 0) {
   constexpr unsigned maxDepth = 12;
   auto along = [&](Value value) { return analysis.lookup(value).axes[axis]; };
-  if (!mask || along(mask).constancy >= size)
+  if (!mask)
     return true;
   Operation *op = mask.getDefiningOp();
   if (isa_and_nonnull<arith::CmpIOp>(op))
     return llvm::all_of(op->getOperands(), [&](Value side) {
       return std::max(along(side).contiguity, along(side).constancy) >= size;
     });
+  if (auto broadcast = dyn_cast_or_null<tile::BroadcastOp>(op);
+      broadcast && broadcast.getSource().getType().getDimSize(axis) == 1)
+    return true;
   if (auto reshape = dyn_cast_or_null<tile::ReshapeOp>(op)) {
     ArrayRef<int64_t> to = reshape.getType().getShape();
     auto groups =
         tile::getReshapeGroups(reshape.getSource().getType().getShape(), to);
     auto *group = llvm::find_if(
         groups, [&](tile::ReshapeGroup it) { return it.toEnd == axis + 1; });
-    if (group == groups.end())
+    if (group == groups.end() || reshape.getSource().getType().getDimSize(
+                                     group->fromEnd - 1) != to[axis])
       return false;
     axis = group->fromEnd - 1;
   } else if (!isa_and_nonnull<arith::AndIOp, tile::BroadcastOp>(op)) {
-    return false;
+    return op && !isa<tile::HintOp>(op) && op->getNumRegions() == 0 &&
+           along(mask).constancy >= size;
   }
   return depth < maxDepth &&
          llvm::all_of(

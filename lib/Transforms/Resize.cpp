@@ -22,7 +22,7 @@ using namespace mlir;
 using namespace tilewright;
 
 /// What a thread needs beside its tiles: addresses, predicates and temporaries.
-static constexpr int64_t spareRegisters = 24;
+static constexpr int64_t otherRegisters = 24;
 /// The tile registers of a thread that leave room for several CTAs on a
 /// processor.
 static constexpr int64_t lightRegisters = 64;
@@ -57,6 +57,16 @@ static bool contains(Operation *root) {
       .wasInterrupted();
 }
 
+static bool hasShiftedLoad(Operation *root) {
+  return root
+      ->walk([](tile::LoadOp load) {
+        return load.getAccess() && load.getAccess()->getShifted()
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 namespace {
 struct Size {
   int64_t warps, ctas;
@@ -64,6 +74,16 @@ struct Size {
   bool operator==(const Size &) const = default;
 };
 } // namespace
+
+/// The most registers that let as many CTAs share a processor as `needed` does.
+static int64_t getRegisterLimit(const Target &target, Size size,
+                                int64_t needed) {
+  constexpr int64_t unit = 8;
+  int64_t room = target.registersPerCta / (target.warpSize * size.warps);
+  int64_t resident = std::max<int64_t>(room / llvm::alignTo(needed, unit), 1);
+  return std::min<int64_t>(room / resident / unit * unit,
+                           target.registersPerThread);
+}
 
 static Size chooseSize(ModuleOp module, const Target &target, Size size,
                        int64_t bytes) {
@@ -92,15 +112,17 @@ static Size chooseSize(ModuleOp module, const Target &target, Size size,
   int64_t file = target.registersPerCta * registerBytes;
   bool isCrowded = maxCtas > 1 && 2 * bytes >= file &&
                    !contains<LoopLikeOpInterface>(module);
-  if (!spills(size, spareRegisters) && !isCrowded)
+  if (!spills(size, otherRegisters) && !isCrowded)
     return size;
   // A little more than a quarter leaves out the small tiles beside a large one.
-  while (size.ctas < maxCtas && bytes / size.ctas > file / 3)
+  // Shifting a row takes more registers, and smaller CTAs fill the file better.
+  int64_t share = file / (hasShiftedLoad(module) ? 6 : 3);
+  while (size.ctas < maxCtas && bytes / size.ctas > share)
     size.ctas *= 2;
   if (size.ctas > 1)
     size.warps = 1;
   while (size.warps < target.maxWarps &&
-         getRegisters(size) > lightRegisters + spareRegisters)
+         getRegisters(size) > lightRegisters + otherRegisters)
     size.warps *= 2;
   return size;
 }
@@ -136,10 +158,17 @@ struct Resize : tilewright::impl::ResizeBase<Resize> {
     module->setAttr(
         gpu::numWarpsAttrName,
         builder.getI32IntegerAttr(static_cast<int32_t>(size.warps)));
-    if (size.ctas > 1)
-      module->setAttr(
-          gpu::numCtasAttrName,
-          builder.getI32IntegerAttr(static_cast<int32_t>(size.ctas)));
+    if (size.ctas == 1)
+      return;
+    module->setAttr(gpu::numCtasAttrName,
+                    builder.getI32IntegerAttr(static_cast<int32_t>(size.ctas)));
+    // Left alone, the assembler trades residency for a freer schedule.
+    int64_t held = pressure.bytes / (registerBytes * machine->target.warpSize *
+                                     size.warps * size.ctas);
+    if (spareRegisters > 0)
+      module->setAttr(gpu::maxRegistersAttrName,
+                      builder.getI64IntegerAttr(getRegisterLimit(
+                          machine->target, size, held + spareRegisters)));
   }
 };
 } // namespace

@@ -112,6 +112,7 @@ def test_the_compiler_chooses_a_cluster(dev, rng, block, options, is_cluster, re
     assert (kernel.metadata.num_ctas > 1) == is_cluster
     assert [remark in it.message for it in kernel.remarks] == [True] * bool(remark)
     assert not is_cluster or kernel.n_spills == 0
+    assert (f".reqnctapercluster {kernel.metadata.num_ctas}," in kernel.asm["ptx"]) == is_cluster
 
 
 @pytest.mark.parametrize("named, num_ctas", [({}, 4), ({"num_ctas": 1}, 1)])

@@ -1,4 +1,4 @@
-"""The package as a whole: its module, `tile-opt` and the demo."""
+"""The package as a whole: its module, `tile-opt` and the examples."""
 
 import re
 import subprocess
@@ -56,6 +56,8 @@ def test_tile_opt_refuses_malformed_ir():
     assert result.returncode == 1 and "error:" in result.stderr
 
 
-def test_the_demo(run_python):
-    result = run_python(f"import runpy; runpy.run_path({str(ROOT / 'examples/demo.py')!r}, run_name='__main__')")
-    assert re.findall(r"(?m)^(\w+) .* error .* ok", result.stdout) == ["matmul", "softmax", "attention"]
+@pytest.mark.parametrize("name, results", [("demo", 3), ("softmax", 3), ("layer_norm", 3), ("cross_entropy", 4)])
+def test_an_example(run_python, name, results):
+    script = f"import runpy; runpy.run_path({str(ROOT / 'examples' / f'{name}.py')!r}, run_name='__main__')"
+    result = run_python(f"import sys; sys.path.insert(0, {str(ROOT / 'examples')!r}); {script}")
+    assert len(re.findall(r"error \S+ +ok", result.stdout)) == results

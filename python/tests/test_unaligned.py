@@ -82,3 +82,15 @@ def test_a_row_updated_in_place_twice(dev, rng):
     both = dev.put(x)
     update[(9,)](both, 3001, 4096)
     assert_array_equal(dev.get(both), (x + 1) * 2)
+
+
+def test_a_different_filler_for_each_element(dev, rng):
+    @tilewright.jit
+    def fill(x, out, cols, BLOCK: tl.constexpr):
+        c, row = tl.arange(0, BLOCK), tl.program_id(0)
+        tl.store(out + row * BLOCK + c, tl.load(x + row * cols + c, (cols > c) & (c != 700), other=-c.to(tl.int16)))
+
+    x, out = rng.integers(1, 50, (9, 1501)).astype(np.int16), dev.put(np.zeros((9, 2048), np.int16))
+    fill[(9,)](dev.put(x), out, 1501, 2048, num_warps=2)
+    c = np.arange(2048)
+    assert_array_equal(dev.get(out), np.where((c < 1501) & (c != 700), np.pad(x, [(0, 0), (0, 547)]), -c))

@@ -29,6 +29,9 @@ struct Plan {
   /// Whether each word of an MMA's operand is forced into a register of its
   /// own.
   bool separatesOperands = false;
+  /// What each thread of a cluster that the compiler chose may use beside its
+  /// tiles' registers; 0 for no limit.
+  int spareRegisters = 16;
 };
 
 /// The plans to try, best first. There is at least one.

@@ -65,7 +65,9 @@ def SetTarget : GPUPass<"set-target"> {
 
 def Resize : GPUPass<"resize"> {
   let summary = "Spreads a program whose tiles overflow its registers over more warps and CTAs";
-  let options = [Option<"obstacle", "obstacle", "std::string", [{""}], "Why the launch has to stay as it is">];
+  let options = [Option<"obstacle", "obstacle", "std::string", [{""}], "Why the launch has to stay as it is">,
+                 Option<"spareRegisters", "spare-registers", "int", "16",
+                        "What a cluster's thread may use beside its tiles' registers; 0 for no limit">];
 }
 
 def SelectMma : GPUPass<"select-mma"> {

@@ -27,6 +27,7 @@ public:
   Value reduceWarp(tile::AtomicKind kind, Value word) override;
   Value exchange(Value word, unsigned lanes) override;
   Value uniform(Value word) override;
+  Value pin(Value value) override;
 
   // Math.cpp
   Value callMath(llvm::StringRef name, mlir::ValueRange operands) override;

@@ -86,3 +86,9 @@ void NVIDIAEmitter::clusterBarrier(gpu::Publishes publishes) {
                         : "barrier.cluster.arrive.relaxed.aligned;");
   InlinePtx(b).emit("barrier.cluster.wait.aligned;");
 }
+
+Value NVIDIAEmitter::pin(Value value) {
+  InlinePtx ptx(b);
+  ptx.setOutputs(value, /*tied=*/true);
+  return ptx.emit("")[0];
+}

@@ -54,7 +54,9 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
   } else if (attr.getName() == numCtasAttrName) {
     if (number < 1 || !llvm::isPowerOf2_64(number))
       return op->emitError("the number of CTAs must be a power of two");
-  } else if (attr.getName() != sharedBytesAttrName || number < 0) {
+  } else if ((attr.getName() != sharedBytesAttrName &&
+              attr.getName() != maxRegistersAttrName) ||
+             number < 0) {
     return op->emitError("unknown or malformed attribute ") << attr.getName();
   }
   return success();

@@ -12,6 +12,8 @@ from tilewright.tools.tensor_descriptor import TensorDescriptor
 
 KINDS = {
     "barrier": r"  (tail )?call void @llvm\.nvvm\.barrier\.c.*\n",
+    "cluster barrier": r'.*"barrier\.cluster\.arrive.*\n.*"barrier\.cluster\.wait.*\n',
+    "cluster fence": r"fence\.release\.sync_restrict[\w.:]*;",
     "copy wait": r"  (tail )?call void @llvm\.nvvm\.cp\.async\.wait\.group.*\n",
     "fence": r"fence\.proxy\.async[\w.:]*;",
     "mma wait": r"wgmma\.wait_group\.sync\.aligned \d+;",

@@ -26,8 +26,8 @@ func.func @alignment_sets_the_width(%p: !half {tile.divisibility = 64}, %q: !hal
 
 // CHECK-LABEL: func @masks_cut_vectors
 // CHECK: width = 8>
-// CHECK: width = 1>
-// CHECK: width = 1>
+// CHECK: width = 1, usual = 8>
+// CHECK: width = 1, usual = 8>
 // CHECK: width = 8>
 // CHECK: width = 4>
 func.func @masks_cut_vectors(%p: !half {tile.divisibility = 16}, %n: i32 {tile.divisibility = 16}) {

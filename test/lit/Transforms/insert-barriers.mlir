@@ -1,4 +1,4 @@
-// RUN: tile-opt %s --tile-gpu-insert-barriers --split-input-file --verify-diagnostics \
+// RUN: tile-opt %s --tile-gpu-set-target --tile-gpu-insert-barriers --split-input-file --verify-diagnostics \
 // RUN:   | FileCheck %s --implicit-check-not=tile_gpu.barrier --implicit-check-not=async_fence
 
 !pointers = tensor<64x!tile.ptr<i32>>

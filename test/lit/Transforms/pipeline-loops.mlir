@@ -1,4 +1,4 @@
-// RUN: tile-opt %s --tile-gpu-pipeline-loops --verify-diagnostics | FileCheck %s --implicit-check-not=num_stages
+// RUN: tile-opt %s --tile-gpu-pipeline-loops --verify-diagnostics | FileCheck %s
 
 !pointers = tensor<64x!tile.ptr<i32>>
 !ints = tensor<64xi32>

@@ -59,7 +59,8 @@ def Tile_AccessAttr : AttrDef<Tile_Dialect, "Access"> {
     uniform. Both are powers of two, and `width` divides the axis's extent.
 
     With `usual`, aligned groups of that many are such vectors too, except at the
-    few places where the mask or the extent ends inside one. With `shifted`, they
+    few places where the mask or the extent ends inside one; and each side of each
+    comparison that the mask joins is constant or counts up in such a group. With `shifted`, they
     are consecutive but may start at any element's address.
 
         #tile.access<axis = 1, run = 64, width = 8>

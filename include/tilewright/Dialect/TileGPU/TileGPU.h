@@ -21,6 +21,8 @@ namespace tilewright::gpu {
 inline constexpr llvm::StringLiteral targetAttrName = "tile_gpu.target";
 inline constexpr llvm::StringLiteral numWarpsAttrName = "tile_gpu.num_warps";
 inline constexpr llvm::StringLiteral numCtasAttrName = "tile_gpu.num_ctas";
+inline constexpr llvm::StringLiteral maxRegistersAttrName =
+    "tile_gpu.max_registers";
 inline constexpr llvm::StringLiteral sharedBytesAttrName =
     "tile_gpu.shared_bytes";
 

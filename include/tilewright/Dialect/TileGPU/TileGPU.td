@@ -20,6 +20,7 @@ def TileGPU_Dialect : Dialect {
     | `tile_gpu.target` | The GPU's name, such as `sm_90a` |
     | `tile_gpu.num_warps` | The warps of one CTA, a power of two |
     | `tile_gpu.num_ctas` | The CTAs of one program, which form a cluster; 1 if absent |
+    | `tile_gpu.max_registers` | The most registers that a thread should use, if there is a limit |
     | `tile_gpu.shared_bytes` | The shared memory in use, once allocated |
   }];
   let dependentDialects = ["::tilewright::tile::TileDialect"];

@@ -41,7 +41,7 @@ def backward_input(x, weight, d_out, means, scales, d_x, COLS: tl.constexpr):
 def backward_parameters(
     x, d_out, means, scales, sums, rows, COLS: tl.constexpr, ROWS: tl.constexpr, WIDTH: tl.constexpr
 ):
-    """Adds the weight's gradient to `sums[0]`, and the bias's to `sums[1]`. Programs along axis 1 share out the rows."""
+    """Adds the weight's gradient to `sums[0]`, and the bias's to `sums[1]`. Axis 1 of the grid shares out the rows."""
     c = tl.program_id(0) * WIDTH + tl.arange(0, WIDTH)
     d_weight, d_bias = tl.zeros([WIDTH], tl.float32), tl.zeros([WIDTH], tl.float32)
     for start in range(tl.program_id(1) * ROWS, rows, tl.num_programs(1) * ROWS):

@@ -250,6 +250,15 @@ private:
         sharedBytes,
         std::max<int64_t>(getInteger(module, gpu::numCtasAttrName), 1));
     recipe.variants.front().entry = kernel->entry;
+    if (module->hasAttr(gpu::smallGridAttrName)) {
+      launch::Variant large = recipe.variants.front();
+      large.sharedBytes = getInteger(module, gpu::largeGridBytesAttrName);
+      recipe.variants.front().guards.push_back(
+          llvm::cantFail(launch::Expression::parse(
+              "grid.x * grid.y * grid.z <= " +
+              std::to_string(getInteger(module, gpu::smallGridAttrName)))));
+      recipe.variants.push_back(large);
+    }
     recipe.cooperative = options.cooperative;
     recipe.dependent = options.dependent;
     return recipe.serialize();

@@ -7,12 +7,14 @@
 using namespace llvm;
 using namespace tilewright;
 
-static Target makeNVIDIA(StringRef name, int capability, int64_t sharedKiB) {
+static Target makeNVIDIA(StringRef name, int capability, int64_t sharedKiB,
+                         int processors) {
   Target target{.name = name,
                 .triple = "nvptx64-nvidia-cuda",
                 .features = "+ptx90",
                 .warpSize = 32,
                 .maxWarps = 32,
+                .processors = processors,
                 .maxCtas = capability >= 90 ? 16 : 1,
                 .registersPerCta = 65536,
                 .registersPerThread = 255,
@@ -37,8 +39,8 @@ static Target makeNVIDIA(StringRef name, int capability, int64_t sharedKiB) {
 
 ArrayRef<Target> Target::all() {
   static const Target table[] = {
-      makeNVIDIA("sm_80", 80, 163), makeNVIDIA("sm_86", 86, 99),
-      makeNVIDIA("sm_89", 89, 99), makeNVIDIA("sm_90a", 90, 227)};
+      makeNVIDIA("sm_80", 80, 163, 108), makeNVIDIA("sm_86", 86, 99, 82),
+      makeNVIDIA("sm_89", 89, 99, 128), makeNVIDIA("sm_90a", 90, 227, 132)};
   return table;
 }
 

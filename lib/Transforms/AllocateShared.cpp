@@ -25,7 +25,9 @@ static constexpr int64_t smallBytes = 256, smallTotalBytes = 1024;
 namespace {
 struct Lifetime {
   gpu::AllocOp alloc;
-  int64_t first, last, bytes, offset;
+  int64_t first, last, bytes;
+  bool isSmallGrid;
+  int64_t offset = 0;
 };
 } // namespace
 
@@ -38,7 +40,8 @@ static SmallVector<Lifetime> getLifetimes(Operation *root) {
   SmallVector<Lifetime> lifetimes;
   root->walk([&](gpu::AllocOp alloc) {
     lifetimes.push_back({alloc, positions[alloc], positions[alloc.getFree()],
-                         alloc.getType().getBytes() * alloc.getSlots()});
+                         alloc.getType().getBytes() * alloc.getSlots(),
+                         alloc.getSmallGrid()});
   });
   return lifetimes;
 }
@@ -50,7 +53,8 @@ static bool overlap(const Lifetime &a, const Lifetime &b) {
 /// Small buffers keep clear of one another, but still reuse large ones.
 static int64_t place(MutableArrayRef<Lifetime> lifetimes) {
   llvm::stable_sort(lifetimes, [](const Lifetime &a, const Lifetime &b) {
-    return a.bytes > b.bytes;
+    return std::pair(a.isSmallGrid, b.bytes) <
+           std::pair(b.isSmallGrid, a.bytes);
   });
   int64_t total = 0, small = 0;
   SmallVector<const Lifetime *> placed;
@@ -85,10 +89,16 @@ struct AllocateShared : tilewright::impl::AllocateSharedBase<AllocateShared> {
     SmallVector<Lifetime> lifetimes = getLifetimes(module);
     module->setAttr(gpu::sharedBytesAttrName,
                     Builder(module).getI64IntegerAttr(place(lifetimes)));
+    int64_t largeGridBytes = 0;
     for (Lifetime &buffer : lifetimes) {
+      if (!buffer.isSmallGrid)
+        largeGridBytes = std::max(largeGridBytes, buffer.offset + buffer.bytes);
       buffer.alloc.setOffset(buffer.offset);
       buffer.alloc.setBytes(buffer.bytes);
     }
+    if (module->hasAttr(gpu::smallGridAttrName))
+      module->setAttr(gpu::largeGridBytesAttrName,
+                      Builder(module).getI64IntegerAttr(largeGridBytes));
   }
 };
 } // namespace

@@ -7,6 +7,11 @@
 //
 // Each thread copies the elements that it will read, so the rings need no
 // barrier.
+//
+// A large grid keeps memory busy by itself. There, rings would only crowd out
+// CTAs and the L1 cache. So unless the user named its stages, the loop as
+// written stays too, and runs if the rings would keep any of the programs from
+// being resident.
 //===----------------------------------------------------------------------===//
 
 #include "Buffers.h"
@@ -80,6 +85,64 @@ static void copyThrough(tile::LoadOp load, gpu::BufferType type) {
   load.erase();
 }
 
+/// The programs that a GPU holds at once, if each CTA has rings of `bytes`.
+static int64_t countResident(const gpu::Machine &machine, int64_t bytes) {
+  constexpr int64_t mostPerProcessor = 8;
+  const Target &target = machine.target;
+  return target.processors * std::clamp<int64_t>(target.sharedBytes / bytes, 1,
+                                                 mostPerProcessor) >>
+         machine.ctaBits;
+}
+
+/// Makes `loop` run only in a grid of at most `programs`, and a copy of it
+/// otherwise.
+static scf::IfOp keepForLargeGrids(scf::ForOp loop, int64_t programs) {
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  Value count = arith::ConstantIntOp::create(b, 1, 64);
+  for (unsigned axis : {0, 1, 2})
+    count = arith::MulIOp::create(
+        b, count,
+        arith::ExtUIOp::create(b, b.getI64Type(),
+                               tile::NumProgramsOp::create(b, axis)));
+  Value isSmall =
+      arith::CmpIOp::create(b, arith::CmpIPredicate::ule, count,
+                            arith::ConstantIntOp::create(b, programs, 64));
+  auto branch = scf::IfOp::create(b, loop.getResultTypes(), isSmall,
+                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
+  loop.replaceAllUsesWith(branch.getResults());
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(b, b.clone(*loop)->getResults());
+  b.setInsertionPointToStart(branch.thenBlock());
+  loop->moveBefore(scf::YieldOp::create(b, loop.getResults()));
+  return branch;
+}
+
+namespace {
+struct Stream {
+  scf::ForOp loop;
+  llvm::MapVector<tile::LoadOp, gpu::BufferType> loads;
+  int64_t ringBytes;
+  bool isNamed;
+};
+} // namespace
+
+static LogicalResult apply(Stream &stream, int64_t smallGrid) {
+  scf::IfOp branch =
+      stream.isNamed ? nullptr : keepForLargeGrids(stream.loop, smallGrid);
+  for (auto [load, type] : stream.loads)
+    copyThrough(load, type);
+  std::string reason;
+  if (std::optional<Schedule> schedule =
+          scheduleLoadsAhead(stream.loop, reason)) {
+    if (failed(schedule->verify(stream.loop)))
+      return failure();
+    expandSchedule(stream.loop, *schedule);
+  }
+  if (branch)
+    branch.walk([](gpu::AllocOp ring) { ring.setSmallGrid(true); });
+  return success();
+}
+
 namespace {
 struct StreamLoads : tilewright::impl::StreamLoadsBase<StreamLoads> {
   using Base::Base;
@@ -101,8 +164,21 @@ struct StreamLoads : tilewright::impl::StreamLoadsBase<StreamLoads> {
           machine->target.minAsyncCopyBytes)
         loops.push_back(loop);
     });
-    for (scf::ForOp loop : loops)
-      if (failed(stream(loop, *machine)))
+    SmallVector<Stream, 0> streams;
+    int64_t ringBytes = 0;
+    for (scf::ForOp loop : loops) {
+      if (std::optional<Stream> stream = plan(loop, *machine)) {
+        ringBytes =
+            std::max(ringBytes, stream->isNamed ? 0 : stream->ringBytes);
+        streams.push_back(std::move(*stream));
+      }
+    }
+    int64_t smallGrid = ringBytes ? countResident(*machine, ringBytes) : 0;
+    if (ringBytes)
+      module->setAttr(gpu::smallGridAttrName,
+                      Builder(module).getI64IntegerAttr(smallGrid));
+    for (Stream &stream : streams)
+      if (failed(apply(stream, smallGrid)))
         return signalPassFailure();
     module.walk(
         [](scf::ForOp loop) { loop->removeAttr(tile::numStagesAttrName); });
@@ -122,7 +198,7 @@ struct StreamLoads : tilewright::impl::StreamLoadsBase<StreamLoads> {
     return std::min<int64_t>(lead, maxStages - 1);
   }
 
-  LogicalResult stream(scf::ForOp loop, const gpu::Machine &machine) {
+  std::optional<Stream> plan(scf::ForOp loop, const gpu::Machine &machine) {
     llvm::MapVector<tile::LoadOp, gpu::BufferType> loads;
     DenseSet<Operation *> addressOps;
     for (tile::LoadOp load : loop.getBody()->getOps<tile::LoadOp>()) {
@@ -142,25 +218,17 @@ struct StreamLoads : tilewright::impl::StreamLoadsBase<StreamLoads> {
       bytes += type.getBytes();
     int64_t lead = bytes ? chooseLead(loop, bytes, machine) : 0;
     if (lead < 1)
-      return success();
+      return std::nullopt;
 
+    bool isNamed = loop->hasAttr(tile::numStagesAttrName);
     loop->setAttr(tile::numStagesAttrName, Builder(loop).getI32IntegerAttr(
                                                static_cast<int32_t>(lead + 1)));
     if (!getLoadLead(loop)) {
       emitRemark(loop.getLoc(), "this loop is not pipelined: it has a store or "
                                 "barrier that its loads may not pass");
-      return success();
+      return std::nullopt;
     }
-    for (auto [load, type] : loads)
-      copyThrough(load, type);
-    std::string reason;
-    std::optional<Schedule> schedule = scheduleLoadsAhead(loop, reason);
-    if (!schedule)
-      return success();
-    if (failed(schedule->verify(loop)))
-      return failure();
-    expandSchedule(loop, *schedule);
-    return success();
+    return Stream{loop, std::move(loads), lead * bytes, isNamed};
   }
 };
 } // namespace

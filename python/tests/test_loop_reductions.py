@@ -1,5 +1,7 @@
 """Reductions in loops: partial results in each thread, and loads that start early."""
 
+import json
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -233,3 +235,20 @@ def test_a_warp_orders_floats_as_the_operator_does(dev, dtype, propagate):
     folds = (np.maximum, np.minimum) if propagate else (np.fmax, np.fmin)
     assert_array_equal(dev.get(out), np.stack([fold.reduce(x, 1) for fold in folds], 1))
     assert "redux.sync" in kernel.asm["ptx"] and ("f16x2" in kernel.asm["ptx"]) == (dtype == np.float16)
+
+
+@pytest.mark.parametrize("grid", [(3,), (924,), (925,), (5, 31, 7)])
+def test_only_a_small_grid_streams(dev, rng, grid):
+    @tilewright.jit
+    def total(x, out, n):
+        program = (tl.program_id(2) * tl.num_programs(1) + tl.program_id(1)) * tl.num_programs(0) + tl.program_id(0)
+        acc = 0
+        for start in range(0, n, 1024):
+            acc += tl.sum(tl.load(x + program * 16 + start + tl.arange(0, 1024)))
+        tl.store(out + program, acc)
+
+    count = np.prod(grid)
+    x, out = rng.integers(-99, 99, count * 16 + 2048, np.int32), dev.put(np.zeros(count, np.int32))
+    kernel = total[grid](dev.put(x), out, 2048)
+    assert_array_equal(dev.get(out), [x[16 * i :][:2048].sum() for i in range(count)])
+    assert [variant["shared_bytes"] for variant in json.loads(kernel.recipe)["variants"]] == [32768, 16]

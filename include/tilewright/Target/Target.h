@@ -12,6 +12,8 @@ struct Target {
   llvm::StringRef name, triple, features;
   int warpSize;
   int maxWarps;
+  /// The processors of the usual card. Only choices of speed rest on it.
+  int processors;
   /// The most CTAs that can share one program; 1 without clusters.
   int maxCtas;
   /// The 32-bit registers of one CTA, and the most that a thread can have.

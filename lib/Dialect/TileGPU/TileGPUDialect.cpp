@@ -54,8 +54,9 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
   } else if (attr.getName() == numCtasAttrName) {
     if (number < 1 || !llvm::isPowerOf2_64(number))
       return op->emitError("the number of CTAs must be a power of two");
-  } else if ((attr.getName() != sharedBytesAttrName &&
-              attr.getName() != maxRegistersAttrName) ||
+  } else if (!llvm::is_contained({sharedBytesAttrName, maxRegistersAttrName,
+                                  smallGridAttrName, largeGridBytesAttrName},
+                                 attr.getName()) ||
              number < 0) {
     return op->emitError("unknown or malformed attribute ") << attr.getName();
   }

@@ -6,13 +6,17 @@
 !pointers = tensor<2048x!tile.ptr<f32>>
 !floats = tensor<2048xf32>
 
-// Four tiles of 8 KiB are in flight.
+// Four tiles of 8 KiB are in flight, while seven programs on each of 132 processors have room for that.
+// CHECK: tile_gpu.large_grid_bytes = 16384 {{.*}} tile_gpu.shared_bytes = 32768 {{.*}} tile_gpu.small_grid = 924
 // CHECK-LABEL: func @by_bytes
-// CHECK:      tile_gpu.alloc slots 4
+// CHECK:      scf.if
+// CHECK:      tile_gpu.alloc slots 4 {{.*}} small_grid
 // CHECK:      scf.for
 // CHECK:        tile_gpu.copy_wait pending 3
 // CHECK-NEXT:   tile_gpu.shared_load
 // CHECK:        tile_gpu.async_copy
+// CHECK:      } else {
+// CHECK:        tile.load
 func.func @by_bytes(%x: !tile.ptr<f32>, %zero: i32, %n: i32, %step: i32) {
   %ones = arith.constant dense<1.0> : !floats
   %last = scf.for %i = %zero to %n step %step iter_args(%acc = %ones) -> !floats : i32 {

@@ -25,6 +25,9 @@ inline constexpr llvm::StringLiteral maxRegistersAttrName =
     "tile_gpu.max_registers";
 inline constexpr llvm::StringLiteral sharedBytesAttrName =
     "tile_gpu.shared_bytes";
+inline constexpr llvm::StringLiteral smallGridAttrName = "tile_gpu.small_grid";
+inline constexpr llvm::StringLiteral largeGridBytesAttrName =
+    "tile_gpu.large_grid_bytes";
 
 struct SharedMemory : mlir::SideEffects::Resource::Base<SharedMemory> {
   llvm::StringRef getName() final { return "<shared memory>"; }

@@ -22,6 +22,8 @@ def TileGPU_Dialect : Dialect {
     | `tile_gpu.num_ctas` | The CTAs of one program, which form a cluster; 1 if absent |
     | `tile_gpu.max_registers` | The most registers that a thread should use, if there is a limit |
     | `tile_gpu.shared_bytes` | The shared memory in use, once allocated |
+    | `tile_gpu.small_grid` | The most programs of a launch that reaches a `small_grid` buffer |
+    | `tile_gpu.large_grid_bytes` | The shared memory that a larger launch uses |
   }];
   let dependentDialects = ["::tilewright::tile::TileDialect"];
   let useDefaultTypePrinterParser = 1;

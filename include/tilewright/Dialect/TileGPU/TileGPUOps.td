@@ -44,15 +44,17 @@ def TileGPU_AllocOp : TileGPU_Op<"alloc"> {
   let summary = "Starts the life of a buffer, or of a ring of them";
   let description = [{
     The buffer lives until the `tile_gpu.free` in the same block. Allocation
-    sets `offset` and `bytes`.
+    sets `offset` and `bytes`, and puts a buffer that only a `small_grid` reaches
+    after all others.
 
         %ring = tile_gpu.alloc slots 3 : !tile_gpu.buffer<f16, #shared>
   }];
   let arguments = (ins DefaultValuedAttr<TileGPU_PositiveCount, "1">:$slots,
-                       OptionalAttr<I64Attr>:$offset, OptionalAttr<I64Attr>:$bytes);
+                       OptionalAttr<I64Attr>:$offset, OptionalAttr<I64Attr>:$bytes,
+                       UnitAttr:$small_grid);
   let results = (outs Res<TileGPU_BufferType, "", [MemAlloc<TileGPU_SharedMemory>]>:$result);
   let builders = [OpBuilder<(ins "BufferType":$type, CArg<"unsigned", "1">:$slots), [{
-    build($_builder, $_state, type, slots, nullptr, nullptr);
+    build($_builder, $_state, type, slots, nullptr, nullptr, false);
   }]>];
   let assemblyFormat = "(`slots` $slots^)? attr-dict `:` qualified(type($result))";
   let hasVerifier = 1;

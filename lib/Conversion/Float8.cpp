@@ -46,11 +46,19 @@ Values tilewright::widenFloat8(Lowering &lowering, ArrayRef<Value> bytes,
   if (!lowering.machine.target.convertsFloat8)
     return llvm::map_to_vector(
         bytes, [&](Value byte) { return widenByHand(b, byte, format); });
-  return inPairs(bytes, [&](Value low, Value high) {
-    return b.unpack(
-        lowering.emitter->widenFloat8(b.pack({low, high})[0], format),
-        b.getF16Type());
-  });
+  Values halves;
+  for (size_t i = 0; i < bytes.size(); i += 4) {
+    Values four(bytes.slice(i, std::min<size_t>(4, bytes.size() - i)));
+    four.resize(4, four.front());
+    // ptxas 13.0 converts the wrong bits of a word that it finds to be
+    // constant.
+    Value word = lowering.emitter->separate(b.pack(four)[0]);
+    for (Value pair : b.unpack(word, b.getI16Type()))
+      halves.append(b.unpack(lowering.emitter->widenFloat8(pair, format),
+                             b.getF16Type()));
+  }
+  halves.truncate(bytes.size());
+  return halves;
 }
 
 static Value narrowByHand(CodeBuilder &b, Value value, FloatType format,

@@ -10,6 +10,7 @@
 // left alone, with a remark.
 //===----------------------------------------------------------------------===//
 
+#include "tilewright/Analysis/MemoryAccesses.h"
 #include "tilewright/Analysis/RegisterPressure.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -127,6 +128,36 @@ static Size chooseSize(ModuleOp module, const Target &target, Size size,
   return size;
 }
 
+/// A reduction across a cluster takes long, so the loads after the first one
+/// start before it, unless they depend on it or a store lies between.
+static void startLoadsEarly(Block &block) {
+  auto reductions = block.getOps<tile::ReduceOp>();
+  if (reductions.empty())
+    return;
+  Operation *first = *reductions.begin();
+  SetVector<Operation *> free;
+  for (Operation *op = first->getNextNode();
+       op && !ordersGlobalLoads(op) && !isa<RegionBranchOpInterface>(op);
+       op = op->getNextNode())
+    if (op->getNumRegions() == 0 &&
+        (isa<tile::LoadOp>(op) || isMemoryEffectFree(op)) &&
+        llvm::all_of(op->getOperands(), [&](Value operand) {
+          Operation *source = operand.getDefiningOp();
+          return !source || source->getBlock() != &block ||
+                 source->isBeforeInBlock(first) || free.contains(source);
+        }))
+      free.insert(op);
+  DenseSet<Operation *> needed;
+  for (Operation *op : llvm::reverse(free))
+    if (isa<tile::LoadOp>(op) ||
+        llvm::any_of(op->getUsers(),
+                     [&](Operation *user) { return needed.contains(user); }))
+      needed.insert(op);
+  for (Operation *op : free)
+    if (needed.contains(op))
+      op->moveBefore(first);
+}
+
 namespace {
 struct Resize : tilewright::impl::ResizeBase<Resize> {
   using Base::Base;
@@ -162,6 +193,9 @@ struct Resize : tilewright::impl::ResizeBase<Resize> {
       return;
     module->setAttr(gpu::numCtasAttrName,
                     builder.getI32IntegerAttr(static_cast<int32_t>(size.ctas)));
+    for (func::FuncOp kernel : module.getOps<func::FuncOp>())
+      for (Block &block : kernel.getBody())
+        startLoadsEarly(block);
     // Left alone, the assembler trades residency for a freer schedule.
     int64_t held = pressure.bytes / (registerBytes * machine->target.warpSize *
                                      size.warps * size.ctas);

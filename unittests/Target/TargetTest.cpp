@@ -110,6 +110,7 @@ TEST(Target, OffersWhatItsGpuHas) {
   EXPECT_TRUE(has("sm_80", "mma.f32.bf16.bf16"));
   EXPECT_FALSE(has("sm_80", "mma.f32.e4m3.e4m3"));
   EXPECT_TRUE(has("sm_89", "mma.f32.e4m3.e5m2"));
+  EXPECT_FALSE(has("sm_90a", "mma.f32.e4m3.e5m2"));
   EXPECT_FALSE(has("sm_89", "wgmma.f32.f16.f16"));
   EXPECT_TRUE(has("sm_90a", "wgmma.f32.f16.f16"));
   EXPECT_FALSE(Target::find("sm_89")->storesMatrices);

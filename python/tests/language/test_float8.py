@@ -62,3 +62,21 @@ def test_dot_and_sort(dev, rng, type):
     x, out = rng.integers(-3, 4, (32, 32)).astype(np.float32) / 2, dev.put(np.zeros((2, 32, 32), np.float32))
     product[(1,)](dev.put(x), out, type)
     assert_array_equal(dev.get(out), [x @ x, np.sort(x)])
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2])
+def test_values_that_only_the_assembler_finds_constant(dev, rng, dtype):
+    """ptxas 13.0 widens such a value wrongly: one that is always masked off, and the padding of a small dot."""
+
+    @tilewright.jit
+    def constants(x, out):
+        i, j = tl.arange(0, 80)[:, None], tl.arange(0, 80)[None, :]
+        k = tl.arange(0, 1024)
+        tl.store(out + k, tl.load(x + k, k >= 1024, other=2.0))
+        r = tl.arange(0, 7)
+        tl.store(out + 1024 + r[:, None] * 80 + j, tl.dot(tl.load(x + i * 7 + r[None, :]).T, tl.load(x + i * 80 + j)))
+
+    x, out = rng.integers(-4, 5, 6400).astype(np.float32), dev.put(np.zeros(1024 + 560, np.float32))
+    constants[(1,)](dev.put(x.astype(dtype)), out)
+    product = x[:560].reshape(80, 7).T @ x.reshape(80, 80)
+    np.testing.assert_array_equal(dev.get(out), np.concatenate([np.full(1024, 2), product.ravel()]))

@@ -1,1 +1,1 @@
-tilewright_library(Launch SOURCES Expression.cpp Recipe.cpp)
+tilewright_library(Launch SOURCES Expression.cpp Recipe.cpp TensorMap.cpp)

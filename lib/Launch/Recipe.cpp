@@ -44,18 +44,43 @@ static json::Array textsOf(ArrayRef<Expression> expressions) {
   return texts;
 }
 
+static json::Value toJSON(const TensorMap &map) {
+  return json::Object{{"name", map.name},
+                      {"element", nameOf(map.element)},
+                      {"unsigned", map.isUnsigned},
+                      {"address", map.address.str()},
+                      {"shape", textsOf(map.shape)},
+                      {"strides", textsOf(map.strides)},
+                      {"box", map.box},
+                      {"swizzle_bytes", map.swizzleBytes},
+                      {"fills_nan", map.fillsNaN},
+                      {"lower", map.lower},
+                      {"upper", map.upper},
+                      {"element_strides", map.elementStrides}};
+}
+
+static json::Object objectOf(const Variant &variant) {
+  json::Object object{{"entry", variant.entry},
+                      {"threads", variant.threads},
+                      {"shared_bytes", variant.sharedBytes},
+                      {"ctas", variant.ctas},
+                      {"guards", textsOf(variant.guards)},
+                      {"grid", textsOf(variant.grid)}};
+  json::Array maps;
+  for (const TensorMap &map : variant.maps)
+    maps.push_back(toJSON(map));
+  if (!maps.empty())
+    object["maps"] = std::move(maps);
+  return object;
+}
+
 std::string Recipe::serialize() const {
   json::Array parameterList, variantList;
   for (const Parameter &parameter : parameters)
     parameterList.push_back(json::Object{{"name", parameter.name},
                                          {"kind", nameOf(parameter.kind)}});
   for (const Variant &variant : variants)
-    variantList.push_back(json::Object{{"entry", variant.entry},
-                                       {"threads", variant.threads},
-                                       {"shared_bytes", variant.sharedBytes},
-                                       {"ctas", variant.ctas},
-                                       {"guards", textsOf(variant.guards)},
-                                       {"grid", textsOf(variant.grid)}});
+    variantList.push_back(objectOf(variant));
   json::Value root = json::Object{{"version", version},
                                   {"name", name},
                                   {"target", target},
@@ -66,11 +91,49 @@ std::string Recipe::serialize() const {
   return formatv("{0}", root);
 }
 
+static bool fromJSON(const json::Value &value, ScalarKind &kind,
+                     json::Path path) {
+  const StringLiteral *found =
+      find(kindNames, value.getAsString().value_or(""));
+  if (found == std::end(kindNames)) {
+    path.report("unknown kind of parameter");
+    return false;
+  }
+  kind = static_cast<ScalarKind>(found - kindNames);
+  return true;
+}
+
+/// A tensor map as it is stored, before its fields are checked.
+struct StoredMap {
+  std::string name, address;
+  ScalarKind element = ScalarKind::I8;
+  std::vector<std::string> shape, strides;
+  std::vector<int64_t> box, lower, upper, elementStrides;
+  int64_t swizzleBytes = 0;
+  bool fillsNaN = false, isUnsigned = false;
+};
+
+static bool fromJSON(const json::Value &value, StoredMap &map,
+                     json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.map("name", map.name) &&
+         fields.map("element", map.element) &&
+         fields.mapOptional("unsigned", map.isUnsigned) &&
+         fields.map("address", map.address) && fields.map("shape", map.shape) &&
+         fields.map("strides", map.strides) && fields.map("box", map.box) &&
+         fields.mapOptional("swizzle_bytes", map.swizzleBytes) &&
+         fields.mapOptional("fills_nan", map.fillsNaN) &&
+         fields.mapOptional("lower", map.lower) &&
+         fields.mapOptional("upper", map.upper) &&
+         fields.mapOptional("element_strides", map.elementStrides);
+}
+
 /// A variant as it is stored, before its fields are checked.
 struct StoredVariant {
   std::string entry;
   int64_t threads = 0, sharedBytes = 0, ctas = 1;
   std::vector<std::string> guards, grid;
+  std::vector<StoredMap> maps;
 };
 
 static bool fromJSON(const json::Value &value, StoredVariant &variant,
@@ -81,23 +144,15 @@ static bool fromJSON(const json::Value &value, StoredVariant &variant,
          fields.map("shared_bytes", variant.sharedBytes) &&
          fields.mapOptional("ctas", variant.ctas) &&
          fields.map("guards", variant.guards) &&
-         fields.map("grid", variant.grid);
+         fields.map("grid", variant.grid) &&
+         fields.mapOptional("maps", variant.maps);
 }
 
 static bool fromJSON(const json::Value &value, Parameter &parameter,
                      json::Path path) {
   json::ObjectMapper fields(value, path);
-  std::string kind;
-  if (!fields || !fields.map("name", parameter.name) ||
-      !fields.map("kind", kind))
-    return false;
-  const StringLiteral *found = find(kindNames, kind);
-  if (found == std::end(kindNames)) {
-    path.field("kind").report("unknown kind of parameter");
-    return false;
-  }
-  parameter.kind = static_cast<ScalarKind>(found - kindNames);
-  return true;
+  return fields && fields.map("name", parameter.name) &&
+         fields.map("kind", parameter.kind);
 }
 
 static Error parseExpressions(ArrayRef<std::string> texts,
@@ -116,6 +171,34 @@ static Error parseExpressions(ArrayRef<std::string> texts,
   return Error::success();
 }
 
+static Expected<TensorMap> checkMap(const StoredMap &stored,
+                                    ArrayRef<Parameter> parameters) {
+  std::vector<Expression> address, shape, strides;
+  if (Error error = parseExpressions(stored.address, parameters, address))
+    return error;
+  if (Error error = parseExpressions(stored.shape, parameters, shape))
+    return error;
+  if (Error error = parseExpressions(stored.strides, parameters, strides))
+    return error;
+  if (!isUInt<31>(stored.swizzleBytes))
+    return createStringError("'swizzle_bytes' is out of range");
+  TensorMap map{stored.name,
+                stored.element,
+                address[0],
+                std::move(shape),
+                std::move(strides),
+                stored.box,
+                static_cast<unsigned>(stored.swizzleBytes),
+                stored.fillsNaN,
+                stored.lower,
+                stored.upper,
+                stored.elementStrides,
+                stored.isUnsigned};
+  if (Error error = map.checkStatic())
+    return error;
+  return map;
+}
+
 static Expected<Variant> checkVariant(const StoredVariant &stored,
                                       ArrayRef<Parameter> parameters) {
   if (stored.threads < 1 || !isUInt<31>(stored.threads) ||
@@ -131,12 +214,20 @@ static Expected<Variant> checkVariant(const StoredVariant &stored,
     return error;
   if (Error error = parseExpressions(stored.grid, parameters, grid))
     return error;
+  std::vector<TensorMap> maps;
+  for (const StoredMap &each : stored.maps) {
+    Expected<TensorMap> map = checkMap(each, parameters);
+    if (!map)
+      return map.takeError();
+    maps.push_back(std::move(*map));
+  }
   return Variant{stored.entry,
                  static_cast<uint32_t>(stored.threads),
                  static_cast<uint32_t>(stored.sharedBytes),
                  std::move(guards),
                  {grid[0], grid[1], grid[2]},
-                 static_cast<uint32_t>(stored.ctas)};
+                 static_cast<uint32_t>(stored.ctas),
+                 std::move(maps)};
 }
 
 /// LLVM's JSON parser recurses without a limit.

@@ -10,6 +10,8 @@
 
 #include "tilewright/Launch/Expression.h"
 
+#include "llvm/ADT/STLExtras.h"
+
 namespace tilewright::launch {
 
 /// The largest grid that a GPU launches.
@@ -41,6 +43,48 @@ struct Parameter {
   ScalarKind kind;
 };
 
+/// What a launch's arguments make of a tensor map. Outermost first; entries
+/// past the map's rank keep their first values.
+struct MappedArray {
+  uint64_t address = 0;
+  std::array<int64_t, 5> shape = {1, 1, 1, 1, 1};
+  std::array<int64_t, 4> strides = {};
+
+  bool isEmpty() const { return llvm::is_contained(shape, 0); }
+  bool operator==(const MappedArray &) const = default;
+};
+
+/// An array as TMA sees it. The launch encodes it in 128 bytes, and passes them
+/// by value after the recipe's parameters. All lists are outermost first.
+struct TensorMap {
+  static constexpr size_t maxRank = 5;
+
+  std::string name;
+  ScalarKind element;
+  Expression address;
+  /// The strides are in bytes. The innermost dimension is dense and has none.
+  std::vector<Expression> shape, strides;
+  /// For im2col, the pixels and the channels.
+  std::vector<int64_t> box;
+  /// 0, 32, 64 or 128.
+  unsigned swizzleBytes = 0;
+  /// Whether a load gives NaN outside the array, rather than zero.
+  bool fillsNaN = false;
+  /// For im2col alone. The corners have an entry for each spatial dimension,
+  /// and the element strides one for every dimension.
+  std::vector<int64_t> lower = {}, upper = {}, elementStrides = {};
+  bool isUnsigned = false;
+
+  bool isIm2col() const { return !lower.empty(); }
+  unsigned elementBytes() const;
+
+  /// Refuses the fields known before a launch, if the hardware cannot take one.
+  llvm::Error checkStatic() const;
+  /// Evaluates and checks the others. `checkStatic` must have passed.
+  llvm::Expected<MappedArray> bind(llvm::ArrayRef<int64_t> arguments,
+                                   const Grid &logicalGrid) const;
+};
+
 /// One entry point of the binary, and when it may run.
 struct Variant {
   std::string entry;
@@ -53,6 +97,7 @@ struct Variant {
   /// Each program is a cluster of this many CTAs, a power of two. `threads` and
   /// `sharedBytes` are those of one CTA.
   uint32_t ctas = 1;
+  std::vector<TensorMap> maps = {};
 };
 
 /// The variant that a launch runs, and its physical grid in programs.

@@ -344,7 +344,8 @@ static llvm::SmallVector<int64_t, 5> readIntegers(py::handle sequence) {
 
 py::object Specializer::addDescriptor(py::handle value, const Rule &rule) {
   static const Name baseName("base"), shapeName("shape"),
-      stridesName("strides"), blockName("block_shape"), paddingName("padding");
+      stridesName("strides"), blockName("block_shape"), paddingName("padding"),
+      layoutName("layout"), walkName("_walk");
   py::object base = baseName.of(value);
   Category category = categoryOf(base);
   if (!isArray(category))
@@ -355,6 +356,7 @@ py::object Specializer::addDescriptor(py::handle value, const Rule &rule) {
   auto strides = readIntegers(stridesName.of(value));
   auto block = readIntegers(blockName.of(value));
   bool padsWithNaN = textOf(paddingName.of(value)) == "nan";
+  py::object layout = layoutName.of(value), walk = walkName.of(value);
 
   // The fields may have changed since the descriptor was made, and the compiled
   // kernel relies on all of this.
@@ -364,8 +366,12 @@ py::object Specializer::addDescriptor(py::handle value, const Rule &rule) {
                llvm::Twine("is a tensor descriptor, so ") + what);
   };
   require(!shape.empty() && shape.size() == strides.size() &&
-              shape.size() == block.size(),
+              (!walk.is_none() || shape.size() == block.size()),
           "its shape, strides and block_shape must have one length");
+  require(walk.is_none() ||
+              (block.size() == 2 && shape.size() == py::len(walk) + 2),
+          "its block_shape must be [pixels, channels], and its corners have "
+          "an entry for each spatial axis");
   require(array.address % 16 == 0, "its base must be 16-byte aligned");
   require(strides.back() == 1, "its last stride must be 1");
   for (int64_t extent : shape) {
@@ -382,6 +388,8 @@ py::object Specializer::addDescriptor(py::handle value, const Rule &rule) {
   for (int64_t extent : block)
     addToKey('x', extent);
   key.push_back(')');
+  keyConstant(layout);
+  keyConstant(walk);
   // A vector load or store must not straddle the end of a row.
   path.push_back(shape.size() - 1);
   noteDivisibility(rule.onAlignment && shape.back() % vector == 0 ? vector : 1);
@@ -390,6 +398,10 @@ py::object Specializer::addDescriptor(py::handle value, const Rule &rule) {
     return {};
   if (padsWithNaN)
     noteFact("tilewright.padding", py::str("nan"));
+  if (!layout.is_none())
+    noteFact("tilewright.layout", layout);
+  if (!walk.is_none())
+    noteFact("tilewright.im2col", walk);
   return spell(llvm::formatv("tensordesc<{0}[{1:$[,]}]>", array.element.name,
                              llvm::make_range(block.begin(), block.end())));
 }

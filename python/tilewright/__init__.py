@@ -2,7 +2,7 @@
 
 # `runtime` and `compiler` use parts of each other, and only this order has each part ready in time.
 from . import runtime  # isort: skip
-from . import _C, backends, compat, compiler, knobs, language, simulator, testing, tools
+from . import _C, backends, compat, compiler, gpu, knobs, language, simulator, testing, tools
 from ._integers import cdiv, next_power_of_2
 from .compiler import compile
 from .errors import CompilationError, OutOfResources, TritonError
@@ -41,6 +41,7 @@ __all__ = [
     "compile",
     "compiler",
     "constexpr_function",
+    "gpu",
     "heuristics",
     "jit",
     "knobs",

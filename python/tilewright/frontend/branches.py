@@ -16,13 +16,14 @@ from ..language._casts import to_bool
 from ..language._emitter import emitter
 from ..language._literals import literal
 from ..language._shapes import with_shape
-from ..language._tensor import describe, tensor
+from ..language._tensor import Anchored, describe, tensor
 from .values import (
     Conflict,
     Unbound,
     Variables,
     interchangeable,
     map_leaves,
+    moved_anchor,
     same_constant,
     same_type,
     strengthen_like,
@@ -99,7 +100,10 @@ class Branch:
         except CompilationError as error:
             if strict:
                 raise
-            return Conflict(error.message, "help: give it one type and shape on every path")
+            anchor = moved_anchor(a, b)
+            return Conflict(
+                error.message, anchor._advice if anchor else "help: give it one type and shape on every path"
+            )
 
     def _merge_leaves(self, a: Any, b: Any, what: str) -> Any:
         if same_constant(a, b):
@@ -108,6 +112,8 @@ class Branch:
             read = b if a is UNREAD else a
             if not isinstance(read, tensor):
                 return read
+        if isinstance(a, Anchored):
+            raise CompilationError(f"a run-time branch changes {what}, which holds {a!r}", notes=[a._advice])
         yielded = []
         for block, value, other in zip(self.blocks, (a, b), (b, a), strict=True):
             with emitter().inside(block):

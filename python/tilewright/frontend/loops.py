@@ -2,6 +2,7 @@
 
 A loop carries the tensors in each variable that has a value before it and that its body may assign. A compile-time
 number stays one unless the body turns out to change it; then it becomes a tensor, and the body is walked again.
+Likewise a descriptor is carried only if it changes. A variable whose buffer changes has no value until it is assigned.
 
 Whether the body has broken or returned are two such variables, False to begin with. A `for` loop in which either
 changes becomes an `scf.while` that also tests them.
@@ -18,10 +19,11 @@ from ..errors import CompilationError
 from ..language import _ranges
 from ..language._arithmetic import add, compare, logical_and, logical_not, logical_or, negate, where
 from ..language._casts import convert
+from ..language._descriptors import tensor_descriptor
 from ..language._emitter import emitter
 from ..language._literals import is_number, literal, to_tensor
 from ..language._promotion import promote_integers
-from ..language._tensor import describe, tensor
+from ..language._tensor import Anchored, describe, tensor
 from ..language._types import get_int_dtype, int32
 from .branches import RESULT, Branch, Exit, Path, scalar_condition
 from .values import (
@@ -30,6 +32,8 @@ from .values import (
     Variables,
     interchangeable,
     map_leaves,
+    moved_anchor,
+    replace_all,
     same_constant,
     same_type,
     strengthen_like,
@@ -52,17 +56,30 @@ class Loop:
     index: str | None = None
 
 
+@dataclass(eq=False)
+class _Unchanged:
+    """Hides the tensors of a descriptor that the body is not known to change."""
+
+    value: tensor_descriptor
+
+    def still_is(self, other: Any) -> bool:
+        pairs = zip(tensors_in(self.value), tensors_in(other), strict=False)
+        return interchangeable(self.value, other) and all(a is b for a, b in pairs)
+
+
 class _Carried:
     """The variables that one loop may change."""
 
     def __init__(self, before: Variables, loop: Loop) -> None:
         self._before = before
+        self._line = loop.line
         reason = f"it is first assigned inside the loop on line {loop.line}"
         lost = Unbound(reason, "help: give it a value before the loop")
         known = {name: before[name] for name in loop.assigned if not isinstance(before.get(name, lost), Unbound)}
         self._lost = {name: lost for name in loop.assigned if name not in known}
         self._kept = [name for name in loop.kept if name not in known]
         self._named = list(known)
+        known = {name: replace_all(tensor_descriptor, _Unchanged, value) for name, value in known.items()}
         #: Also under (exit, name), the values that leave with an exit. They start as zeros that nothing reads.
         self._initial: dict[Any, Any] = known | dict.fromkeys(_FLAGS.values(), False)
 
@@ -74,6 +91,8 @@ class _Carried:
         remaining = iter(handles)
 
         def replace(leaf: Any) -> Any:
+            if isinstance(leaf, _Unchanged):
+                return leaf.value
             return tensor(next(remaining), leaf.type) if isinstance(leaf, tensor) else leaf
 
         return {key: map_leaves(replace, value) for key, value in self._initial.items()}
@@ -108,6 +127,10 @@ class _Carried:
         """What the body yields, or None if more must be carried."""
         with emitter().inside(path.block):
             end = self._at_end(start, path)
+        for name in self._named:
+            if not isinstance(end[name], Unbound) and (anchor := moved_anchor(start[name], end[name])):
+                self._give_up(name, anchor)
+                return None
         count, is_complete = len(self.tensors), True
         for key, final in end.items():
             if isinstance(key, tuple) and not (key in self._initial and interchangeable(self._initial[key], final)):
@@ -121,6 +144,12 @@ class _Carried:
                 self._lost[key], final = final, start[key]
             self._initial[key] = map_leaves(functools.partial(self._carry, key, path.block, yielded), initial, final)
         return yielded if is_complete and len(self.tensors) == count else None
+
+    def _give_up(self, name: str, anchor: Anchored) -> None:
+        self._lost[name] = Unbound(f"it holds {anchor!r}, which the loop on line {self._line} changes", anchor._advice)
+        self._before = self._before | {name: self._lost[name]}
+        self._named.remove(name)
+        del self._initial[name]
 
     def _at_end(self, start: Variables, path: Path) -> dict[Any, Any]:
         """What to carry out of an iteration, whichever exit it takes."""
@@ -140,6 +169,8 @@ class _Carried:
     @staticmethod
     def _carry(name: str, block: int, yielded: list[int], initial: Any, final: Any) -> Any:
         """Yields `final` if it is carried, and returns what the loop must start from."""
+        if isinstance(initial, _Unchanged):
+            return initial if initial.still_is(final) else initial.value
         if not isinstance(initial, tensor) and same_constant(initial, final):
             return initial
         if is_number(initial) and (is_number(final) or isinstance(final, tensor)):

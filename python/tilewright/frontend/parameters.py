@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import CompilationError
 from ..language._compile_time import tuple_like, unwrap
 from ..language._descriptors import tensor_descriptor
+from ..language._im2col import im2col_descriptor
 from ..language._tensor import constant_shape, tensor
 from ..language._types import block_type, dtype, int32, int64, parse_type, pointer_type
 from .source import KernelParam
@@ -66,12 +67,16 @@ class Parameters:
 
     def _declare_descriptor(self, name: str, path: IndexPath, element: dtype, block: list[int]) -> tensor_descriptor:
         base = self._add(name, pointer_type(element), _DESCRIPTOR_ALIGNMENT)
-        shape = tuple(self._add(name, int32, self._divisibility((*path, axis))) for axis in range(len(block)))
-        strides = [self._add(name, int64, _DESCRIPTOR_ALIGNMENT // max(element.itemsize, 1)) for _ in block[1:]]
+        walk = unwrap(self._attribute(path, "tilewright.im2col", None))
+        rank = len(walk) + 2 if walk else len(block)
+        shape = tuple(self._add(name, int32, self._divisibility((*path, axis))) for axis in range(rank))
+        strides = [self._add(name, int64, _DESCRIPTOR_ALIGNMENT // max(element.itemsize, 1)) for _ in shape[1:]]
         padding = self._attribute(path, "tilewright.padding", "zero")
         if padding == "nan" and not element.is_floating():
             raise CompilationError(f"the descriptor '{name}' cannot pad {element!r} with NaN")
-        return tensor_descriptor(base, shape, (*strides, 1), block_type(element, constant_shape(block)), padding)
+        layout = self._attribute(path, "tilewright.layout", None)
+        parts = base, shape, (*strides, 1), block_type(element, constant_shape(block)), padding, layout
+        return im2col_descriptor(*parts, walk) if walk else tensor_descriptor(*parts)
 
     def _add(self, name: str, type: dtype, divisibility: int) -> tensor:
         value = tensor(-1, type)

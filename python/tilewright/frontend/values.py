@@ -11,7 +11,7 @@ from ..language import _ranges
 from ..language._compile_time import tuple_like, unwrap
 from ..language._literals import fits, is_number, literal, to_tensor
 from ..language._promotion import adopts
-from ..language._tensor import Composite, describe, tensor
+from ..language._tensor import Anchored, Composite, describe, tensor
 
 Variables = dict[str, Any]
 
@@ -43,6 +43,29 @@ def map_leaves(function: Callable[..., Any], first: Any, *others: Any) -> Any:
         return function(first, *others)
     parts = [map_leaves(function, *children) for children in zip(*groups, strict=True)]
     return tuple_like(first, parts) if isinstance(first, tuple) else first._rebuilt(parts)
+
+
+def replace_all(kind: type, function: Callable[[Any], Any], value: Any) -> Any:
+    """Rebuilds `value` with `function` of each outermost part of that kind."""
+    if isinstance(value, kind):
+        return function(value)
+    if (children := _children(value)) is None:
+        return value
+    parts = [replace_all(kind, function, child) for child in children]
+    return tuple_like(value, parts) if isinstance(value, tuple) else value._rebuilt(parts)
+
+
+def moved_anchor(before: Any, after: Any) -> Anchored | None:
+    """An object in `before` that cannot be carried, and in whose place `after` has another."""
+    moved: list[Anchored] = []
+
+    def compare(x: Any, y: Any) -> Any:
+        if isinstance(x, Anchored) and x is not y:
+            moved.append(x)
+        return x
+
+    map_leaves(compare, before, after)
+    return moved[0] if moved else None
 
 
 def tensors_in(value: Any) -> list[tensor]:

@@ -61,6 +61,7 @@ class _KernelMethod:
 
     def __init__(self, function: Any) -> None:
         self.function = function
+        self._must_use_result = getattr(function, "_must_use_result", False)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return emitter().call(self.function, *args, **kwargs)

@@ -36,7 +36,13 @@ class tensor_descriptor(Composite):
     """A strided array that is read and written a block at a time. Its last stride is 1."""
 
     def __init__(
-        self, base: tensor, shape: tuple[tensor, ...], strides: tuple[Any, ...], block: block_type, padding: str
+        self,
+        base: tensor,
+        shape: tuple[tensor, ...],
+        strides: tuple[Any, ...],
+        block: block_type,
+        padding: str,
+        layout: Any = None,
     ) -> None:
         self._base = base
         self._padding = padding
@@ -45,9 +51,20 @@ class tensor_descriptor(Composite):
         self.block_type = block
         self.block_shape = block.shape
         self.dtype = block.element_ty
+        self.layout = layout
+
+    @property
+    def type(self) -> tensor_descriptor:
+        """Stands for its own type, which has the same `block_type` and `layout`."""
+        return self
+
+    @property
+    def nbytes_per_cta(self) -> int:
+        """The bytes of a block that one CTA receives."""
+        return self.block_type.nbytes >> sum(map(any, getattr(self.layout, "cga_layout", ())))
 
     def _parts(self) -> tuple[Any, ...]:
-        return self._base, self.shape, self.strides, self.block_type, self._padding
+        return self._base, self.shape, self.strides, self.block_type, self._padding, self.layout
 
     def __repr__(self) -> str:
         return f"a descriptor of {self.block_type!r} blocks"

@@ -23,6 +23,8 @@ class Emitter(abc.ABC):
         self.block = 0
         #: Whether assertions are compiled here. A combining function has none, since it can have no effects.
         self.checks_assertions = bool(getattr(options, "debug", False))
+        #: The warps that run the code that is being compiled.
+        self.num_warps: int = getattr(options, "num_warps", 4)
 
     @abc.abstractmethod
     def location(self) -> int:

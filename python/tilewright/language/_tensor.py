@@ -58,6 +58,13 @@ class Composite(abc.ABC):
         return type(self)(*parts)
 
 
+class Anchored:
+    """A run-time object that loops and branches cannot carry. To them it is a compile-time value."""
+
+    #: What to do instead.
+    _advice: str
+
+
 def method(function: Function) -> Function:
     """Makes `function` a method of tensors too."""
     setattr(tensor, function.__name__, function)
@@ -79,7 +86,7 @@ def describe(value: Any) -> str:
         return f"a tuple of {len(value)}"
     if isinstance(value, dtype):
         return f"the type {value!r}"
-    if value is None or isinstance(value, (int, float, str, Composite)):
+    if value is None or isinstance(value, (int, float, str, Composite, Anchored)):
         return repr(value)
     return f"a value of type '{type(value).__name__}'"
 

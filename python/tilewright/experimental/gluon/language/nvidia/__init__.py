@@ -1,0 +1,5 @@
+"""Gluon's functions for NVIDIA's GPUs, by the generation that brought them."""
+
+from . import ampere, hopper
+
+__all__ = ["ampere", "hopper"]

@@ -1,0 +1,5 @@
+"""Copies by the threads, and mbarriers."""
+
+from . import async_copy, mbarrier
+
+__all__ = ["async_copy", "mbarrier"]

@@ -1,0 +1,5 @@
+"""What the host passes to kernels for NVIDIA's GPUs."""
+
+from . import hopper
+
+__all__ = ["hopper"]

@@ -1,0 +1,53 @@
+"""The explicit layer: buffers, barriers, copies, matrix instructions and roles, placed by hand in a @jit function."""
+
+from ._barriers import arrive, expect, fence, invalidate, mbarrier, wait
+from ._buffers import Buffer, buffer
+from ._copies import commit_copies, copy, tma_load, tma_store, track_copies, wait_copies, wait_stores
+from ._descriptors import Im2colDescriptor
+from ._layouts import (
+    AutoLayout,
+    BlockedLayout,
+    CoalescedLayout,
+    DistributedLinearLayout,
+    DotOperandLayout,
+    NVMMADistributedLayout,
+    SliceLayout,
+    with_layout,
+)
+from ._mma import mma, wait_mmas
+from ._roles import num_ctas, num_warps, roles
+from ._shared_layouts import NVMMASharedLayout, SwizzledSharedLayout
+
+__all__ = [
+    "AutoLayout",
+    "BlockedLayout",
+    "Buffer",
+    "CoalescedLayout",
+    "DistributedLinearLayout",
+    "DotOperandLayout",
+    "Im2colDescriptor",
+    "NVMMADistributedLayout",
+    "NVMMASharedLayout",
+    "SliceLayout",
+    "SwizzledSharedLayout",
+    "arrive",
+    "buffer",
+    "commit_copies",
+    "copy",
+    "expect",
+    "fence",
+    "invalidate",
+    "mbarrier",
+    "mma",
+    "num_ctas",
+    "num_warps",
+    "roles",
+    "tma_load",
+    "tma_store",
+    "track_copies",
+    "wait",
+    "wait_copies",
+    "wait_mmas",
+    "wait_stores",
+    "with_layout",
+]

@@ -1,0 +1,125 @@
+"""Asynchronous copies between global and shared memory: by the threads, and by the tensor copy engine."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..errors import CompilationError
+from ..language._casts import convert
+from ..language._compile_time import unwrap
+from ..language._descriptors import ALIGNMENT, tensor_descriptor
+from ..language._emitter import emitter
+from ..language._im2col import coordinates, im2col_descriptor
+from ..language._memory import _pointee, as_mask, writable_pointee
+from ..language._shapes import expand
+from ..language._tensor import choice, describe
+from ..language._types import dtype, int16
+from ._barriers import barrier_operand
+from ._buffers import Buffer, one_buffer
+from ._operands import array, count, flags, predicate
+
+# Values of the tile dialect's enum, for signed and for unsigned elements.
+_COMBINERS = {None: None, "add": (0, 0), "and": (1, 1), "or": (2, 2), "xor": (3, 3), "max": (4, 6), "min": (5, 7)}
+
+
+def copy(buffer: Any, pointers: Any, mask: Any = None) -> None:
+    """Starts to copy what `pointers` point to into `buffer`, which gets zeros where `mask` is false."""
+    _check_elements(one_buffer(buffer, "copy"), _pointee(pointers, "copy"))
+    operands = [expand(pointers, buffer.shape, "the pointers").handle, buffer.handle]
+    if unwrap(mask) is not None:
+        operands.append(expand(as_mask(mask), buffer.shape, "the mask").handle)
+    emitter().create("tile_gpu.async_copy", operands)
+
+
+def commit_copies() -> None:
+    """Makes one group of the `copy`s since the last commit."""
+    emitter().create("tile_gpu.copy_commit")
+
+
+def wait_copies(pending: Any = 0) -> None:
+    """Waits for all but the newest `pending` groups of copies."""
+    emitter().create("tile_gpu.copy_wait", attributes={"pending": f"{count(pending, 'pending', 0)} : i32"})
+
+
+def track_copies(bar: Any) -> None:
+    """Makes each thread arrive on `bar` once its `copy`s so far have landed."""
+    emitter().create("tile_gpu.mbarrier_track_copies", [barrier_operand(bar, "track_copies")])
+
+
+def _check_elements(buffer: Buffer, element: dtype) -> None:
+    if buffer.dtype != element:
+        raise CompilationError(f"cannot copy between an array of {element!r} and {buffer!r}")
+
+
+class _MapType(dtype):
+    def __init__(self, kind: str, rank: int) -> None:
+        self.name = self._ir = f"!tile_gpu.{kind}_map<{rank}>"
+
+
+def _map(desc: tensor_descriptor) -> int:
+    rank, kind = len(desc.shape), "tiled"
+    attributes = flags(fills_nan=desc._padding == "nan", is_unsigned=desc.dtype.is_int_unsigned())
+    attributes["operandSegmentSizes"] = array(32, [1, rank, rank - 1])
+    if isinstance(desc, im2col_descriptor):
+        kind = "im2col"
+        for name, values in zip(("lower", "upper", "steps"), zip(*desc._walk, strict=True), strict=True):
+            attributes[name] = array(64, values)
+    operands = [value.handle for value in (desc._base, *desc.shape, *desc.strides[:-1])]
+    return emitter().create("tile_gpu.make_map", operands, [_MapType(kind, rank)], attributes)[0]
+
+
+def _box(desc: Any, coords: Any, buffer: Any, user: str) -> tuple[list[int], Buffer]:
+    """The coordinates, and `buffer` with the rank of the descriptor's blocks."""
+    if not isinstance(desc, tensor_descriptor):
+        raise CompilationError(f"{user} needs a tensor descriptor, not {describe(desc)}")
+    box, rank = one_buffer(buffer, user), len(desc.block_shape)
+    _check_elements(box, desc.dtype)
+    if len(desc.shape) > 5:
+        raise CompilationError(f"the copy engine takes arrays of rank 1 to 5, not {len(desc.shape)}")
+    if box.rank > rank:
+        raise CompilationError(f"{box!r} has more axes than {desc!r}")
+    starts, step = coordinates(coords, len(desc.shape)), ALIGNMENT * 8 // desc.dtype.primitive_bitwidth
+    last = unwrap(coords)[-1] if isinstance(unwrap(coords), tuple) else coords
+    if (known := getattr(last, "_literal", last)) is not None and known % step:
+        raise CompilationError(f"the last coordinate must be a multiple of {step} ({ALIGNMENT} bytes), not {known}")
+    return [start.handle for start in starts], box.reshape((1,) * (rank - box.rank) + box.shape)
+
+
+def tma_load(
+    desc: Any, coords: Any, bar: Any, buffer: Any, pred: Any = True, multicast: Any = False, offsets: Any = None
+) -> None:
+    """Starts to copy the box of the buffer's shape at `coords` into `buffer`. Its bytes count on `bar`.
+
+    An im2col descriptor also takes `offsets`. With `multicast`, CTAs that hold copies each load a part for all.
+    """
+    starts, box = _box(desc, coords, buffer, "tma_load")
+    if isinstance(desc, im2col_descriptor):
+        shifts = [convert(offset, int16).handle for offset in desc._offsets(offsets)]
+    elif unwrap(offsets) is None:
+        shifts = []
+    else:
+        raise CompilationError(f"only an im2col descriptor takes offsets, but this is {desc!r}")
+    groups = [[_map(desc)], starts, shifts, [barrier_operand(bar, "tma_load")], [box.handle], predicate(pred)]
+    _create("tile_gpu.tma_load", groups, flags(multicast=multicast))
+
+
+def tma_store(desc: Any, coords: Any, buffer: Any, combine: Any = None, pred: Any = True) -> None:
+    """Starts to copy `buffer` to the box at `coords`. With `combine`, each element is updated atomically."""
+    if isinstance(desc, im2col_descriptor):
+        raise CompilationError(f"{desc!r} can only load")
+    starts, box = _box(desc, coords, buffer, "tma_store")
+    writable_pointee(desc._base, "tma_store")
+    kinds = choice(combine, _COMBINERS, "combine")
+    attributes = {"combines": f"{kinds[desc.dtype.is_int_unsigned()]} : i32"} if kinds else {}
+    _create("tile_gpu.tma_store", [[_map(desc)], starts, [box.handle], predicate(pred)], attributes)
+
+
+def _create(op: str, groups: list[list[int]], attributes: dict[str, str]) -> None:
+    sizes = {"operandSegmentSizes": array(32, map(len, groups))}
+    emitter().create(op, [handle for group in groups for handle in group], (), attributes | sizes)
+
+
+def wait_stores(pending: Any = 0, written: Any = False) -> None:
+    """Waits until all but the newest `pending` `tma_store`s have read their buffers, or with `written` are done."""
+    attributes = {"pending": f"{count(pending, 'pending', 0)} : i32"} | flags(written=written)
+    emitter().create("tile_gpu.tma_store_wait", attributes=attributes)

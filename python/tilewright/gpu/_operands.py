@@ -1,0 +1,50 @@
+"""Checks of the arguments that many ops share, and the text of their attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..errors import CompilationError
+from ..language._casts import convert, to_bool
+from ..language._compile_time import unwrap
+from ..language._literals import to_tensor
+from ..language._tensor import constant, constant_int, describe, tensor
+from ..language._types import int32
+
+
+def scalar(value: Any, what: str) -> tensor:
+    """An integer or a truth value, known at run time or before."""
+    value = unwrap(value)
+    if not (isinstance(value, int) or (isinstance(value, tensor) and value.dtype.is_int() and not value.shape)):
+        raise CompilationError(f"{what} must be an integer or boolean scalar, not {describe(value)}")
+    return to_tensor(value)
+
+
+def int32_scalar(value: Any, what: str) -> tensor:
+    return convert(scalar(value, what), int32)
+
+
+def predicate(value: Any, what: str = "pred") -> list[int]:
+    """The operands for an optional predicate: none if it is known to hold."""
+    if isinstance(value, int) and value:
+        return []
+    condition = scalar(value, what)
+    return [] if condition._literal else [to_bool(condition).handle]
+
+
+def count(value: Any, what: str, least: int, most: int = 2**31 - 1) -> int:
+    number = constant_int(value, what)
+    if not least <= number <= most:
+        allowed = f"at least {least}" if number < least else f"at most {most}"
+        raise CompilationError(f"{what} must be {allowed}, not {number}")
+    return number
+
+
+def flags(**values: Any) -> dict[str, str]:
+    return {name: "unit" for name, value in values.items() if constant(value, name)}
+
+
+def array(bits: int, values: Iterable[int]) -> str:
+    listed = ", ".join(map(str, values))
+    return f"array<i{bits}: {listed}>" if listed else f"array<i{bits}>"

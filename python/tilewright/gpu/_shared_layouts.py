@@ -1,0 +1,111 @@
+"""The layouts that a buffer can name. Each gives a `Placement` once the shape is known."""
+
+from __future__ import annotations
+
+import abc
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..errors import CompilationError
+from ..language._tensor import Shape, constant, constant_shape, scalar_type
+from ._placement import Placement, row_major, swizzled, widest_swizzle
+from ._steps import Record, Steps, along, share_of
+
+
+class SharedLayout(Record, abc.ABC):
+    rank: int
+    #: For each bit of a CTA's number, the lowest first, its step in units of one CTA's share.
+    cga_layout: Steps
+
+    def _place(self, shape: Shape, itemsize: int) -> Placement:
+        return self._place_share(share_of(shape, self.cga_layout), itemsize).in_cluster(shape, self.cga_layout)
+
+    @abc.abstractmethod
+    def _place_share(self, shape: Shape, itemsize: int) -> Placement: ...
+
+
+@dataclass(frozen=True)
+class NVMMASharedLayout(SharedLayout):
+    """What the copy engine writes and matrix instructions read. With `transposed`, the first axis is contiguous."""
+
+    swizzle_byte_width: int
+    element_bitwidth: int
+    rank: int = 2
+    transposed: bool = False
+    fp4_padded: bool = False
+    cga_layout: Steps = ()
+
+    def _check(self) -> None:
+        width, bits = self.swizzle_byte_width, self.element_bitwidth
+        self._require(width in (0, 32, 64, 128), f"swizzle_byte_width must be 0, 32, 64 or 128, not {width}")
+        self._require(bits in (8, 16, 32, 64), f"element_bitwidth must be 8, 16, 32 or 64, not {bits}")
+        self._require(self.rank >= (2 if width else 1), f"a rank of {self.rank} is too low")
+        self._require(not self.fp4_padded, "fp4_padded is not supported")
+        self._require_steps(self.cga_layout, self.rank, "cga_layout")
+
+    @staticmethod
+    def get_default_for(
+        block_shape: Any, dtype: Any, transposed: bool = False, fp4_padded: bool = False, cga_layout: Any = None
+    ) -> NVMMASharedLayout:
+        """The layout with the widest swizzle that fits the shape."""
+        shape, bits = constant_shape(block_shape), scalar_type(dtype).primitive_bitwidth
+        plain = NVMMASharedLayout(0, bits, len(shape), transposed, fp4_padded, cga_layout)
+        share = plain._rotated(share_of(shape, plain.cga_layout))
+        return replace(plain, swizzle_byte_width=widest_swizzle(share, bits // 8))
+
+    def _rotated(self, shape: Shape) -> Shape:
+        return (*shape[1:], shape[0]) if self.transposed else shape
+
+    def _place_share(self, shape: Shape, itemsize: int) -> Placement:
+        if itemsize * 8 != self.element_bitwidth:
+            raise CompilationError(f"the layout is for elements of {self.element_bitwidth} bits, not {itemsize * 8}")
+        shape, width = self._rotated(shape), self.swizzle_byte_width
+        placement = swizzled(shape, itemsize, width) if width else row_major(shape)
+        return placement.permuted([self.rank - 1, *range(self.rank - 1)]) if self.transposed else placement
+
+
+@dataclass(frozen=True)
+class SwizzledSharedLayout(SharedLayout):
+    """Dense in `order`, the fastest axis first, but for an XOR of each column with a phase of its row.
+
+    The phase is `row // per_phase % max_phase`, and counts groups of `vec` columns.
+    """
+
+    vec: int
+    per_phase: int
+    max_phase: int
+    order: tuple[int, ...]
+    cga_layout: Steps = ()
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        return len(self.order)
+
+    def _check(self) -> None:
+        self._require_powers("vec", "per_phase", "max_phase")
+        self._require_order(self.order)
+        self._require_steps(self.cga_layout, self.rank, "cga_layout")
+
+    def _place_share(self, shape: Shape, itemsize: int) -> Placement:
+        rank, axes = self.rank, self.order[::-1]
+        placement = row_major(tuple(shape[axis] for axis in axes))
+        if rank > 1 and self.max_phase > 1:
+            width, height = placement.atom[-1], placement.shape[-2]
+            height = min(self.per_phase * self.max_phase, height & -height)
+            rows = [1 << bit for bit in range(height.bit_length() - 1)]
+            steps = [(*along(rank - 2, rank - 1, row), row // self.per_phase * self.vec % width) for row in rows]
+            atom = (*placement.atom[:-2], height, width)
+            placement = replace(placement, atom=atom, offsets=(*placement.offsets, *steps))
+        return placement.permuted([axes.index(axis) for axis in range(rank)])
+
+
+def cga_layout_of(split: Any, rank: int) -> Steps:
+    """`split` has the axis that each bit of a CTA's number halves, or None, from the top bit down."""
+    split = constant(split, "split")
+    axes = [constant(axis, "each axis of split") for axis in (split if isinstance(split, tuple) else [split])]
+    steps: list[tuple[int, ...]] = []
+    for axis in reversed(axes):
+        if axis is not None and axis not in range(-rank, rank):
+            raise CompilationError(f"each entry of split must be None or one of the {rank} axes, not {axis!r}")
+        steps.append((0,) * rank if axis is None else along(axis % rank, rank, 1 << sum(bool(s[axis]) for s in steps)))
+    return tuple(steps)

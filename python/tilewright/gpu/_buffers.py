@@ -25,7 +25,7 @@ from ..language._tensor import (
     tensor,
 )
 from ._layouts import with_layout
-from ._operands import array, count, int32_scalar
+from ._operands import array, count, int32_scalar, known
 from ._placement import Placement
 from ._roles import cluster_steps
 from ._shared_layouts import NVMMASharedLayout, SharedLayout, cga_layout_of
@@ -95,9 +95,8 @@ class Buffer(Anchored):
         if not self._slots:
             raise CompilationError(f"cannot index {self!r}, which is no ring", notes=["help: cut it with .slice"])
         number = int32_scalar(index, "the index of a slot")
-        known = getattr(index, "_literal", index)
-        if known is not None and not 0 <= known < self._slots[0]:
-            raise CompilationError(f"slot {known} is out of range for {self!r}")
+        if known(index) is not None and not 0 <= known(index) < self._slots[0]:
+            raise CompilationError(f"slot {known(index)} is out of range for {self!r}")
         rest = self._slots[1:]
         slot = self._slot(number, rest)
         if rest:

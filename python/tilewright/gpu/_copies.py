@@ -16,7 +16,7 @@ from ..language._tensor import choice, describe
 from ..language._types import dtype, int16
 from ._barriers import barrier_operand
 from ._buffers import Buffer, one_buffer
-from ._operands import array, count, flags, predicate
+from ._operands import array, count, flags, known, predicate
 
 # Values of the tile dialect's enum, for signed and for unsigned elements.
 _COMBINERS = {None: None, "add": (0, 0), "and": (1, 1), "or": (2, 2), "xor": (3, 3), "max": (4, 6), "min": (5, 7)}
@@ -68,6 +68,11 @@ def _map(desc: tensor_descriptor) -> int:
     return emitter().create("tile_gpu.make_map", operands, [_MapType(kind, rank)], attributes)[0]
 
 
+def _known_coordinates(coords: Any) -> list[int]:
+    """The coordinates, with 0 for those that only the run will tell."""
+    return [known(each) or 0 for each in (coords if isinstance(coords, tuple) else [coords])]
+
+
 def _box(desc: Any, coords: Any, buffer: Any, user: str) -> tuple[list[int], Buffer]:
     """The coordinates, and `buffer` with the rank of the descriptor's blocks."""
     if not isinstance(desc, tensor_descriptor):
@@ -79,9 +84,8 @@ def _box(desc: Any, coords: Any, buffer: Any, user: str) -> tuple[list[int], Buf
     if box.rank > rank:
         raise CompilationError(f"{box!r} has more axes than {desc!r}")
     starts, step = coordinates(coords, len(desc.shape)), ALIGNMENT * 8 // desc.dtype.primitive_bitwidth
-    last = unwrap(coords)[-1] if isinstance(unwrap(coords), tuple) else coords
-    if (known := getattr(last, "_literal", last)) is not None and known % step:
-        raise CompilationError(f"the last coordinate must be a multiple of {step} ({ALIGNMENT} bytes), not {known}")
+    if (last := _known_coordinates(coords)[-1]) % step:
+        raise CompilationError(f"the last coordinate must be a multiple of {step} ({ALIGNMENT} bytes), not {last}")
     return [start.handle for start in starts], box.reshape((1,) * (rank - box.rank) + box.shape)
 
 
@@ -109,6 +113,8 @@ def tma_store(desc: Any, coords: Any, buffer: Any, combine: Any = None, pred: An
         raise CompilationError(f"{desc!r} can only load")
     starts, box = _box(desc, coords, buffer, "tma_store")
     writable_pointee(desc._base, "tma_store")
+    if (least := min(_known_coordinates(coords))) < 0:
+        raise CompilationError(f"the coordinates of tma_store cannot be negative, but one is {least}")
     kinds = choice(combine, _COMBINERS, "combine")
     attributes = {"combines": f"{kinds[desc.dtype.is_int_unsigned()]} : i32"} if kinds else {}
     _create("tile_gpu.tma_store", [[_map(desc)], starts, [box.handle], predicate(pred)], attributes)

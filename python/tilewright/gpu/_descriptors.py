@@ -44,7 +44,7 @@ class Im2colDescriptor(TensorDescriptor):
     steps: Sequence[int]
 
     @property
-    def _walk(self) -> tuple[tuple[int, ...], ...]:  # type: ignore[override]
+    def _walk(self) -> tuple[tuple[int, ...], ...]:
         axes = zip(self.lower, self.upper, self.steps, strict=True)
         return tuple(tuple(map(operator.index, axis)) for axis in axes)
 

@@ -75,7 +75,7 @@ class BlockedLayout(DistributedLayout):
         self._require(len(lengths) == 1, "each list needs one entry for each axis")
         self._require_powers("size_per_thread", "threads_per_warp", "warps_per_cta")
         self._require_order(self.order)
-        self._require_steps(self.cga_layout, self.rank, "cga_layout")
+        self._require_cga_layout(self.cga_layout, self.rank)
 
     def _threads(self) -> tuple[Steps, Steps]:
         lanes: Steps = ()
@@ -135,7 +135,7 @@ class NVMMADistributedLayout(DistributedLayout):
     def _check(self) -> None:
         self._require(self.version[0] in (2, 3), f"the version must be [2, 0] or [3, 0], not {self.version}")
         self._require_powers("warps_per_cta")
-        self._require_steps(self.cga_layout, self.rank, "cga_layout")
+        self._require_cga_layout(self.cga_layout, self.rank)
         if self.version[0] == 2:
             self._require(self.rank in (2, 3), "warps_per_cta needs 2 or 3 entries")
             return

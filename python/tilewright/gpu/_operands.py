@@ -25,6 +25,11 @@ def int32_scalar(value: Any, what: str) -> tensor:
     return convert(scalar(value, what), int32)
 
 
+def known(value: Any) -> Any:
+    """The number that `value` is, or None if only the run will tell."""
+    return value._literal if isinstance(value, tensor) else value
+
+
 def predicate(value: Any, what: str = "pred") -> list[int]:
     """The operands for an optional predicate: none if it is known to hold."""
     if isinstance(value, int) and value:

@@ -131,7 +131,7 @@ def widest_swizzle(shape: Shape, itemsize: int) -> int:
     """The bytes of the widest swizzled row that divides the last axis, or 0."""
     if len(shape) < 2 or math.prod(shape[:-1]) % ATOM_ROWS:
         return 0
-    return next((width for width in (128, 64, 32) if shape[-1] * itemsize % width == 0), 0)
+    return next((width for width in (128, 64, 32, 16) if shape[-1] * itemsize % width == 0), 0)
 
 
 def swizzled(shape: Shape, itemsize: int, row_bytes: int) -> Placement:

@@ -41,7 +41,7 @@ class NVMMASharedLayout(SharedLayout):
         self._require(bits in (8, 16, 32, 64), f"element_bitwidth must be 8, 16, 32 or 64, not {bits}")
         self._require(self.rank >= (2 if width else 1), f"a rank of {self.rank} is too low")
         self._require(not self.fp4_padded, "fp4_padded is not supported")
-        self._require_steps(self.cga_layout, self.rank, "cga_layout")
+        self._require_cga_layout(self.cga_layout, self.rank)
 
     @staticmethod
     def get_default_for(
@@ -51,7 +51,8 @@ class NVMMASharedLayout(SharedLayout):
         shape, bits = constant_shape(block_shape), scalar_type(dtype).primitive_bitwidth
         plain = NVMMASharedLayout(0, bits, len(shape), transposed, fp4_padded, cga_layout)
         share = plain._rotated(share_of(shape, plain.cga_layout))
-        return replace(plain, swizzle_byte_width=widest_swizzle(share, bits // 8))
+        width = widest_swizzle(share, bits // 8)
+        return replace(plain, swizzle_byte_width=width) if width > 16 else plain
 
     def _rotated(self, shape: Shape) -> Shape:
         return (*shape[1:], shape[0]) if self.transposed else shape
@@ -60,6 +61,8 @@ class NVMMASharedLayout(SharedLayout):
         if itemsize * 8 != self.element_bitwidth:
             raise CompilationError(f"the layout is for elements of {self.element_bitwidth} bits, not {itemsize * 8}")
         shape, width = self._rotated(shape), self.swizzle_byte_width
+        # Where no swizzle fits, matrix instructions can still read slabs of 16 bytes.
+        width = width or 16 * (widest_swizzle(shape, itemsize) == 16)
         placement = swizzled(shape, itemsize, width) if width else row_major(shape)
         return placement.permuted([self.rank - 1, *range(self.rank - 1)]) if self.transposed else placement
 
@@ -84,7 +87,7 @@ class SwizzledSharedLayout(SharedLayout):
     def _check(self) -> None:
         self._require_powers("vec", "per_phase", "max_phase")
         self._require_order(self.order)
-        self._require_steps(self.cga_layout, self.rank, "cga_layout")
+        self._require_cga_layout(self.cga_layout, self.rank)
 
     def _place_share(self, shape: Shape, itemsize: int) -> Placement:
         rank, axes = self.rank, self.order[::-1]

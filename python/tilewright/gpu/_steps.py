@@ -47,6 +47,12 @@ class Record:
             f"each step of {name} must be zero, or a power of two along one axis that no other step takes",
         )
 
+    def _require_cga_layout(self, steps: Steps, rank: int) -> None:
+        self._require_steps(steps, rank, "cga_layout")
+        for sizes in zip(*steps, strict=True):
+            is_dense = sum(sizes) + 1 == 1 << sum(map(bool, sizes))
+            self._require(is_dense, "the steps of cga_layout along an axis must be 1, 2, 4 and so on, in any order")
+
 
 def _frozen(value: Any, name: str) -> Any:
     value = constant(value, name)

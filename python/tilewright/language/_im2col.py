@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 from ..errors import CompilationError
 from ._arithmetic import where
@@ -70,10 +70,11 @@ class im2col_descriptor(tensor_descriptor):
                 raise CompilationError(f"an im2col offset must be 0 to {limit - 1} at this rank, not {known}")
         return per_axis(offsets, count, int32, "offsets")
 
-    def _locate_nothing(self, *args: Any) -> Any:
+    def _block(self, offsets: Any) -> NoReturn:
         raise CompilationError(f"{self!r} can only load")
 
-    _block = _rows = _locate_nothing
+    def _rows(self, rows: Any, column: Any) -> NoReturn:
+        self._block(rows)
 
 
 def coordinates(coords: Any, rank: int) -> tuple[tensor, ...]:

@@ -18,7 +18,7 @@ from ....gpu import (
 from ....gpu import Buffer as shared_memory_descriptor
 from ....language import *  # noqa: F403
 from . import nvidia
-from ._core import (  # type: ignore[assignment]
+from ._core import (
     allocate_shared_memory,
     arange,
     barrier,

@@ -8,7 +8,7 @@
 
 #include "AxisFactsRules.h"
 
-#include "tilewright/Dialect/Tile/Tile.h"
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -454,7 +454,7 @@ AxisFacts inferFacts(Operation *op, ArrayRef<AxisFacts> operands) {
           .Case<MaxSIOp, MinUIOp>([&](auto) { return binary().pickOne(true); })
           .Case([&](CmpIOp it) { return binary().compare(it.getPredicate()); })
           .Case([&](SelectOp it) { return inferSelect(it, operands); })
-          .Case([&](ExtSIOp) { return operands[0]; })
+          .Case<ExtSIOp, gpu::WithLayoutOp>([&](auto) { return operands[0]; })
           .Case([&](ExtUIOp it) { return inferZeroExtension(it, operands[0]); })
           .Case([&](TruncIOp it) { return inferTruncation(it, operands[0]); })
           .Case([&](PtrCastOp) { return inferPointerCast(type, operands[0]); })

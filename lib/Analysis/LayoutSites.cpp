@@ -79,6 +79,12 @@ public:
           {carried, loop.getResult(i)});
   }
 
+  void add(gpu::RolesOp roles) {
+    for (auto [i, result] : llvm::enumerate(roles.getResults()))
+      tie(&roles.getRoles().front().front().getTerminator()->getOpOperand(i),
+          result);
+  }
+
   void add(tile::BroadcastOp broadcast) {
     tieAll(broadcast.getResult());
     sites.back().ports.back().map =
@@ -176,17 +182,26 @@ public:
 SmallVector<LayoutSite, 1> tilewright::getLayoutSites(Operation *op) {
   SiteList list(op);
   llvm::TypeSwitch<Operation *>(op)
-      .Case<scf::ForOp, scf::IfOp, scf::WhileOp, tile::BroadcastOp,
-            tile::PermuteOp, tile::ReduceOp, tile::JoinOp, tile::SplitOp,
-            tile::HistogramOp, tile::RemapOp, gpu::MmaOp, gpu::MmaWaitOp>(
-          [&](auto typed) { list.add(typed); })
+      .Case<scf::ForOp, scf::IfOp, scf::WhileOp, gpu::RolesOp,
+            tile::BroadcastOp, tile::PermuteOp, tile::ReduceOp, tile::JoinOp,
+            tile::SplitOp, tile::HistogramOp, tile::RemapOp, gpu::MmaOp,
+            gpu::MmaWaitOp>([&](auto typed) { list.add(typed); })
       .Case<gpu::SharedStoreOp, gpu::AsyncCopyOp>(
           [&](auto write) { list.addWriteTo(write.getBuffer().getType()); })
-      .Case<tile::DotOp, gpu::ConvertOp, gpu::ThreadReduceOp,
+      .Case<tile::DotOp, gpu::AsyncDotOp, gpu::ConvertOp, gpu::ThreadReduceOp,
             gpu::ThreadSpreadOp, gpu::WarpReduceOp, gpu::WarpScanOp,
             gpu::ScanCarryOp>([&](auto) { list.addUnrelated(); })
-      .Case<scf::YieldOp, scf::ConditionOp>([](auto) {})
+      .Case<scf::YieldOp, scf::ConditionOp, gpu::EndRoleOp>([](auto) {})
       .Default([&](Operation *) { list.tieAll(op->getResults()); });
+  auto named = op->getAttrOfType<gpu::LayoutAttr>(
+      isa<gpu::WithLayoutOp>(op) ? StringRef("layout")
+                                 : StringRef(gpu::layoutAttrName));
+  if (named && list.sites.size() == 1 &&
+      list.sites[0].box.rank() == named.getValue().box().rank()) {
+    const Box &box = list.sites[0].box;
+    list.sites[0].fixed =
+        named.getValue().mapped(named.getValue().box().mapTo(box), box);
+  }
   return std::move(list.sites);
 }
 
@@ -194,7 +209,7 @@ SetVector<Operation *> tilewright::findRecomputable(Operation *root) {
   SetVector<Operation *> found;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (op->getNumResults() == 1 && isa<TensorType>(op->getResultTypes()[0]) &&
-        isMemoryEffectFree(op) &&
+        isMemoryEffectFree(op) && !isa<gpu::WithLayoutOp>(op) &&
         (op->hasTrait<OpTrait::Elementwise>() ||
          isa<arith::ConstantOp, tile::ArangeOp, tile::SplatOp,
              tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op)) &&
@@ -276,7 +291,7 @@ LogicalResult tilewright::verifyLayouts(Operation *root,
     return failure();
   WalkResult result = root->walk([&](Operation *op) {
     for (const LayoutSite &site : getLayoutSites(op))
-      if (failed(verifySite(site, machine)))
+      if (failed(verifySite(site, machine.at(op))))
         return WalkResult::interrupt();
     return WalkResult::advance();
   });

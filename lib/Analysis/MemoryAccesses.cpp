@@ -6,7 +6,7 @@ using namespace mlir;
 using namespace tilewright;
 
 bool SharedAccess::conflictsWith(const SharedAccess &other) const {
-  if (!writes && !other.writes)
+  if ((!writes && !other.writes) || (isLeader && other.isLeader))
     return false;
   if (alloc == other.alloc)
     return !index || index != other.index || ahead == other.ahead;
@@ -20,8 +20,8 @@ bool SharedAccess::conflictsWith(const SharedAccess &other) const {
 }
 
 static SharedAccess trace(Value buffer) {
-  while (isa_and_nonnull<gpu::BufferPermuteOp, gpu::SlabOp>(
-      buffer.getDefiningOp()))
+  while (gpu::isBufferView(buffer.getDefiningOp()) &&
+         !buffer.getDefiningOp<gpu::SlotOp>())
     buffer = buffer.getDefiningOp()->getOperand(0);
   if (auto slot = buffer.getDefiningOp<gpu::SlotOp>())
     return {slot.getRing().getDefiningOp<gpu::AllocOp>(), slot.getIndex(),
@@ -30,6 +30,28 @@ static SharedAccess trace(Value buffer) {
 }
 
 gpu::AllocOp tilewright::getAlloc(Value buffer) { return trace(buffer).alloc; }
+
+bool tilewright::isManual(Value buffer) {
+  gpu::AllocOp alloc = getAlloc(buffer);
+  return alloc && alloc.getManual();
+}
+
+static bool isRemote(Operation *op, Value buffer) {
+  if (auto load = dyn_cast<gpu::SharedLoadOp>(op))
+    return load.isRemote();
+  if (auto load = dyn_cast<gpu::TmaLoadOp>(op))
+    return load.getMulticast() && buffer == load.getBarrier();
+  auto arrive = dyn_cast<gpu::MbarrierArriveOp>(op);
+  return arrive && arrive.getEachCta();
+}
+
+static bool isLeader(Operation *op) {
+  auto arrive = dyn_cast<gpu::MbarrierArriveOp>(op);
+  return arrive
+             ? !arrive.getEachWarp() && !arrive.getEachCta()
+             : isa<gpu::MbarrierInitOp, gpu::MbarrierInvalidateOp,
+                   gpu::MbarrierExpectOp, gpu::TmaLoadOp, gpu::TmaStoreOp>(op);
+}
 
 static SmallVector<MemoryEffects::EffectInstance, 4> getEffects(Operation *op) {
   SmallVector<MemoryEffects::EffectInstance, 4> effects;
@@ -46,15 +68,16 @@ SmallVector<SharedAccess, 2> tilewright::getSharedAccesses(Operation *op) {
       continue;
     accesses.push_back(trace(effect.getValue()));
     accesses.back().writes = !isa<MemoryEffects::Read>(effect.getEffect());
-    if (auto load = dyn_cast<gpu::SharedLoadOp>(op))
-      accesses.back().isRemote = load.isRemote();
+    accesses.back().isRemote = isRemote(op, effect.getValue());
+    accesses.back().isLeader = isLeader(op) && !accesses.back().isRemote;
   }
   return accesses;
 }
 
 bool tilewright::ordersGlobalLoads(Operation *op) {
-  return llvm::any_of(getEffects(op), [](const auto &effect) {
-    return effect.getResource() == tile::GlobalMemory::get() &&
-           isa<MemoryEffects::Write>(effect.getEffect());
-  });
+  return isa<gpu::MbarrierWaitOp>(op) ||
+         llvm::any_of(getEffects(op), [](const auto &effect) {
+           return effect.getResource() == tile::GlobalMemory::get() &&
+                  isa<MemoryEffects::Write>(effect.getEffect());
+         });
 }

@@ -86,7 +86,7 @@ void OpenAccesses::passBarrier(bool publishes) {
   llvm::erase_if(entries, [&](const OpenAccess &entry) {
     return entry.state >= OpenAccess::Complete && !entry.access.isRemote &&
            (publishes || !entry.access.writes ||
-            !readRemotely->contains(entry.access.alloc));
+            !kernel->reachedRemotely.contains(entry.access.alloc));
   });
   update([](OpenAccess &entry) {
     if (entry.state == OpenAccess::Complete && !entry.access.isRemote)
@@ -104,6 +104,13 @@ void OpenAccesses::apply(Operation *op) {
       if (entry.state == queue && entry.age >= pending)
         entry = {entry.access, OpenAccess::Complete};
     });
+    // Which slots of a user's ring the wait frees cannot be followed, so it may
+    // be any.
+    for (OpenAccess entry : llvm::to_vector(entries))
+      if (entry.state == queue && entry.access.alloc &&
+          entry.access.alloc.getManual() && entry.access.alloc.getSlots() > 1)
+        add({{.alloc = entry.access.alloc, .writes = entry.access.writes},
+             OpenAccess::Complete});
   };
   auto start = [&](OpenAccess::State state, int age) {
     for (const SharedAccess &access : getSharedAccesses(op))
@@ -132,16 +139,31 @@ void OpenAccesses::apply(Operation *op) {
         else if (it.getPublishes() == gpu::Publishes::shared)
           passBarrier(/*publishes=*/true);
       })
-      .Case([](gpu::FreeOp) {})
+      // An mbarrier orders what the engine writes, and a wait what it reads.
+      .Case([&](gpu::TmaLoadOp) {
+        for (const SharedAccess &access : getSharedAccesses(op))
+          if (!access.writes)
+            add({access, OpenAccess::Complete});
+      })
+      .Case([&](gpu::TmaStoreWaitOp) {
+        for (Operation *alloc : kernel->storedFrom)
+          add({{.alloc = cast<gpu::AllocOp>(alloc), .isLeader = true},
+               OpenAccess::Complete});
+      })
+      .Case<gpu::FreeOp, gpu::TmaStoreOp>([](auto) {})
       .Default([&](Operation *) { start(OpenAccess::Complete, 0); });
 }
 
 void OpenAccesses::walk(func::FuncOp function, Visitor visit) {
   OpenAccesses none;
-  none.readRemotely = std::make_shared<DenseSet<Operation *>>();
-  function.walk([&](gpu::SharedLoadOp load) {
-    if (load.isRemote())
-      none.readRemotely->insert(getAlloc(load.getBuffer()));
+  none.kernel = std::make_shared<Kernel>();
+  function.walk([&](Operation *op) {
+    for (SharedAccess access : getSharedAccesses(op)) {
+      if (access.isRemote)
+        none.kernel->reachedRemotely.insert(access.alloc);
+      if (access.alloc && isa<gpu::TmaStoreOp>(op))
+        none.kernel->storedFrom.insert(access.alloc);
+    }
   });
   for (Block &block : function.getBody())
     OpenAccesses(none).walk(block, visit);
@@ -151,7 +173,7 @@ void OpenAccesses::walk(Block &block, Visitor visit) {
   for (Operation &op : block) {
     visit(&op, *this);
     llvm::TypeSwitch<Operation *>(&op)
-        .Case<scf::ForOp, scf::WhileOp, scf::IfOp>(
+        .Case<scf::ForOp, scf::WhileOp, scf::IfOp, gpu::RolesOp>(
             [&](auto typed) { walk(typed, visit); })
         .Default([&](Operation *) { apply(&op); });
   }
@@ -175,7 +197,8 @@ void OpenAccesses::walk(scf::ForOp loop, Visitor visit) {
       if (counter && isRingCounter(loop, counter, access.alloc))
         access.ahead = (access.ahead + slots - 1) % slots;
       else
-        access = {access.alloc, nullptr, 0, access.writes, access.isRemote};
+        access = {access.alloc,  nullptr,         0,
+                  access.writes, access.isRemote, access.isLeader};
     });
     changed = merge(next);
   }
@@ -202,4 +225,16 @@ void OpenAccesses::walk(scf::IfOp branch, Visitor visit) {
     otherwise.walk(*block, visit);
   merge(otherwise);
   forgetSlotsDefinedIn(branch);
+}
+
+void OpenAccesses::walk(gpu::RolesOp roles, Visitor visit) {
+  forgetComplete();
+  for (Region &role : llvm::drop_begin(roles.getRoles())) {
+    OpenAccesses none;
+    none.kernel = kernel;
+    none.walk(role.front(), visit);
+  }
+  walk(roles.getRoles().front().front(), visit);
+  forgetComplete();
+  forgetSlotsDefinedIn(roles);
 }

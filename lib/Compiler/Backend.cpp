@@ -103,6 +103,11 @@ Function *findUndefined(Module &module) {
 void annotateKernel(Function &kernel, const CompileOptions &options) {
   if (options.maxRegisters > 0)
     kernel.addFnAttr("nvvm.maxnreg", std::to_string(options.maxRegisters));
+  // The copy engine reads a tensor map where the launch put it.
+  for (Argument &parameter : kernel.args())
+    if (parameter.hasByValAttr())
+      parameter.addAttr(
+          Attribute::get(kernel.getContext(), "nvvm.grid_constant"));
   // Assembly may hold instructions that a whole warp has to reach together.
   for (Instruction &instruction : instructions(kernel))
     if (auto *call = dyn_cast<CallInst>(&instruction))

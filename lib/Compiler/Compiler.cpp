@@ -18,6 +18,7 @@
 #include "tilewright/Compiler/Pipeline.h"
 #include "tilewright/Dialect/Tile/Tile.h"
 #include "tilewright/Dialect/TileGPU/TileGPU.h"
+#include "tilewright/Planning/TensorCopy.h"
 #include "tilewright/Target/Target.h"
 
 #include "mlir/Parser/Parser.h"
@@ -195,8 +196,11 @@ private:
       result.shortage = {"shared memory", sharedBytes, target.sharedBytes};
       result.error = describeShortage(*module, sharedBytes);
     } else if (goesOn) {
-      result.recipe = writeRecipe(*module, sharedBytes);
-      if (llvm::Error error = generateCode(*module, plan, attempt))
+      FailureOr<std::string> recipe = writeRecipe(*module, sharedBytes);
+      result.recipe = recipe.value_or("");
+      if (failed(recipe))
+        result.error = diagnostics.takeError();
+      else if (llvm::Error error = generateCode(*module, plan, attempt))
         result.error = makeMessage(kernel->loc, toString(std::move(error)));
     }
     llvm::append_range(result.remarks, diagnostics.takeRemarks());
@@ -207,6 +211,7 @@ private:
   llvm::Error generateCode(ModuleOp module, const Plan &plan,
                            Attempt &attempt) {
     Compilation &result = attempt.result;
+    bool hasRoles = module->hasAttr(gpu::totalWarpsAttrName);
     CompileOptions limited = options;
     if (int64_t limit = getInteger(module, gpu::maxRegistersAttrName))
       limited.maxRegisters = static_cast<int>(limit);
@@ -237,19 +242,28 @@ private:
     attempt.isSerialised = assembled->isSerialised;
     // A few words on the stack cost less than a CTA's place on the processor.
     constexpr int harmlessBytes = 48;
-    attempt.isCramped = limited.maxRegisters != options.maxRegisters &&
-                        plan.spareRegisters &&
-                        result.spilledBytes > harmlessBytes;
+    attempt.isCramped =
+        !hasRoles && limited.maxRegisters != options.maxRegisters &&
+        plan.spareRegisters && result.spilledBytes > harmlessBytes;
     return llvm::Error::success();
   }
 
-  std::string writeRecipe(ModuleOp module, int64_t sharedBytes) {
+  FailureOr<std::string> writeRecipe(ModuleOp module, int64_t sharedBytes) {
+    std::optional<gpu::Machine> machine = gpu::Machine::of(module);
+    if (!machine)
+      return failure();
+    FailureOr<TensorCopies> copies =
+        planTensorCopies(*module.getOps<func::FuncOp>().begin(), *machine);
+    if (failed(copies))
+      return failure();
+    int64_t warps = std::max(getInteger(module, gpu::numWarpsAttrName),
+                             getInteger(module, gpu::totalWarpsAttrName));
     auto recipe = launch::Recipe::plain(
-        kernel->name, target.name, kernel->parameters,
-        getInteger(module, gpu::numWarpsAttrName) * target.warpSize,
+        kernel->name, target.name, kernel->parameters, warps * target.warpSize,
         sharedBytes,
         std::max<int64_t>(getInteger(module, gpu::numCtasAttrName), 1));
     recipe.variants.front().entry = kernel->entry;
+    recipe.variants.front().maps = copies->maps;
     if (module->hasAttr(gpu::smallGridAttrName)) {
       launch::Variant large = recipe.variants.front();
       large.sharedBytes = getInteger(module, gpu::largeGridBytesAttrName);

@@ -7,7 +7,7 @@
 
 #include "Kernel.h"
 
-#include "tilewright/Dialect/Tile/Tile.h"
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -39,8 +39,22 @@ static LogicalResult checkType(Type type, Location loc) {
   return success();
 }
 
+/// The ops of `tile_gpu` that a user may write. The others are the passes' own.
+static bool isExplicit(Operation *op) {
+  using namespace gpu;
+  if (auto alloc = dyn_cast<AllocOp>(op))
+    return alloc.getManual();
+  return isa<SlotOp, BufferPermuteOp, BufferSliceOp, BufferCastOp, SharedLoadOp,
+             SharedStoreOp, AsyncCopyOp, CopyCommitOp, CopyWaitOp, AsyncFenceOp,
+             gpu::BarrierOp, WithLayoutOp, AsyncDotOp, MmaWaitOp,
+             MbarrierInitOp, MbarrierInvalidateOp, MbarrierExpectOp,
+             MbarrierArriveOp, MbarrierTrackCopiesOp, MbarrierWaitOp, MakeMapOp,
+             TmaLoadOp, TmaStoreOp, TmaStoreWaitOp, RolesOp, EndRoleOp>(op);
+}
+
 static LogicalResult checkOp(Operation *op) {
-  if (!isa_and_present<tile::TileDialect, arith::ArithDialect,
+  if (!isExplicit(op) &&
+      !isa_and_present<tile::TileDialect, arith::ArithDialect,
                        math::MathDialect>(op->getDialect()) &&
       !isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::ConditionOp, scf::YieldOp,
            func::ReturnOp>(op))
@@ -50,7 +64,8 @@ static LogicalResult checkOp(Operation *op) {
     return op->emitOpError("can only end a combiner");
   // Every block argument has the type of some result or parameter.
   for (Type type : op->getResultTypes())
-    if (failed(checkType(type, op->getLoc())))
+    if (!(isExplicit(op) && isa<gpu::TileGPUDialect>(type.getDialect())) &&
+        failed(checkType(type, op->getLoc())))
       return failure();
   return success();
 }

@@ -43,6 +43,7 @@ static bool isEnabled(const CompileOptions &options, StringRef optimization) {
 }
 
 void buildTilePipeline(OpPassManager &pm, const CompileOptions &options) {
+  pm.addPass(createReadLayouts());
   if (options.checksHints)
     pm.addPass(createMarkHints());
   if (options.wideAddresses) {
@@ -61,6 +62,7 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   pm.addPass(
       createSetTarget({options.target, options.numWarps, options.numStages,
                        plan.maxStages, std::max(options.numCtas, 1)}));
+  pm.addPass(createPrepareExplicit({options.maxRegisters}));
   if (isEnabled(options, "resizing") && options.numCtas == 0)
     pm.addPass(createResize({options.maxRegisters ? "maxnreg is set"
                              : options.cooperative || options.dependent

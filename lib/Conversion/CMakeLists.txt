@@ -13,7 +13,9 @@ tilewright_library(Conversion PCH mlir
     LowerGlobal.cpp
     LowerHints.cpp
     LowerMma.cpp
+    LowerRoles.cpp
     LowerShared.cpp
+    LowerTensorCopies.cpp
     LowerToLLVM.cpp
     LowerUnaligned.cpp
     Positions.cpp
@@ -23,6 +25,7 @@ tilewright_library(Conversion PCH mlir
     NVIDIA/Math.cpp
     NVIDIA/Matrix.cpp
     NVIDIA/Memory.cpp
+    NVIDIA/TensorCopies.cpp
     NVIDIA/Threads.cpp
   LINK TilewrightPlanning MLIRLLVMDialect MLIRPass
   DEPENDS ConversionIncludes)

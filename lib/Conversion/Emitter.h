@@ -19,7 +19,8 @@ namespace tilewright {
 struct SharedAddress {
   mlir::Value base;
   int64_t offset;
-  /// Set, for a load of a vector, to the number of the CTA whose memory it is.
+  /// Set, for a load of a vector or an arrival, to the number of the CTA whose
+  /// memory it is.
   mlir::Value cta;
 };
 
@@ -58,7 +59,7 @@ struct AsyncMma {
     /// Byte offsets in the views. For `lhs` in registers, an index of
     /// `lhsWords`.
     int64_t lhs, rhs;
-    bool overwrites;
+    bool isFirst;
   };
 
   const MatrixInstruction *instruction;
@@ -68,7 +69,17 @@ struct AsyncMma {
   Values accumulators;
   /// If set, each accumulator's first step overwrites it.
   bool startsAtZero;
+  /// Otherwise, if this is set, so does it where this is false.
+  mlir::Value accumulates;
   llvm::SmallVector<Step> steps;
+};
+
+/// One instruction of the tensor copy engine. Lists are outermost first.
+struct TensorBox {
+  mlir::Value map;
+  Values coordinates, offsets;
+  SharedAddress address;
+  mlir::Value predicate;
 };
 
 enum class Approximation : uint8_t { Divide, Exp2, Exp2Flushing, Sqrt, Rsqrt };
@@ -79,11 +90,20 @@ public:
 
   /// `threads` are those of one CTA. It comes before all else.
   virtual void markKernel(unsigned threads, unsigned ctas) = 0;
-  /// Counts through all the CTAs of a program.
+  /// Makes the kernel's parameter `index` a tensor map, and returns its
+  /// address.
+  virtual mlir::Value takeMap(unsigned index) = 0;
+  /// The thread's number in its CTA, and the CTA's in its program.
   virtual mlir::Value threadId() = 0;
+  virtual mlir::Value ctaId() = 0;
   virtual mlir::Value programId(unsigned axis) = 0;
   virtual mlir::Value numPrograms(unsigned axis) = 0;
-  virtual void barrier() = 0;
+  /// For `threads` threads that name the same `number`; 0 stands for the whole
+  /// CTA.
+  virtual void barrier(unsigned number, unsigned threads) = 0;
+  /// True in the same one lane of the warp every time.
+  virtual mlir::Value electLane() = 0;
+  virtual void setRegisters(int from, int to) = 0;
   virtual void clusterBarrier(gpu::Publishes publishes) = 0;
   /// Orders the accesses of a warp's lanes.
   virtual void warpBarrier() = 0;
@@ -141,6 +161,25 @@ public:
   virtual void commitCopies() = 0;
   virtual void waitForCopies(unsigned pending) = 0;
   virtual void fenceAsync() = 0;
+
+  virtual void initMbarrier(SharedAddress barrier, unsigned count,
+                            mlir::Value predicate) = 0;
+  virtual void invalidateMbarrier(SharedAddress barrier,
+                                  mlir::Value predicate) = 0;
+  virtual void expectBytes(SharedAddress barrier, unsigned bytes,
+                           mlir::Value predicate) = 0;
+  virtual void arrive(SharedAddress barrier, unsigned count,
+                      mlir::Value predicate) = 0;
+  virtual void arriveAfterCopies(SharedAddress barrier) = 0;
+  virtual void waitForPhase(SharedAddress barrier, mlir::Value phase,
+                            mlir::Value predicate) = 0;
+  /// `receivers` is null, or an i16 with a bit for each CTA of a multicast.
+  virtual void loadBox(const TensorBox &box, SharedAddress barrier,
+                       mlir::Value receivers) = 0;
+  virtual void storeBox(const TensorBox &box,
+                        std::optional<tile::AtomicKind> combines) = 0;
+  virtual void commitStores() = 0;
+  virtual void waitForStores(unsigned pending, bool written) = 0;
 
   /// What is wrong with a user's assembly, as far as LLVM would trip over it.
   virtual std::optional<std::string> checkAssembly(llvm::StringRef text,

@@ -173,6 +173,10 @@ static void lowerAsync(Lowering &lowering, gpu::MmaOp mma) {
     lhsRegisters.emplace(lowering, mma, 0);
   group.startsAtZero = matchPattern(mma.getAcc(), m_Zero()) ||
                        matchPattern(mma.getAcc(), m_AnyZeroFloat());
+  if (Value flag = mma.getAccumulates(); flag && !matchPattern(flag, m_One())) {
+    group.startsAtZero |= matchPattern(flag, m_Zero());
+    group.accumulates = lowering.getScalar(flag);
+  }
 
   // Fragments come row by row, and one instruction takes a run of them.
   SmallVector<Point> firsts;
@@ -195,7 +199,7 @@ static void lowerAsync(Lowering &lowering, gpu::MmaOp mma) {
       group.steps.push_back(
           {accumulator,
            std::min(instruction.maxN, columns - box.coordinate(first, 1)), lhs,
-           rhs.getOffset(first, k), group.startsAtZero && k == 0});
+           rhs.getOffset(first, k), k == 0});
     }
   }
 

@@ -210,7 +210,8 @@ static void lower(Lowering &lowering, gpu::AsyncCopyOp copy) {
   const Target &target = lowering.machine.target;
   const Layout &layout = lowering.getLayout(copy.getPointer());
   gpu::BufferType type = copy.getBuffer().getType();
-  GlobalAccess access = getGlobalAccess(copy.getPointer(), copy.getAccess());
+  GlobalAccess access =
+      getGlobalAccess(copy.getPointer(), copy.getAccessAttr());
   BitMatrix vector = getVectorBits(
       layout, getCommonBits(layout.box(), access, type.getLayout()),
       access.elementBytes, target);
@@ -268,6 +269,17 @@ static void lower(Lowering &lowering, gpu::SlabOp slab) {
                {addBytes(b, lowering.getScalar(slab.getSource()), bytes)});
 }
 
+static void lower(Lowering &lowering, gpu::BufferSliceOp slice) {
+  gpu::BufferType type = slice.getSource().getType();
+  int64_t offset = 0;
+  for (auto [axis, start] : llvm::enumerate(slice.getOrigin()))
+    offset += type.getLayout().offsetOf(axis, start).total() *
+              tile::getElementBytes(type.getElementType());
+  lowering.set(slice,
+               {addBytes(lowering.b, lowering.getScalar(slice.getSource()),
+                         lowering.b.i32(offset))});
+}
+
 static void lower(Lowering &lowering, gpu::NextSlotOp next) {
   lowering.set(next, {stepRound(lowering.b, lowering.getScalar(next.getIndex()),
                                 1, next.getSlots())});
@@ -287,11 +299,11 @@ bool tilewright::lowerShared(Lowering &lowering, Operation *op) {
   Emitter &emitter = *lowering.emitter;
   bool handled = true;
   llvm::TypeSwitch<Operation *>(op)
-      .Case<gpu::AllocOp, gpu::SlotOp, gpu::SlabOp, gpu::NextSlotOp,
-            gpu::SharedStoreOp, gpu::SharedLoadOp, gpu::SharedGatherOp,
-            gpu::SharedCountOp, gpu::AsyncCopyOp>(
+      .Case<gpu::AllocOp, gpu::SlotOp, gpu::SlabOp, gpu::BufferSliceOp,
+            gpu::NextSlotOp, gpu::SharedStoreOp, gpu::SharedLoadOp,
+            gpu::SharedGatherOp, gpu::SharedCountOp, gpu::AsyncCopyOp>(
           [&](auto typed) { lower(lowering, typed); })
-      .Case([&](gpu::BufferPermuteOp view) {
+      .Case<gpu::BufferPermuteOp, gpu::BufferCastOp>([&](auto view) {
         lowering.set(view, {lowering.getScalar(view.getSource())});
       })
       .Case([](gpu::FreeOp) {})

@@ -21,20 +21,46 @@ namespace tilewright {
 using namespace mlir;
 using namespace tilewright;
 
-Lowering::Lowering(LLVM::LLVMFuncOp function, const gpu::Machine &machine)
-    : machine(machine), b(function),
-      emitter(createNVIDIAEmitter(b, machine.target)),
-      scalarLayout(machine.getCopies({})) {
-  emitter->markKernel(machine.target.warpSize << machine.warpBits,
+Lowering::Lowering(LLVM::LLVMFuncOp function, const gpu::Machine &machine,
+                   std::optional<RolePlan> plan)
+    : machine(machine), roles(std::move(plan)), b(function),
+      emitter(createNVIDIAEmitter(b, machine.target)) {
+  emitter->markKernel(machine.target.warpSize *
+                          (roles ? roles->totalWarps() : 1 << machine.warpBits),
                       1U << machine.ctaBits);
-  threadId = emitter->threadId();
+  enterRole(0);
+}
+
+void Lowering::enterRole(unsigned number) {
+  role = number;
+  int64_t first = 0;
+  if (roles) {
+    machine.warpBits = llvm::Log2_32(roles->runs[role].count);
+    first = int64_t{roles->runs[role].first} * machine.target.warpSize;
+  }
+  threadId = b.make<LLVM::OrOp>(
+      b.with<LLVM::SubOp>(emitter->threadId(), first),
+      b.with<LLVM::ShlOp>(emitter->ctaId(),
+                          machine.target.laneBits() + machine.warpBits));
+  scalarLayout = machine.getCopies({});
+  warpId = nullptr;
+}
+
+void Lowering::synchronizeCta() {
+  if (roles && machine.warpBits == 0)
+    emitter->warpBarrier();
+  else if (roles)
+    emitter->barrier(roles->runs[role].role->getRegionNumber(),
+                     machine.target.warpSize << machine.warpBits);
+  else
+    emitter->barrier(0, 0);
 }
 
 void Lowering::synchronizeProgram() {
-  if (machine.ctaBits)
+  if (machine.ctaBits && !roles)
     emitter->clusterBarrier(gpu::Publishes::everything);
   else
-    emitter->barrier();
+    synchronizeCta();
 }
 
 ArrayRef<Value> Lowering::get(Value value) const { return values.at(value); }
@@ -103,17 +129,17 @@ static bool lowerBasic(Lowering &lowering, Operation *op) {
                                      it.getStart());
         });
       })
-      .Case<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp, tile::HintOp>(
-          [&](auto view) {
-            Value source = view.getSource();
-            BitMatrix map = isa<TensorType>(source.getType())
-                                ? getLayoutSites(op).front().ports.back().map
-                                : BitMatrix();
-            const Layout &layout = lowering.getLayout(source);
-            lowering.define(view, [&](Point point) {
-              return lowering.get(source)[layout.registerOf(map.apply(point))];
-            });
-          })
+      .Case<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp, tile::HintOp,
+            gpu::WithLayoutOp>([&](auto view) {
+        Value source = view.getSource();
+        BitMatrix map = isa<TensorType>(source.getType())
+                            ? getLayoutSites(op).front().ports.back().map
+                            : BitMatrix();
+        const Layout &layout = lowering.getLayout(source);
+        lowering.define(view, [&](Point point) {
+          return lowering.get(source)[layout.registerOf(map.apply(point))];
+        });
+      })
       // The bit that tells the two of a pair apart is the lowest register bit.
       .Case([&](tile::JoinOp join) {
         Values pairs;
@@ -144,10 +170,13 @@ static bool lowerBasic(Lowering &lowering, Operation *op) {
         });
       })
       .Case([&](tile::BarrierOp) { lowering.synchronizeProgram(); })
-      .Case([&](gpu::BarrierOp) { lowering.emitter->barrier(); })
+      .Case([&](gpu::BarrierOp) { lowering.synchronizeCta(); })
       .Case([&](gpu::ClusterBarrierOp it) {
+        if (lowering.roles)
+          return lowering.refuse(it, "is needed here, but with roles only "
+                                     "mbarriers can order the CTAs");
         if (!lowering.machine.ctaBits)
-          return lowering.refuse(it, "needs a program of several CTAs");
+          return lowering.synchronizeCta();
         lowering.emitter->clusterBarrier(it.getPublishes());
       })
       .Default([&](Operation *) { handled = false; });
@@ -159,9 +188,10 @@ void Lowering::lower(Block &block) {
   for (Operation &op : block.without_terminator()) {
     b.setLoc(op.getLoc());
     bool handled = false;
-    for (auto family : {lowerBasic, lowerArithmetic, lowerControlFlow,
-                        lowerGlobal, lowerShared, lowerMma, lowerFold,
-                        lowerForeign, lowerDebug, lowerHints})
+    for (auto family :
+         {lowerBasic, lowerArithmetic, lowerControlFlow, lowerGlobal,
+          lowerShared, lowerMma, lowerFold, lowerForeign, lowerDebug,
+          lowerHints, lowerTensorCopies, lowerRoles})
       handled = handled || family(*this, &op);
     if (!handled)
       refuse(&op, "cannot be lowered to a thread's code");
@@ -173,7 +203,8 @@ static LogicalResult verifyTypes(func::FuncOp kernel) {
   WalkResult result = kernel.walk([](Operation *op) -> WalkResult {
     for (Type type : op->getResultTypes())
       if (!isa<TensorType>(type) && !tile::isScalar(type) &&
-          !(isa<gpu::BufferType>(type) && op->getNumRegions() == 0))
+          !(isa<gpu::TileGPUDialect>(type.getDialect()) &&
+            op->getNumRegions() == 0))
         return op->emitOpError("has a result that no thread can hold: ")
                << type;
     return WalkResult::advance();
@@ -186,19 +217,42 @@ static LogicalResult lowerKernel(func::FuncOp kernel,
                                  bool separatesOperands) {
   if (failed(verifyTypes(kernel)))
     return failure();
+  FailureOr<TensorCopies> copies = planTensorCopies(kernel, machine);
+  if (failed(copies))
+    return failure();
+  gpu::RolesOp roles;
+  std::optional<RolePlan> rolePlan;
+  if (auto all = kernel.getOps<gpu::RolesOp>(); !all.empty()) {
+    roles = *all.begin();
+    auto entry = kernel->getParentOp()->getAttrOfType<IntegerAttr>(
+        gpu::maxRegistersAttrName);
+    FailureOr<RolePlan> plan = planRoles(
+        roles, machine,
+        entry ? static_cast<int>(entry.getValue().getLimitedValue(INT16_MAX))
+              : 0);
+    if (failed(plan))
+      return failure();
+    rolePlan = *plan;
+  }
+
   OpBuilder builder(kernel);
   // A boolean argument is passed as a byte.
   SmallVector<Type> parameters;
   for (Type type : kernel.getArgumentTypes())
     parameters.push_back(type.isInteger(1) ? builder.getI8Type()
                                            : CodeBuilder::lowerElement(type));
+  parameters.append(copies->maps.size(),
+                    builder.getType<LLVM::LLVMPointerType>());
   auto function = LLVM::LLVMFuncOp::create(
       builder, kernel.getLoc(), kernel.getName(),
       LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
                                   parameters));
   function.addEntryBlock(builder);
 
-  Lowering lowering(function, machine);
+  Lowering lowering(function, machine, rolePlan);
+  for (size_t i = kernel.getNumArguments(); i < parameters.size(); ++i)
+    lowering.maps.push_back(lowering.emitter->takeMap(i));
+  lowering.tensorCopies = std::move(*copies);
   lowering.separatesOperands = separatesOperands;
   for (auto [old, parameter] :
        llvm::zip(kernel.getArguments(), function.getArguments()))
@@ -206,6 +260,8 @@ static LogicalResult lowerKernel(func::FuncOp kernel,
         old, {old.getType().isInteger(1)
                   ? lowering.b.compare(LLVM::ICmpPredicate::ne, parameter, 0)
                   : parameter});
+  if (roles)
+    branchToRoles(lowering, roles);
   lowering.lower(kernel.front());
   LLVM::ReturnOp::create(lowering.b, ValueRange());
   kernel.erase();

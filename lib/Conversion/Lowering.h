@@ -4,6 +4,8 @@
 #define TILEWRIGHT_LIB_CONVERSION_LOWERING_H
 
 #include "Emitter.h"
+#include "tilewright/Planning/RolePlan.h"
+#include "tilewright/Planning/TensorCopy.h"
 
 namespace tilewright {
 
@@ -11,7 +13,8 @@ namespace tilewright {
 /// that holds only holes is null. A scalar or a buffer becomes one value.
 class Lowering {
 public:
-  Lowering(mlir::LLVM::LLVMFuncOp function, const gpu::Machine &machine);
+  Lowering(mlir::LLVM::LLVMFuncOp function, const gpu::Machine &machine,
+           std::optional<RolePlan> roles);
 
   /// The result is valid until the next `set`.
   llvm::ArrayRef<mlir::Value> get(mlir::Value value) const;
@@ -27,7 +30,12 @@ public:
   /// The warp's number, known to be the same in all its lanes.
   mlir::Value getUniformWarpId();
 
-  /// Orders the accesses of all the program's threads.
+  /// From here on, the threads are those of one run of `roles`.
+  void enterRole(unsigned number);
+  /// Orders the accesses of the role's threads in this CTA.
+  void synchronizeCta();
+  /// Orders the accesses of all the program's threads, or of a role's in this
+  /// CTA.
   void synchronizeProgram();
 
   /// A number that no other marker of the kernel has.
@@ -39,7 +47,12 @@ public:
   void refuse(mlir::Operation *op, const llvm::Twine &reason);
   bool hasFailed() const { return failed; }
 
-  const gpu::Machine &machine;
+  /// It has the warps of the current role.
+  gpu::Machine machine;
+  std::optional<RolePlan> roles;
+  TensorCopies tensorCopies;
+  /// The address of each of their maps.
+  Values maps;
   CodeBuilder b;
   std::unique_ptr<Emitter> emitter;
   /// Counts through all the CTAs of the program.
@@ -50,7 +63,7 @@ private:
   llvm::DenseMap<mlir::Value, Values> values;
   Layout scalarLayout;
   mlir::Value warpId;
-  unsigned markers = 0;
+  unsigned role = 0, markers = 0;
   bool failed = false;
 };
 
@@ -63,7 +76,13 @@ bool lowerForeign(Lowering &lowering, mlir::Operation *op);
 bool lowerGlobal(Lowering &lowering, mlir::Operation *op);
 bool lowerHints(Lowering &lowering, mlir::Operation *op);
 bool lowerMma(Lowering &lowering, mlir::Operation *op);
+bool lowerRoles(Lowering &lowering, mlir::Operation *op);
+bool lowerTensorCopies(Lowering &lowering, mlir::Operation *op);
 bool lowerShared(Lowering &lowering, mlir::Operation *op);
+
+/// Sends the warps of the other roles off to their own code. The kernel's own
+/// go on.
+void branchToRoles(Lowering &lowering, gpu::RolesOp roles);
 
 /// For an access whose vectors are whole only in the middle of its rows. Each
 /// returns false if the layout has no such vectors.

@@ -40,7 +40,7 @@ static int64_t closeGaps(int64_t number, int64_t gaps) {
 
 SharedLayout::SharedLayout(Box box, Box atom, BitMatrix points,
                            ArrayRef<int32_t> order, BitMatrix ctas)
-    : bufferBox(std::move(box)), atomBox(std::move(atom)),
+    : bufferBox(std::move(box)), parentBox(bufferBox), atomBox(std::move(atom)),
       atomPoints(std::move(points)),
       atomOffsets(atomPoints.inverse().value_or(BitMatrix())),
       ctaBits(ctas.outputMask() ? std::move(ctas) : BitMatrix()),
@@ -175,9 +175,17 @@ SharedLayout SharedLayout::permuted(ArrayRef<int32_t> order) const {
   SmallVector<int32_t, 4> grid;
   for (int32_t axis : gridOrder)
     grid.push_back(static_cast<int32_t>(find(order, axis) - order.begin()));
-  Box box = bufferBox.permuted(order);
-  return {box, atom, atomBox.mapAxes(atom, order).after(atomPoints), grid,
-          bufferBox.mapAxes(box, order).after(ctaBits)};
+  Box box = parentBox.permuted(order);
+  SharedLayout parent(box, atom, atomBox.mapAxes(atom, order).after(atomPoints),
+                      grid, bufferBox.mapAxes(box, order).after(ctaBits));
+  return parent.sliced(bufferBox.permuted(order));
+}
+
+SharedLayout SharedLayout::sliced(const Box &shape) const {
+  SharedLayout slice = *this;
+  slice.bufferBox = shape;
+  slice.ctaBits = bufferBox.mapTo(shape).after(ctaBits);
+  return slice;
 }
 
 SharedLayout SharedLayout::withSlowest(unsigned axis) const {

@@ -90,7 +90,7 @@ static double getWeight(const Box &box, unsigned elementBytes, Block *block) {
 namespace {
 class Planner {
 public:
-  explicit Planner(const gpu::Machine &machine) : machine(machine) {}
+  explicit Planner(const gpu::Machine &machine) : kernelMachine(machine) {}
 
   LayoutPlan run(Operation *root) {
     plan.recomputed = findRecomputable(root);
@@ -167,6 +167,7 @@ private:
   void addSites(Operation *op) {
     if (plan.recomputed.contains(op))
       return;
+    gpu::Machine machine = kernelMachine.at(op);
     for (LayoutSite &site : getLayoutSites(op)) {
       for (auto [number, port] : llvm::enumerate(site.ports))
         if (!port.use)
@@ -198,6 +199,7 @@ private:
   }
 
   Layout getPreferred(const Node &node) const {
+    gpu::Machine machine = kernelMachine.at(node.site.op);
     const Box &box = node.site.box;
     unsigned width = machine.target.vectorBytes / 4;
     GlobalAccess access = node.access.value_or(
@@ -220,7 +222,7 @@ private:
       return false;
     if (node.access) {
       Layout own = getPreferred(node);
-      const Target &target = machine.target;
+      const Target &target = kernelMachine.target;
       return getGlobalCopyCost(layout, *node.access, target) <=
              getGlobalCopyCost(own, *node.access, target) +
                  getConversionCost(layout, own, node.access->elementBytes,
@@ -315,6 +317,7 @@ private:
   /// A tile may come from one buffer and go to another that runs the other way,
   /// so each trial layout is spread, priced and taken back.
   Layout chooseForBuffers(Node &start) {
+    gpu::Machine machine = kernelMachine.at(start.site.op);
     auto price = [&](const Layout &layout) {
       int64_t cost = 0;
       for (Node *node : seed(start, layout)) {
@@ -337,7 +340,7 @@ private:
                          price);
   }
 
-  const gpu::Machine &machine;
+  const gpu::Machine &kernelMachine;
   LayoutPlan plan;
   std::vector<Node> nodes;
   DenseMap<Value, End> definitions;

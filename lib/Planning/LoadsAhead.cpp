@@ -77,7 +77,8 @@ tilewright::getAddressOps(scf::ForOp loop, tile::LoadOp load) {
 /// Whether `copy` is the only writer of a buffer that lives for one iteration.
 static bool fillsLocalBuffer(scf::ForOp loop, gpu::AsyncCopyOp copy) {
   auto alloc = copy.getBuffer().getDefiningOp<gpu::AllocOp>();
-  if (!alloc || alloc->getBlock() != loop.getBody() || alloc.getSlots() != 1)
+  if (!alloc || alloc->getBlock() != loop.getBody() || alloc.getSlots() != 1 ||
+      alloc.getManual())
     return false;
   bool alone = true;
   loop.walk([&](Operation *op) {
@@ -108,7 +109,9 @@ unsigned tilewright::getLoadLead(scf::ForOp loop) {
 std::optional<Schedule> tilewright::scheduleLoadsAhead(scf::ForOp loop,
                                                        std::string &reason) {
   auto copies = loop.getBody()->getOps<gpu::AsyncCopyOp>();
-  if (getStages(loop) < 2 || copies.empty())
+  if (getStages(loop) < 2 || llvm::all_of(copies, [](gpu::AsyncCopyOp copy) {
+        return isManual(copy.getBuffer());
+      }))
     return std::nullopt;
   unsigned lead = getLoadLead(loop);
   if (lead == 0) {

@@ -27,7 +27,8 @@ static Target makeNVIDIA(StringRef name, int capability, int64_t sharedKiB,
                 .storesMatrices = capability >= 90,
                 .convertsFloat8 = capability >= 89,
                 .addsAtomicVectors = capability >= 90,
-                .reducesWarps = true};
+                .reducesWarps = true,
+                .copiesTensors = capability >= 90};
   for (const MatrixInstruction &instruction : MatrixInstruction::all()) {
     bool float8 = is_contained({MatrixElement::E4M3, MatrixElement::E5M2},
                                instruction.lhsElement);

@@ -8,6 +8,7 @@
 // the block where it began. The largest go first, each to the lowest gap.
 //===----------------------------------------------------------------------===//
 
+#include "tilewright/Planning/TensorCopy.h"
 #include "tilewright/Transforms/Passes.h"
 
 namespace tilewright {
@@ -27,9 +28,18 @@ struct Lifetime {
   gpu::AllocOp alloc;
   int64_t first, last, bytes;
   bool isSmallGrid;
+  /// Roles run at the same time.
+  Region *role;
   int64_t offset = 0;
 };
 } // namespace
+
+static Region *findRole(Operation *op) {
+  auto roles = op->getParentOfType<gpu::RolesOp>();
+  while (roles && op->getParentOp() != roles)
+    op = op->getParentOp();
+  return roles ? op->getParentRegion() : nullptr;
+}
 
 static SmallVector<Lifetime> getLifetimes(Operation *root) {
   DenseMap<Operation *, int64_t> positions;
@@ -41,13 +51,14 @@ static SmallVector<Lifetime> getLifetimes(Operation *root) {
   root->walk([&](gpu::AllocOp alloc) {
     lifetimes.push_back({alloc, positions[alloc], positions[alloc.getFree()],
                          alloc.getType().getBytes() * alloc.getSlots(),
-                         alloc.getSmallGrid()});
+                         alloc.getSmallGrid(), findRole(alloc)});
   });
   return lifetimes;
 }
 
 static bool overlap(const Lifetime &a, const Lifetime &b) {
-  return a.first <= b.last && b.first <= a.last;
+  return (a.first <= b.last && b.first <= a.last) ||
+         (a.role && b.role && a.role != b.role);
 }
 
 /// Small buffers keep clear of one another, but still reuse large ones.
@@ -62,6 +73,8 @@ static int64_t place(MutableArrayRef<Lifetime> lifetimes) {
     bool apart = buffer.bytes <= smallBytes &&
                  (small += buffer.bytes) <= smallTotalBytes;
     int64_t alignment = buffer.alloc.getType().getAlignment();
+    if (buffer.alloc.getManual() && !gpu::isMbarrier(buffer.alloc.getType()))
+      alignment = std::max(alignment, tensorCopyAlignment);
     for (const Lifetime *other : placed) {
       if (!overlap(buffer, *other) && !(apart && other->bytes <= smallBytes))
         continue;

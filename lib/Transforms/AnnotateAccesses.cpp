@@ -120,6 +120,8 @@ struct AnnotateAccesses : impl::AnnotateAccessesBase<AnnotateAccesses> {
         annotate(load, analysis, unalignedVectors && !load.getIsVolatile());
       else if (auto store = dyn_cast<tile::StoreOp>(op))
         annotate(store, analysis, unalignedVectors);
+      else if (auto copy = dyn_cast<gpu::AsyncCopyOp>(op))
+        annotate(copy, analysis, /*unalignedVectors=*/false);
       else if (auto atomic = dyn_cast<tile::AtomicOp>(op))
         annotate(atomic, analysis, /*unalignedVectors=*/false);
     });

@@ -18,6 +18,8 @@ tilewright_library(Transforms PCH mlir
     OrderGlobal.cpp
     PipelineLoops.cpp
     PlaceWaits.cpp
+    PrepareExplicit.cpp
+    ReadLayouts.cpp
     Resize.cpp
     ScheduleExpander.cpp
     SelectMma.cpp

@@ -45,6 +45,7 @@ static gpu::SharedStoreOp findStore(tile::LoadOp load, const Target &target) {
        isa<gpu::AllocOp, gpu::SharedStoreOp>(op); op = op->getNextNode()) {
     auto store = dyn_cast<gpu::SharedStoreOp>(op);
     if (!store || store.getValue() != load || !store.getOrigin().empty() ||
+        isManual(store.getBuffer()) ||
         !store.getBuffer().getDefiningOp<gpu::AllocOp>())
       continue;
     gpu::BufferType type = store.getBuffer().getType();
@@ -108,7 +109,7 @@ static void rewrite(tile::LoadOp load, const gpu::Machine &machine) {
         gpu::BufferType::get(getElementTypeOrSelf(load.getType()), layout));
   }
   gpu::AsyncCopyOp::create(builder, load.getLoc(), load.getPointer(), alloc,
-                           load.getMask(), *load.getAccess());
+                           load.getMask(), load.getAccessAttr());
 
   Operation *first = nullptr;
   for (Operation *user : load->getUsers()) {

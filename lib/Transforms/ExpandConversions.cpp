@@ -117,11 +117,13 @@ struct ExpandConversions
       return signalPassFailure();
     module.walk([](tile::RemapOp remap) { expand(remap); });
     module.walk([](tile::HistogramOp histogram) { expand(histogram); });
-    module.walk([&](tile::AtomicOp atomic) { shareResult(atomic, *machine); });
+    module.walk([&](tile::AtomicOp atomic) {
+      shareResult(atomic, machine->at(atomic));
+    });
 
     SmallVector<gpu::AllocOp> rings;
     module.walk([&](gpu::AllocOp alloc) {
-      if (alloc.getSlots() > 1)
+      if (alloc.getSlots() > 1 && !alloc.getManual())
         rings.push_back(alloc);
     });
     SmallVector<gpu::ConvertOp> converts;

@@ -3,6 +3,7 @@
 // Expects: waits are placed; every buffer has its offset.
 // Ensures: a barrier separates any two overlapping accesses if either writes,
 // and a fence precedes the barrier that hands a write to an asynchronous MMA.
+// Fences for manual buffers are the user's.
 //
 // An asynchronous access counts from the wait that completes it. Each barrier
 // goes just before the first conflict, or before the loop that holds it if the
@@ -80,6 +81,12 @@ static Need getNeed(Operation *op, const OpenAccesses &open,
         need = std::max(need, Need::Barrier);
       return false;
     };
+    // One thread's arrival speaks for all, unless each warp makes its own.
+    auto arrive = dyn_cast<gpu::MbarrierArriveOp>(op);
+    if ((isa<gpu::MbarrierExpectOp>(op) || (arrive && !arrive.getEachWarp())) &&
+        entry.state == OpenAccess::Complete && !entry.access.isLeader &&
+        !entry.access.isRemote)
+      need = std::max(need, Need::Barrier);
     if (isa<LoopLikeOpInterface>(op))
       conflictsInside(op, entry.access, note);
     for (const SharedAccess &access : accesses)
@@ -101,17 +108,19 @@ static Operation *createBarrier(OpBuilder &builder, Location loc, Need need) {
 static void insertBarriers(func::FuncOp function, const Target &target) {
   DenseSet<Operation *> privateBuffers;
   function.walk([&](gpu::AllocOp alloc) {
-    if (isPrivate(alloc, target))
+    if (!alloc.getManual() && isPrivate(alloc, target))
       privateBuffers.insert(alloc);
   });
-  DenseSet<Operation *> readByMmas;
-  function.walk([&](gpu::MmaOp mma) {
-    for (const SharedAccess &access : getSharedAccesses(mma))
-      readByMmas.insert(access.alloc);
+  DenseSet<Operation *> readInBackground;
+  function.walk([&](Operation *op) {
+    if (isa<gpu::MmaOp, gpu::TmaStoreOp>(op))
+      for (SharedAccess access : getSharedAccesses(op))
+        if (!access.alloc || !access.alloc.getManual())
+          readInBackground.insert(access.alloc);
   });
   auto needsFence = [&](const OpenAccess &entry) {
     return entry.state == OpenAccess::Complete && entry.access.writes &&
-           readByMmas.contains(entry.access.alloc);
+           readInBackground.contains(entry.access.alloc);
   };
 
   OpenAccesses::walk(function, [&](Operation *op, OpenAccesses &open) {
@@ -125,14 +134,16 @@ static void insertBarriers(func::FuncOp function, const Target &target) {
                                     gpu::Publishes::nothing);
     if (Need need = getNeed(op, open, privateBuffers); need != Need::Nothing)
       barrier = createBarrier(builder, op->getLoc(), need);
-    else if (!isa<gpu::BarrierOp, gpu::ClusterBarrierOp, tile::BarrierOp>(op))
+    else if (!isa<gpu::BarrierOp, gpu::ClusterBarrierOp, tile::BarrierOp,
+                  gpu::RolesOp>(op))
       return;
     if (llvm::any_of(open.get(), needsFence) &&
         !isa_and_nonnull<gpu::AsyncFenceOp>(barrier->getPrevNode())) {
       builder.setInsertionPoint(barrier);
       gpu::AsyncFenceOp::create(builder, op->getLoc());
     }
-    open.apply(barrier);
+    if (!isa<gpu::RolesOp>(barrier))
+      open.apply(barrier);
   });
 }
 

@@ -65,6 +65,8 @@ public:
         walkLoop(&op, state);
       else if (auto branch = dyn_cast<scf::IfOp>(op))
         walkBranch(branch, state);
+      else if (isa<gpu::RolesOp>(op))
+        walkRoles(&op, state);
     }
   }
 
@@ -116,6 +118,15 @@ private:
     if (Block *block = branch.elseBlock())
       walk(*block, otherwise);
     state.merge(otherwise);
+  }
+
+  /// All warps meet before and after. In between, the user orders the roles.
+  static void walkRoles(Operation *roles, State &state) {
+    state.complete.clear();
+    for (Region &role : roles->getRegions()) {
+      State own;
+      Orderer(/*isCluster=*/false).walk(role.front(), own);
+    }
   }
 
   void walkLoop(Operation *loop, State &state) {

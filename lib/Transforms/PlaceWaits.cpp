@@ -76,7 +76,7 @@ static OpResult protectResult(gpu::MmaOp mma) {
     if (used && loop && onlyAccumulates(loop))
       return loop->getResult(value.use_begin()->getOperandNumber());
     if (used || op->hasTrait<OpTrait::IsTerminator>() ||
-        isa<RegionBranchOpInterface>(op)) {
+        isa<RegionBranchOpInterface, gpu::RolesOp>(op)) {
       waitForMmas(op, age, value);
       return nullptr;
     }
@@ -133,7 +133,7 @@ static void protectOperand(gpu::MmaOp mma) {
 static void protectRegisters(func::FuncOp function) {
   SmallVector<gpu::MmaOp> mmas;
   function.walk([&](gpu::MmaOp mma) {
-    if (mma.isAsync())
+    if (mma.isAsync() && !mma.getManual())
       mmas.push_back(mma);
   });
   llvm::MapVector<Operation *, SmallVector<Value>> byLoop;
@@ -157,6 +157,8 @@ static void commitCopies(Block &block) {
   DenseSet<Operation *> filled;
   for (Operation &op : block) {
     auto copy = dyn_cast<gpu::AsyncCopyOp>(op);
+    if (copy && isManual(copy.getBuffer()))
+      copy = nullptr;
     bool continues = copy ? !filled.contains(getAlloc(copy.getBuffer()))
                           : isa<gpu::AllocOp>(op) ||
                                 (isMemoryEffectFree(&op) && op.getNextNode() &&
@@ -182,7 +184,8 @@ static void protectMemory(Operation *op, OpenAccesses &open) {
   auto getAge = [&](OpenAccess::State queue) {
     std::optional<unsigned> age;
     for (const OpenAccess &entry : open.get()) {
-      if (entry.state != queue)
+      if (gpu::AllocOp alloc = entry.access.alloc;
+          entry.state != queue || (alloc && alloc.getManual()))
         continue;
       auto conflicts = [&](const SharedAccess &access) {
         return access.conflictsWith(entry.access);

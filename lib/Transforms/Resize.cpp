@@ -35,8 +35,11 @@ static StringRef findObstacle(Operation *root) {
   root->walk([&](Operation *op) {
     auto assembly = dyn_cast<tile::InlineAsmOp>(op);
     auto load = dyn_cast<tile::LoadOp>(op);
-    if (isa<tile::InlineAsmOp, tile::ExternCallOp>(op) &&
-        !isMemoryEffectFree(op))
+    if (isa<gpu::TileGPUDialect>(op->getDialect()) ||
+        op->hasAttr(gpu::layoutAttrName))
+      reason = "it places its own buffers or layouts";
+    else if (isa<tile::InlineAsmOp, tile::ExternCallOp>(op) &&
+             !isMemoryEffectFree(op))
       reason = "it has impure assembly or an impure call";
     else if (assembly && (assembly.getText().contains('%') ||
                           assembly.getText().contains("bar")))

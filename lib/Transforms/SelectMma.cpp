@@ -61,7 +61,7 @@ static Value widen(OpBuilder &builder, Location loc, Value value,
 namespace {
 class Selector {
 public:
-  explicit Selector(const gpu::Machine &machine) : machine(machine) {}
+  explicit Selector(const gpu::Machine &machine) : kernelMachine(machine) {}
 
   void run(ModuleOp module) {
     SmallVector<tile::DotOp> dots;
@@ -82,8 +82,9 @@ public:
   }
 
 private:
-  const MatrixInstruction *findInstruction(const DotShape &shape, Type lhs,
-                                           Type rhs) const {
+  static const MatrixInstruction *findInstruction(const DotShape &shape,
+                                                  Type lhs, Type rhs,
+                                                  const gpu::Machine &machine) {
     std::optional<MatrixElement> left = gpu::getMatrixElement(lhs, true),
                                  right = gpu::getMatrixElement(rhs, true);
     return left && right ? chooseInstruction(shape, *left, *right,
@@ -92,6 +93,7 @@ private:
   }
 
   Value select(tile::DotOp dot) {
+    gpu::Machine machine = kernelMachine.at(dot);
     OpBuilder builder(dot);
     Location loc = dot.getLoc();
     Value lhs = dot.getLhs(), rhs = dot.getRhs();
@@ -107,11 +109,12 @@ private:
 
     const MatrixInstruction *instruction = nullptr;
     if (!input.isF32() || dot.getPrecision() != tile::Precision::ieee)
-      instruction = findInstruction(shape, lhs.getType(), rhs.getType());
+      instruction =
+          findInstruction(shape, lhs.getType(), rhs.getType(), machine);
     if (!instruction) {
       Type half = builder.getF16Type();
       if (input.isFloat(8))
-        instruction = findInstruction(shape, half, half);
+        instruction = findInstruction(shape, half, half, machine);
       lhs = widen(builder, loc, lhs, instruction ? half : sum);
       rhs = widen(builder, loc, rhs, instruction ? half : sum);
     }
@@ -129,7 +132,7 @@ private:
     }
     Value acc = widen(builder, loc, dot.getAcc(), sum);
     Value result = gpu::MmaOp::create(
-        builder, loc, lhs, rhs, acc,
+        builder, loc, lhs, rhs, acc, Value(),
         instruction ? builder.getStringAttr(instruction->name) : nullptr,
         gpu::LayoutAttr::get(dot.getContext(), layout));
     if (result.getType() != dot.getType())
@@ -216,15 +219,76 @@ private:
   /// The rows of a swizzled atom.
   static constexpr int64_t slabDepth = 8;
 
-  const gpu::Machine &machine;
+  const gpu::Machine &kernelMachine;
   DenseSet<Operation *> chained;
   DenseMap<std::pair<Value, Type>, gpu::AllocOp> buffers;
 };
+
+/// The user chose the operands' buffers, and perhaps the accumulator's layout.
+LogicalResult select(gpu::AsyncDotOp dot, const gpu::Machine &machine) {
+  auto found = llvm::find_if(
+      machine.target.matrixInstructions, [&](const MatrixInstruction *it) {
+        return it->isAsync &&
+               it->lhsElement ==
+                   gpu::getMatrixElement(dot.getLhs().getType(), true) &&
+               it->rhsElement ==
+                   gpu::getMatrixElement(dot.getRhs().getType(), true) &&
+               it->accElement == gpu::getMatrixElement(dot.getType(), false);
+      });
+  if (found == machine.target.matrixInstructions.end())
+    return emitError(dot.getLoc())
+           << machine.target.name
+           << " has no asynchronous matrix instruction for these element types";
+  const MatrixInstruction &instruction = **found;
+  Box box = gpu::getBox(dot.getType());
+  if (box.rank() != 2 || machine.warpBits < instruction.warpBits() ||
+      box.span(0) < instruction.m)
+    return emitError(dot.getLoc())
+           << "an asynchronous MMA needs " << (1 << instruction.warpBits())
+           << " warps or more, and a matrix of " << instruction.m
+           << " rows or more";
+
+  BitMatrix ctas = BitMatrix::zeros(machine.ctaBits);
+  for (unsigned index : {0, 1})
+    if (auto buffer =
+            dyn_cast<gpu::BufferType>(dot->getOperand(index).getType());
+        buffer && buffer.getShape().size() == 2)
+      for (auto [i, step] :
+           llvm::enumerate(buffer.getLayout().ctasIn(box, machine.ctaBits)))
+        ctas[i] = ctas[i] ? ctas[i] : step & box.mask(index);
+  Layout layout =
+      chooseAccumulatorLayout({box.squeezed(ctas.outputMask())}, &instruction,
+                              machine.target, machine.warpBits)
+          .inCluster(box, ctas);
+  if (auto named = dot->getAttrOfType<gpu::LayoutAttr>(gpu::layoutAttrName);
+      named && named.getValue().box().rank() == 2)
+    layout = named.getValue().mapped(named.getValue().box().mapTo(box), box);
+  if (!canAccumulateIn(instruction, layout))
+    return emitError(dot.getLoc())
+           << "the accumulator's layout does not fit '" << instruction.name
+           << "': four warps take 16 rows each, and a warp's columns are "
+              "adjacent";
+
+  OpBuilder builder(dot);
+  auto mma = gpu::MmaOp::create(
+      builder, dot.getLoc(), dot.getLhs(), dot.getRhs(), dot.getAcc(),
+      dot.getAccumulates(), builder.getStringAttr(instruction.name),
+      gpu::LayoutAttr::get(dot.getContext(), layout), builder.getUnitAttr());
+  dot.replaceAllUsesWith(mma.getResult());
+  dot.erase();
+  return mma.verify();
+}
 
 struct SelectMma : tilewright::impl::SelectMmaBase<SelectMma> {
   void runOnOperation() override {
     std::optional<gpu::Machine> machine = gpu::Machine::of(getOperation());
     if (!machine)
+      return signalPassFailure();
+    if (getOperation()
+            .walk([&](gpu::AsyncDotOp dot) {
+              return WalkResult(select(dot, machine->at(dot)));
+            })
+            .wasInterrupted())
       return signalPassFailure();
     Selector(*machine).run(getOperation());
     getOperation().walk<WalkOrder::PostOrder, ReverseIterator>(

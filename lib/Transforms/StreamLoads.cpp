@@ -167,7 +167,7 @@ struct StreamLoads : tilewright::impl::StreamLoadsBase<StreamLoads> {
     SmallVector<Stream, 0> streams;
     int64_t ringBytes = 0;
     for (scf::ForOp loop : loops) {
-      if (std::optional<Stream> stream = plan(loop, *machine)) {
+      if (std::optional<Stream> stream = plan(loop, machine->at(loop))) {
         ringBytes =
             std::max(ringBytes, stream->isNamed ? 0 : stream->ringBytes);
         streams.push_back(std::move(*stream));

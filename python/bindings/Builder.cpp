@@ -10,7 +10,7 @@
 
 #include "Bindings.h"
 
-#include "tilewright/Dialect/Tile/Tile.h"
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/Diagnostics.h"
@@ -55,7 +55,7 @@ Block *getOutermost(Block *block) {
 class OpFactory {
 public:
   OpFactory() : context(MLIRContext::Threading::DISABLED) {
-    context.loadDialect<tilewright::tile::TileDialect>();
+    context.loadDialect<tilewright::gpu::TileGPUDialect>();
     context.printOpOnDiagnostic(false);
     context.getDiagEngine().registerHandler(
         [this](Diagnostic &diagnostic) { record(diagnostic); });

@@ -14,8 +14,10 @@ struct SharedAccess {
   mlir::Value index;
   unsigned ahead = 0;
   bool writes = false;
-  /// A read of other CTAs' memory.
+  /// A read of other CTAs' memory, or an arrival at their mbarriers.
   bool isRemote = false;
+  /// Made by the one thread that drives mbarriers and the copy engine.
+  bool isLeader = false;
 
   bool operator==(const SharedAccess &other) const = default;
   /// Whether the two may touch one byte, and either writes it. Different
@@ -29,8 +31,12 @@ llvm::SmallVector<SharedAccess, 2> getSharedAccesses(mlir::Operation *op);
 /// The ring or buffer that `buffer` is a view of; null for an argument.
 gpu::AllocOp getAlloc(mlir::Value buffer);
 
+/// Whether the user, and not the compiler, waits for the work on `buffer`.
+bool isManual(mlir::Value buffer);
+
 /// Whether `op` itself keeps loads of global memory from passing it: a store,
-/// a barrier or a volatile load. Any two pointers may alias.
+/// a barrier, a volatile load or the wait for another role. Any two pointers
+/// may alias.
 bool ordersGlobalLoads(mlir::Operation *op);
 
 } // namespace tilewright

@@ -45,6 +45,7 @@ private:
   void walk(mlir::scf::ForOp loop, Visitor visit);
   void walk(mlir::scf::WhileOp loop, Visitor visit);
   void walk(mlir::scf::IfOp branch, Visitor visit);
+  void walk(gpu::RolesOp roles, Visitor visit);
 
   /// Each returns whether it learnt something new.
   bool add(const OpenAccess &entry);
@@ -55,8 +56,11 @@ private:
   void passBarrier(bool publishes);
 
   llvm::SmallVector<OpenAccess> entries;
-  /// The buffers that some CTA reads from another.
-  std::shared_ptr<llvm::DenseSet<mlir::Operation *>> readRemotely;
+  struct Kernel {
+    /// The buffers that other CTAs reach, and those that the copy engine reads.
+    llvm::SetVector<mlir::Operation *> reachedRemotely, storedFrom;
+  };
+  std::shared_ptr<Kernel> kernel;
 };
 
 /// The carried value of `loop` that starts as the access's slot index and steps

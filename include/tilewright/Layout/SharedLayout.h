@@ -72,6 +72,10 @@ public:
   SharedLayout permuted(llvm::ArrayRef<int32_t> order) const;
   /// The buffer for `whole` in which each CTA holds its share as this does.
   SharedLayout inCluster(const Box &whole, const BitMatrix &ctas) const;
+  /// The atoms of `shape`, in their places in this buffer.
+  SharedLayout sliced(const Box &shape) const;
+  /// The buffer that this is a slice of, or else its own box.
+  const Box &within() const { return parentBox; }
   /// The same atoms, in a grid whose slowest axis is `axis`.
   SharedLayout withSlowest(unsigned axis) const;
   /// The first atoms along the slowest axis, which are contiguous. No CTA may
@@ -79,7 +83,7 @@ public:
   SharedLayout slab() const;
 
 private:
-  Box bufferBox, atomBox;
+  Box bufferBox, parentBox, atomBox;
   BitMatrix atomPoints, atomOffsets, ctaBits;
   llvm::SmallVector<int32_t, 4> gridOrder;
   llvm::SmallVector<int64_t, 4> gridStrides;

@@ -34,6 +34,9 @@ struct Target {
   bool addsAtomicVectors;
   /// Whether one instruction folds an integer of each lane.
   bool reducesWarps;
+  /// Whether there are a tensor copy engine, mbarriers and budgets of
+  /// registers.
+  bool copiesTensors;
   /// The most capable come first.
   std::vector<const MatrixInstruction *> matrixInstructions;
 

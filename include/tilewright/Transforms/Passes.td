@@ -19,6 +19,10 @@ def WidenAddresses : Pass<"tile-widen-addresses", "::mlir::ModuleOp"> {
   let dependentDialects = ["::tilewright::tile::TileDialect"];
 }
 
+def ReadLayouts : Pass<"tile-read-layouts", "::mlir::ModuleOp"> {
+  let summary = "Hands the layouts that the user named for indices to the ops that they reach";
+}
+
 def ExpandOps : Pass<"tile-expand-ops", "::mlir::ModuleOp"> {
   let summary = "Rewrites three-pass tf32 dots and reshapes that move elements";
   let dependentDialects = ["::tilewright::tile::TileDialect"];
@@ -61,6 +65,11 @@ def SetTarget : GPUPass<"set-target"> {
     Option<"numStages", "num-stages", "int", "3", "The stages of a loop that names none">,
     Option<"maxStages", "max-stages", "int", "32", "The most stages of any loop">,
     Option<"numCtas", "num-ctas", "int", "1", "The CTAs of one program">];
+}
+
+def PrepareExplicit : GPUPass<"prepare-explicit"> {
+  let summary = "Ends the lives of the user's buffers, and makes each role stand alone";
+  let options = [Option<"maxRegisters", "max-registers", "int", "0", "The registers that each thread starts with">];
 }
 
 def Resize : GPUPass<"resize"> {

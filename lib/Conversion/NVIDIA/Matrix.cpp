@@ -94,6 +94,9 @@ Values NVIDIAEmitter::multiplyAsync(const AsyncMma &mma) {
                      ".reg .pred yes, no;\n"
                      "setp.eq.u32 yes, 0, 0; setp.ne.u32 no, 0, 0;\n"
                      "wgmma.fence.sync.aligned;\n";
+  std::string first = mma.startsAtZero  ? "no"
+                      : mma.accumulates ? ptx.input(mma.accumulates)
+                                        : "yes";
   constexpr size_t lhsWords = 4;
   for (const AsyncMma::Step &step : mma.steps) {
     if (lhs)
@@ -106,7 +109,7 @@ Values NVIDIAEmitter::multiplyAsync(const AsyncMma &mma) {
         InlinePtx::outputs(step.accumulator, step.columns / 2),
         lhs ? "lhs"
             : ptx.inputs(ArrayRef(mma.lhsWords).slice(step.lhs, lhsWords)),
-        step.overwrites ? "no" : "yes", options);
+        step.isFirst ? first : "yes", options);
   }
   return ptx.emit(text + "wgmma.commit_group.sync.aligned;\n}");
 }

@@ -57,16 +57,20 @@ static std::string spellShared(SharedCopy::Kind kind, ArrayRef<Value> words) {
                  kind == SharedCopy::TransposedMatrices ? ".trans" : "");
 }
 
+SharedAddress NVIDIAEmitter::mapToCluster(SharedAddress address) {
+  InlinePtx ptx(b);
+  ptx.setOutputs(address.cta, /*tied=*/false);
+  std::string local = ptx.input(b.bitcast(address.base, b.getI32Type()));
+  return {ptx.emitPure(formatv("mapa.shared::cluster.u32 $0, {0}, {1};", local,
+                               ptx.input(address.cta)))[0],
+          address.offset};
+}
+
 Values NVIDIAEmitter::loadShared(SharedCopy::Kind kind, SharedAddress address,
                                  Value predicate, Words otherwise) {
   std::string form = spellShared(kind, otherwise);
   if (address.cta) {
-    InlinePtx map(b);
-    map.setOutputs(address.cta, /*tied=*/false);
-    std::string local = map.input(b.bitcast(address.base, b.getI32Type()));
-    address.base =
-        map.emitPure(formatv("mapa.shared::cluster.u32 $0, {0}, {1};", local,
-                             map.input(address.cta)))[0];
+    address = mapToCluster(address);
     form = ".shared::cluster" + spellVector(otherwise);
   }
   InlinePtx ptx(b);

@@ -20,7 +20,10 @@ public:
   Value threadId() override;
   Value programId(unsigned axis) override;
   Value numPrograms(unsigned axis) override;
-  void barrier() override;
+  Value ctaId() override;
+  void barrier(unsigned number, unsigned threads) override;
+  Value electLane() override;
+  void setRegisters(int from, int to) override;
   void clusterBarrier(gpu::Publishes publishes) override;
   void warpBarrier() override;
   Value readLane(Value word, Value lane) override;
@@ -51,6 +54,24 @@ public:
   void waitForCopies(unsigned pending) override;
   void fenceAsync() override;
 
+  // TensorCopies.cpp
+  Value takeMap(unsigned index) override;
+  void initMbarrier(SharedAddress barrier, unsigned count,
+                    Value predicate) override;
+  void invalidateMbarrier(SharedAddress barrier, Value predicate) override;
+  void expectBytes(SharedAddress barrier, unsigned bytes,
+                   Value predicate) override;
+  void arrive(SharedAddress barrier, unsigned count, Value predicate) override;
+  void arriveAfterCopies(SharedAddress barrier) override;
+  void waitForPhase(SharedAddress barrier, Value phase,
+                    Value predicate) override;
+  void loadBox(const TensorBox &box, SharedAddress barrier,
+               Value receivers) override;
+  void storeBox(const TensorBox &box,
+                std::optional<tile::AtomicKind> combines) override;
+  void commitStores() override;
+  void waitForStores(unsigned pending, bool written) override;
+
   // Atomics.cpp
   Values updateGlobal(const Atomic &atomic, Value pointer,
                       Value predicate) override;
@@ -74,9 +95,12 @@ public:
   Values waitForMmas(unsigned pending, Words accumulators) override;
 
 private:
+  /// The same place, as an address in the memory of the whole cluster.
+  SharedAddress mapToCluster(SharedAddress address);
+
   CodeBuilder &b;
   const Target &target;
-  unsigned ctaThreads = 0, ctas = 1, separated = 0;
+  unsigned ctas = 1, separated = 0;
 };
 
 } // namespace tilewright

@@ -13,7 +13,7 @@ std::unique_ptr<Emitter> tilewright::createNVIDIAEmitter(CodeBuilder &builder,
 }
 
 void NVIDIAEmitter::markKernel(unsigned threads, unsigned numCtas) {
-  ctaThreads = threads;
+
   ctas = numCtas;
   SmallVector<Attribute> attributes = {
       b.getStrArrayAttr({"nvvm.reqntid", std::to_string(threads)})};
@@ -31,13 +31,12 @@ static Value readRegister(CodeBuilder &b, StringRef name, unsigned axis) {
       b.getI32Type());
 }
 
-Value NVIDIAEmitter::threadId() {
-  Value thread = readRegister(b, "tid", 0);
-  if (ctas == 1)
-    return thread;
-  Value rank =
-      b.intrinsic("llvm.nvvm.read.ptx.sreg.cluster.ctarank", b.getI32Type());
-  return b.make<LLVM::OrOp>(thread, b.with<LLVM::MulOp>(rank, ctaThreads));
+Value NVIDIAEmitter::threadId() { return readRegister(b, "tid", 0); }
+
+Value NVIDIAEmitter::ctaId() {
+  return ctas == 1 ? b.i32(0)
+                   : b.intrinsic("llvm.nvvm.read.ptx.sreg.cluster.ctarank",
+                                 b.getI32Type());
 }
 
 Value NVIDIAEmitter::programId(unsigned axis) {
@@ -48,8 +47,27 @@ Value NVIDIAEmitter::numPrograms(unsigned axis) {
   return readRegister(b, ctas > 1 ? "nclusterid" : "nctaid", axis);
 }
 
-void NVIDIAEmitter::barrier() {
-  b.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", nullptr, b.i32(0));
+void NVIDIAEmitter::barrier(unsigned number, unsigned threads) {
+  if (threads)
+    b.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.count", nullptr,
+                {b.i32(number), b.i32(threads)});
+  else if (number)
+    // Roles reach this one from different places.
+    b.intrinsic("llvm.nvvm.barrier.cta.sync.all", nullptr, b.i32(number));
+  else
+    b.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", nullptr, b.i32(0));
+}
+
+Value NVIDIAEmitter::electLane() {
+  InlinePtx ptx(b);
+  ptx.setOutputs(b.zero(b.getI1Type()), /*tied=*/false);
+  return ptx.emit("elect.sync _|$0, 0xffffffff;")[0];
+}
+
+void NVIDIAEmitter::setRegisters(int from, int to) {
+  if (from != to)
+    InlinePtx(b).emit(Twine("setmaxnreg.") + (to > from ? "inc" : "dec") +
+                      ".sync.aligned.u32 " + Twine(to) + ";");
 }
 
 Value NVIDIAEmitter::exchange(Value word, unsigned lanes) {

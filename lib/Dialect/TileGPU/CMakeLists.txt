@@ -12,6 +12,11 @@ tilewright_tablegen(TileGPUEnums Dialect/TileGPU/TileGPUEnums.td
   TileGPUEnums.cpp.inc -gen-enum-defs)
 
 tilewright_library(TileGPU PCH mlir
-  SOURCES LayoutAttrs.cpp MmaOp.cpp TileGPUDialect.cpp TileGPUOps.cpp
+  SOURCES
+    ExplicitOps.cpp
+    LayoutAttrs.cpp
+    MmaOp.cpp
+    TileGPUDialect.cpp
+    TileGPUOps.cpp
   LINK TilewrightTile TilewrightTarget
   DEPENDS TileGPUIncludes TileGPUEnums)

@@ -57,13 +57,6 @@ static ParseResult parseSteps(AsmParser &parser, const Box &box,
                                         parseStep);
 }
 
-static ParseResult parseCtasAndEnd(AsmParser &parser, const Box &box,
-                                   BitMatrix &ctas) {
-  return failure(failed(parser.parseOptionalGreater()) &&
-                 (parseKey(parser, "ctas") || parseSteps(parser, box, ctas) ||
-                  parser.parseGreater()));
-}
-
 static void printSteps(AsmPrinter &printer, StringRef key, const Box &box,
                        const BitMatrix &steps) {
   printer << ", " << key << " = [";
@@ -84,7 +77,10 @@ Attribute LayoutAttr::parse(AsmParser &parser, Type) {
   if (parser.parseLess() || parseBox(parser, box) ||
       parseKey(parser, "lanes") || parseSteps(parser, box, lanes) ||
       parseKey(parser, "warps") || parseSteps(parser, box, warps) ||
-      parseCtasAndEnd(parser, box, ctas))
+
+      (failed(parser.parseOptionalGreater()) &&
+       (parseKey(parser, "ctas") || parseSteps(parser, box, ctas) ||
+        parser.parseGreater())))
     return {};
   if (!Layout::isValid(box, lanes, warps, ctas)) {
     parser.emitError(loc, "each step must be zero, or a power of two along one "
@@ -121,15 +117,31 @@ Attribute SharedAttr::parse(AsmParser &parser, Type) {
   if (parser.parseLess() || parseBox(parser, box) || parseKey(parser, "atom") ||
       parseBox(parser, atom) || parseKey(parser, "offsets") ||
       parseSteps(parser, atom, points) || parseKey(parser, "order") ||
-      parseIntegers(parser, order) || parseCtasAndEnd(parser, box, ctas))
+      parseIntegers(parser, order))
     return {};
-  if (!SharedLayout::isValid(box, atom, points, order, ctas)) {
+  Box within = box;
+  bool more = succeeded(parser.parseOptionalComma());
+  if (more && succeeded(parser.parseOptionalKeyword("within"))) {
+    if (parser.parseEqual() || parseBox(parser, within))
+      return {};
+    more = succeeded(parser.parseOptionalComma());
+  }
+  if ((more && (parser.parseKeyword("ctas") || parser.parseEqual() ||
+                parseSteps(parser, box, ctas))) ||
+      parser.parseGreater())
+    return {};
+  if (!SharedLayout::isValid(box, atom, points, order, ctas) ||
+      !llvm::all_of_zip(box.shape(), within.shape(), std::less_equal<>()) ||
+      !SharedLayout::isValid(within, atom, points, order,
+                             box.mapTo(within).after(ctas))) {
     parser.emitError(loc, "the atom must divide the shape, the offsets reach "
                           "each of its elements once, and the order name each "
                           "axis once");
     return {};
   }
-  return get(parser.getContext(), SharedLayout(box, atom, points, order, ctas));
+  return get(parser.getContext(), SharedLayout(within, atom, points, order,
+                                               box.mapTo(within).after(ctas))
+                                      .sliced(box));
 }
 
 void SharedAttr::print(AsmPrinter &printer) const {
@@ -140,6 +152,10 @@ void SharedAttr::print(AsmPrinter &printer) const {
   printer.printDimensionList(layout.atom().shape());
   printSteps(printer, "offsets", layout.atom(), layout.points());
   printer << ", order = [" << layout.order() << ']';
+  if (layout.within() != layout.box()) {
+    printer << ", within = ";
+    printer.printDimensionList(layout.within().shape());
+  }
   if (layout.ctas().size())
     printSteps(printer, "ctas", layout.box(), layout.ctas());
   printer << '>';

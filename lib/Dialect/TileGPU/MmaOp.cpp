@@ -36,8 +36,9 @@ std::optional<OperandWalk> gpu::getOperandWalk(BufferType buffer) {
     auto rowBytes = static_cast<unsigned>(layout.atom().extent(axis) * bytes);
     if (rowBytes >= 16 && rowBytes <= 128 &&
         layout.atom().extent(1 - axis) == 8 &&
-        layout == SharedLayout::swizzled(layout.share(), axis, bytes, rowBytes)
-                      .inCluster(layout.box(), layout.ctas()))
+        layout.points() ==
+            SharedLayout::swizzled(layout.atom(), axis, bytes, rowBytes)
+                .points())
       return OperandWalk{axis, rowBytes};
   }
   return std::nullopt;
@@ -65,6 +66,9 @@ bool MmaOp::isAsync() { return isa<BufferType>(getRhs().getType()); }
 
 void MmaOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  // The user's waits count it, so it stays even if its result is not used.
+  if (getManual())
+    effects.emplace_back(MemoryEffects::Write::get(), SharedMemory::get());
   for (OpOperand &operand : getOperation()->getOpOperands())
     if (isa<BufferType>(operand.get().getType()))
       effects.emplace_back(MemoryEffects::Read::get(), &operand,
@@ -101,6 +105,10 @@ LogicalResult MmaOp::verify() {
   bool lhsInBuffer = isa<BufferType>(getLhs().getType());
   if (async != isAsync() || (lhsInBuffer && !async))
     return emitOpError("takes buffers if, and only if, it is asynchronous");
+
+  if (!async && (getManual() || getAccumulates()))
+    return emitOpError(
+        "can be manual, or drop its accumulator, only if it is asynchronous");
 
   Box lhs = getBox(getLhs().getType()), rhs = getBox(getRhs().getType());
   Box acc = getBox(getType());

@@ -31,7 +31,7 @@ struct LayoutAliases : OpAsmDialectInterface {
 
 void TileGPUDialect::initialize() {
   addAttributes<LayoutAttr, SharedAttr>();
-  addTypes<BufferType>();
+  addTypes<BufferType, TiledMapType, Im2colMapType>();
   addOperations<
 #define GET_OP_LIST
 #include "tilewright/Dialect/TileGPU/TileGPUOps.cpp.inc"
@@ -51,11 +51,15 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
   } else if (attr.getName() == numWarpsAttrName) {
     if (number < 1 || !llvm::isPowerOf2_64(number))
       return op->emitError("the number of warps must be a power of two");
+  } else if (attr.getName() == layoutAttrName) {
+    if (!isa<LayoutAttr>(attr.getValue()))
+      return op->emitError("expected a layout, not ") << attr.getValue();
   } else if (attr.getName() == numCtasAttrName) {
     if (number < 1 || !llvm::isPowerOf2_64(number))
       return op->emitError("the number of CTAs must be a power of two");
-  } else if (!llvm::is_contained({sharedBytesAttrName, maxRegistersAttrName,
-                                  smallGridAttrName, largeGridBytesAttrName},
+  } else if (!llvm::is_contained({sharedBytesAttrName, totalWarpsAttrName,
+                                  maxRegistersAttrName, smallGridAttrName,
+                                  largeGridBytesAttrName},
                                  attr.getName()) ||
              number < 0) {
     return op->emitError("unknown or malformed attribute ") << attr.getName();
@@ -103,6 +107,25 @@ std::optional<Machine> Machine::of(ModuleOp module) {
   if (walk.wasInterrupted())
     return std::nullopt;
   return Machine{*target, llvm::Log2_64(count), llvm::Log2_64(ctas)};
+}
+
+Machine Machine::at(Operation *op) const {
+  for (; op->getParentOp(); op = op->getParentOp())
+    if (auto roles = dyn_cast<RolesOp>(op->getParentOp()))
+      if (unsigned role = op->getParentRegion()->getRegionNumber())
+        return {target, llvm::Log2_32(roles.getWarps()[role - 1]), ctaBits};
+  return *this;
+}
+
+bool gpu::isMbarrier(Type type) {
+  auto buffer = dyn_cast<BufferType>(type);
+  return buffer && buffer.getElementType().isInteger(64) &&
+         buffer.getLayout().share().numElements() == 1;
+}
+
+bool gpu::isBufferView(Operation *op) {
+  return isa_and_nonnull<SlotOp, SlabOp, BufferPermuteOp, BufferSliceOp,
+                         BufferCastOp>(op);
 }
 
 Layout Machine::getCopies(const Box &box) const {

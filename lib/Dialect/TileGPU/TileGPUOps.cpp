@@ -32,14 +32,15 @@ static bool isUsedBefore(Value buffer, Operation *end) {
     if (!ancestor || !ancestor->isBeforeInBlock(end) || isa<FreeOp>(user) ||
         !isa_and_nonnull<TileGPUDialect>(user->getDialect()))
       return false;
-    return !isa<SlotOp, SlabOp, BufferPermuteOp>(user) ||
-           (user->getNumResults() == 1 &&
-            isUsedBefore(user->getResult(0), end));
+    return !isBufferView(user) || (user->getNumResults() == 1 &&
+                                   isUsedBefore(user->getResult(0), end));
   });
 }
 
 LogicalResult AllocOp::verify() {
   Operation *free = getFree();
+  if (!free && getManual())
+    return success();
   if (!free || free->getBlock() != (*this)->getBlock())
     return emitOpError("needs a 'tile_gpu.free' in its block");
   if (!isUsedBefore(getResult(), free))
@@ -69,8 +70,9 @@ LogicalResult SlotOp::verify() {
 LogicalResult SlabOp::verify() {
   BufferType source = getSource().getType();
   const SharedLayout &layout = source.getLayout();
-  if (layout.ctas().outputMask() & layout.box().mask(layout.order().back()))
-    return emitOpError("cannot cut an axis that CTAs share out");
+  if (layout.ctas().outputMask() & layout.box().mask(layout.order().back()) ||
+      layout.within() != layout.box())
+    return emitOpError("cannot cut a slice, or an axis that CTAs share out");
   if (getType() !=
       BufferType::get(source.getElementType(), source.getLayout().slab()))
     return emitOpError("must give one atom's thickness along the slowest axis");
@@ -146,8 +148,9 @@ LogicalResult SharedCountOp::verify() {
 LogicalResult AsyncCopyOp::verify() {
   Type pointers = getPointer().getType();
   Box box = getBox(pointers);
-  if (getAccess().getAxis() >= box.rank() ||
-      box.extent(getAccess().getAxis()) % getAccess().getWidth())
+  tile::AccessAttr access = getAccessAttr();
+  if (access && (access.getAxis() >= box.rank() ||
+                 box.extent(access.getAxis()) % access.getWidth()))
     return emitOpError("has an access that does not fit its shape");
   return verifyWindow(*this, tile::getPointeesType(pointers),
                       getBuffer().getType(), {});

@@ -29,6 +29,11 @@ inline constexpr llvm::StringLiteral smallGridAttrName = "tile_gpu.small_grid";
 inline constexpr llvm::StringLiteral largeGridBytesAttrName =
     "tile_gpu.large_grid_bytes";
 
+inline constexpr llvm::StringLiteral totalWarpsAttrName =
+    "tile_gpu.total_warps";
+/// On an op: the layout that the user named for its tiles.
+inline constexpr llvm::StringLiteral layoutAttrName = "tile_gpu.layout";
+
 struct SharedMemory : mlir::SideEffects::Resource::Base<SharedMemory> {
   llvm::StringRef getName() final { return "<shared memory>"; }
 };
@@ -39,6 +44,8 @@ struct Machine {
   /// A program has 2^ctaBits CTAs, each of 2^warpBits warps.
   unsigned warpBits, ctaBits = 0;
 
+  /// The same, with the warps of the role that `op` is in.
+  Machine at(mlir::Operation *op) const;
   /// Every thread has all of `box`.
   Layout getCopies(const Box &box) const;
 
@@ -46,6 +53,9 @@ struct Machine {
   static std::optional<Machine> of(mlir::ModuleOp module);
 };
 
+bool isMbarrier(mlir::Type type);
+/// Whether `op` gives another name to the memory of its first operand.
+bool isBufferView(mlir::Operation *op);
 /// The box of a tile or buffer. A scalar's has rank 0.
 Box getBox(mlir::Type type);
 /// Null for a scalar, and for a tile that has no layout yet.

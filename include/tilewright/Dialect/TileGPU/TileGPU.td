@@ -13,13 +13,14 @@ def TileGPU_Dialect : Dialect {
   let summary = "What a program does with a GPU's threads and memories";
   let description = [{
     These ops mix with those of `tile`, whose tiles gain a layout as their
-    encoding. Every warp of the program runs every op.
+    encoding. Every warp of the program, or of the role, runs every op.
 
     | Module attribute | Meaning |
     |---|---|
     | `tile_gpu.target` | The GPU's name, such as `sm_90a` |
     | `tile_gpu.num_warps` | The warps of one CTA, a power of two |
     | `tile_gpu.num_ctas` | The CTAs of one program, which form a cluster; 1 if absent |
+    | `tile_gpu.total_warps` | The warps of one CTA with those of its roles, if it has any |
     | `tile_gpu.max_registers` | The most registers that a thread should use, if there is a limit |
     | `tile_gpu.shared_bytes` | The shared memory in use, once allocated |
     | `tile_gpu.small_grid` | The most programs of a launch that reaches a `small_grid` buffer |
@@ -53,7 +54,8 @@ def TileGPU_SharedAttr : AttrDef<TileGPU_Dialect, "Shared"> {
     The buffer is a grid of atoms, walked in `order`, the fastest axis first.
     `offsets` lists the step that each bit of an offset takes through an atom;
     steps combine by XOR. In a cluster, `ctas` may follow, as in a layout: each
-    CTA then holds its share, and the atoms are those of a share.
+    CTA then holds its share, and the atoms are those of a share. Before `ctas`, a
+    slice has `within = 8x4`: the shape whose grid gives the atoms' strides.
 
         #tile_gpu.shared<6x4, atom = 2x4, offsets = [[0, 1], [0, 2], [1, 2]], order = [0, 1]>
   }];
@@ -81,5 +83,16 @@ def TileGPU_BufferType : TypeDef<TileGPU_Dialect, "Buffer"> {
     int64_t getAlignment() const;
   }];
 }
+
+class TileGPU_MapType<string name, string kind> : TypeDef<TileGPU_Dialect, name> {
+  let mnemonic = kind # "_map";
+  let summary = kind # " map";
+  let description = "What the copy engine knows of an array of this rank: `!tile_gpu." # kind # "_map<4>`.";
+  let parameters = (ins "unsigned":$rank);
+  let assemblyFormat = "`<` $rank `>`";
+  let genVerifyDecl = 1;
+}
+def TileGPU_TiledMapType : TileGPU_MapType<"TiledMap", "tiled">;
+def TileGPU_Im2colMapType : TileGPU_MapType<"Im2colMap", "im2col">;
 
 #endif // TILEWRIGHT_DIALECT_TILEGPU_TD

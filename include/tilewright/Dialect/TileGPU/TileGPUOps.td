@@ -16,9 +16,11 @@ def TileGPU_WrittenBuffer : Arg<TileGPU_BufferType, "", [MemWrite<TileGPU_Shared
 def TileGPU_Count : ConfinedAttr<I32Attr, [IntNonNegative]>;
 def TileGPU_PositiveCount : ConfinedAttr<I32Attr, [IntPositive]>;
 
+// Keeps an op in its place among all others that touch shared memory.
+def TileGPU_Orders : MemoryEffects<[MemRead<TileGPU_SharedMemory>, MemWrite<TileGPU_SharedMemory>]>;
+
 // An op that only orders others.
-class TileGPU_SyncOp<string mnemonic, list<Trait> traits = []> : TileGPU_Op<mnemonic,
-    traits # [MemoryEffects<[MemRead<TileGPU_SharedMemory>, MemWrite<TileGPU_SharedMemory>]>]> {
+class TileGPU_SyncOp<string mnemonic, list<Trait> traits = []> : TileGPU_Op<mnemonic, traits # [TileGPU_Orders]> {
   let assemblyFormat = "attr-dict";
 }
 
@@ -47,14 +49,17 @@ def TileGPU_AllocOp : TileGPU_Op<"alloc"> {
     sets `offset` and `bytes`, and puts a buffer that only a `small_grid` reaches
     after all others.
 
+    The user commits and waits for the asynchronous work on a `manual` buffer, and
+    leaves its free to the compiler.
+
         %ring = tile_gpu.alloc slots 3 : !tile_gpu.buffer<f16, #shared>
   }];
   let arguments = (ins DefaultValuedAttr<TileGPU_PositiveCount, "1">:$slots,
                        OptionalAttr<I64Attr>:$offset, OptionalAttr<I64Attr>:$bytes,
-                       UnitAttr:$small_grid);
+                       UnitAttr:$small_grid, UnitAttr:$manual);
   let results = (outs Res<TileGPU_BufferType, "", [MemAlloc<TileGPU_SharedMemory>]>:$result);
   let builders = [OpBuilder<(ins "BufferType":$type, CArg<"unsigned", "1">:$slots), [{
-    build($_builder, $_state, type, slots, nullptr, nullptr, false);
+    build($_builder, $_state, type, slots, nullptr, nullptr, false, false);
   }]>];
   let assemblyFormat = "(`slots` $slots^)? attr-dict `:` qualified(type($result))";
   let hasVerifier = 1;
@@ -198,13 +203,14 @@ def TileGPU_AsyncCopyOp : TileGPU_Op<"async_copy", [OptionalTypesMatchWith<
   let description = [{
     The buffer receives zeros where `mask` is false and past the tile's end. A
     thread's part has landed after the `tile_gpu.copy_wait` that covers it.
+    `tile-annotate-accesses` gives an `access` to a copy that has none.
 
         tile_gpu.async_copy %p, %b mask %m {access = #tile.access<axis = 1, run = 64, width = 8>}
             : tensor<128x64x!tile.ptr<f16>, #a>, !tile_gpu.buffer<f16, #s>
   }];
   let arguments = (ins Arg<Tile_Of<[Tile_PointerType]>, "", [MemRead<TileGPU_GlobalMemory>]>:$pointer,
                        TileGPU_WrittenBuffer:$buffer, Optional<Tile_Of<[I1]>>:$mask,
-                       Tile_AccessAttr:$access);
+                       OptionalAttr<Tile_AccessAttr>:$access);
   let assemblyFormat = [{
     $pointer `,` $buffer (`mask` $mask^)? attr-dict `:` type($pointer) `,` qualified(type($buffer))
   }];
@@ -264,16 +270,18 @@ def TileGPU_MmaOp : TileGPU_Op<"mma", [AllTypesMatch<["acc", "result"]>,
     asynchronous instruction reads buffers, padded with zeros to whole steps.
     Its operands are in use until a `tile_gpu.mma_wait` covers it, and until the
     result has passed through that wait, only another such MMA may take it, as
-    its accumulator.
+    its accumulator. The compiler places that wait unless the MMA is `manual`.
+    `accumulates` is as in `tile_gpu.async_dot`.
 
         %d = tile_gpu.mma "wgmma.f32.f16.f16" layout #acc, %a, %b, %c
             : !tile_gpu.buffer<f16, #s>, !tile_gpu.buffer<f16, #t> -> tensor<64x64xf32, #acc>
   }];
   let arguments = (ins TileGPU_MmaOperand:$lhs, TileGPU_MmaOperand:$rhs, Tile_Tile:$acc,
-                       OptionalAttr<StrAttr>:$instruction, TileGPU_LayoutAttr:$layout);
+                       Optional<I1>:$accumulates, OptionalAttr<StrAttr>:$instruction, TileGPU_LayoutAttr:$layout,
+                       UnitAttr:$manual);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
-    ($instruction^)? `layout` qualified($layout) `,` $lhs `,` $rhs `,` $acc attr-dict
+    ($instruction^)? `layout` qualified($layout) `,` $lhs `,` $rhs `,` $acc (`if` $accumulates^)? attr-dict
     `:` type($lhs) `,` type($rhs) `->` type($result)
   }];
   let hasVerifier = 1;
@@ -363,5 +371,7 @@ def TileGPU_ScanCarryOp : TileGPU_CombiningOp<"scan_carry"> {
     whole axis in each thread. Each chunk is combined with the total before it.
   }];
 }
+
+include "tilewright/Dialect/TileGPU/ExplicitOps.td"
 
 #endif // TILEWRIGHT_DIALECT_TILEGPU_OPS_TD

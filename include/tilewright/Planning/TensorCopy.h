@@ -1,0 +1,43 @@
+//===- TensorCopy.h - Moves by the tensor copy engine ----------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_PLANNING_TENSORCOPY_H
+#define TILEWRIGHT_PLANNING_TENSORCOPY_H
+
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
+#include "tilewright/Launch/Recipe.h"
+
+namespace tilewright {
+
+/// The engine writes and reads shared memory at multiples of this.
+inline constexpr int64_t tensorCopyAlignment = 128;
+
+/// The instructions that move one CTA's share of a buffer: one for each origin.
+struct TensorCopy {
+  /// Which of the kernel's maps they use.
+  unsigned map = 0;
+  llvm::SmallVector<int64_t, 5> box;
+  unsigned swizzleBytes = 0;
+  llvm::SmallVector<llvm::SmallVector<int64_t, 5>, 4> origins;
+  /// In a multicast, each CTA's boxes lie `box[partAxis]` further along that
+  /// axis than those of the one before. With no such axis, the first loads for
+  /// all.
+  std::optional<unsigned> partAxis;
+};
+
+struct TensorCopies {
+  /// What the launch builds, and passes after the kernel's own parameters.
+  std::vector<launch::TensorMap> maps;
+  llvm::DenseMap<mlir::Operation *, TensorCopy> copies;
+};
+
+/// Emits an error for a buffer or a map that the engine cannot take.
+mlir::FailureOr<TensorCopies> planTensorCopies(mlir::func::FuncOp kernel,
+                                               const gpu::Machine &machine);
+
+/// The bits of a CTA's number along which `buffer` has copies.
+uint32_t getCopyingCtas(const SharedLayout &buffer,
+                        const gpu::Machine &machine);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_PLANNING_TENSORCOPY_H

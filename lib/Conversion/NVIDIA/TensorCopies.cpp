@@ -1,0 +1,122 @@
+//===- TensorCopies.cpp - NVIDIA's mbarriers and TMA ----------------------===//
+
+#include "NVIDIAEmitter.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace tilewright;
+using llvm::formatv;
+
+Value NVIDIAEmitter::takeMap(unsigned index) {
+  constexpr unsigned mapBytes = 128, mapAlignment = 64;
+  LLVM::LLVMFuncOp function = b.getFunction();
+  function.setArgAttr(
+      index, "llvm.byval",
+      TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(), mapBytes)));
+  function.setArgAttr(index, "llvm.align", b.getI32IntegerAttr(mapAlignment));
+  return b.bitcast(function.getArgument(index), b.getI64Type());
+}
+
+/// `{name} {sink}[barrier]{rest};` under a predicate.
+static void emitOnMbarrier(CodeBuilder &b, Value predicate, const Twine &head,
+                           SharedAddress barrier, const Twine &rest = "") {
+  InlinePtx ptx(b);
+  std::string guard = ptx.guard(predicate);
+  ptx.emit(guard + head + " " + ptx.address(barrier) + rest + ";");
+}
+
+void NVIDIAEmitter::initMbarrier(SharedAddress barrier, unsigned count,
+                                 Value predicate) {
+  emitOnMbarrier(b, predicate, "mbarrier.init.shared::cta.b64", barrier,
+                 ", " + Twine(count));
+  InlinePtx(b).emit("fence.mbarrier_init.release.cluster;");
+}
+
+void NVIDIAEmitter::invalidateMbarrier(SharedAddress barrier, Value predicate) {
+  emitOnMbarrier(b, predicate, "mbarrier.inval.shared::cta.b64", barrier);
+}
+
+void NVIDIAEmitter::expectBytes(SharedAddress barrier, unsigned bytes,
+                                Value predicate) {
+  emitOnMbarrier(b, predicate, "mbarrier.arrive.expect_tx.shared::cta.b64 _,",
+                 barrier, ", " + Twine(bytes));
+}
+
+void NVIDIAEmitter::arrive(SharedAddress barrier, unsigned count,
+                           Value predicate) {
+  emitOnMbarrier(b, predicate,
+                 Twine("mbarrier.arrive.shared::") +
+                     (barrier.cta ? "cluster" : "cta") + ".b64 _,",
+                 barrier.cta ? mapToCluster(barrier) : barrier,
+                 ", " + Twine(count));
+}
+
+void NVIDIAEmitter::arriveAfterCopies(SharedAddress barrier) {
+  emitOnMbarrier(b, nullptr, "cp.async.mbarrier.arrive.noinc.shared::cta.b64",
+                 barrier);
+}
+
+/// The loop stays inside the assembly, where LLVM cannot move an MMA's
+/// registers into it.
+void NVIDIAEmitter::waitForPhase(SharedAddress barrier, Value phase,
+                                 Value predicate) {
+  InlinePtx ptx(b);
+  std::string skip =
+      predicate ? "@!" + ptx.input(predicate) + " bra.uni over;\n" : "";
+  std::string where = ptx.address(barrier);
+  ptx.emit(formatv("{{\n.reg .pred "
+                   "done;\n{0}again:\nmbarrier.try_wait.parity.shared::cta.b64 "
+                   "done, {1}, {2};\n@!done bra.uni again;\n{3}}",
+                   skip, where, ptx.input(phase), predicate ? "over:\n" : ""));
+}
+
+static std::string spellInnermostFirst(InlinePtx &ptx, ArrayRef<Value> values) {
+  return ptx.inputs(llvm::to_vector(llvm::reverse(values)));
+}
+
+static std::string spellBox(InlinePtx &ptx, const TensorBox &box) {
+  std::string map = ptx.input(box.map);
+  return "[" + map + ", " + spellInnermostFirst(ptx, box.coordinates) + "]";
+}
+
+void NVIDIAEmitter::loadBox(const TensorBox &box, SharedAddress barrier,
+                            Value receivers) {
+  InlinePtx ptx(b);
+  std::string text = ptx.guard(box.predicate);
+  text += formatv("cp.async.bulk.tensor.{0}d.shared::cluster.global{1}."
+                  "mbarrier::complete_tx::bytes{2} ",
+                  box.coordinates.size(), box.offsets.empty() ? "" : ".im2col",
+                  receivers ? ".multicast::cluster" : "");
+  text += ptx.address(box.address) + ", ";
+  text += spellBox(ptx, box) + ", ";
+  text += ptx.address(barrier);
+  if (!box.offsets.empty())
+    text += ", " + spellInnermostFirst(ptx, box.offsets);
+  if (receivers)
+    text += ", " + ptx.input(receivers);
+  ptx.emit(text + ";");
+}
+
+void NVIDIAEmitter::storeBox(const TensorBox &box,
+                             std::optional<tile::AtomicKind> combines) {
+  static constexpr StringLiteral names[] = {".add", ".and", ".or",  ".xor",
+                                            ".max", ".min", ".max", ".min"};
+  InlinePtx ptx(b);
+  std::string text = ptx.guard(box.predicate);
+  text += formatv(
+      "cp{0}.async.bulk.tensor.{1}d.global.shared::cta{2}.bulk_group ",
+      combines ? ".reduce" : "", box.coordinates.size(),
+      combines ? StringRef(names[static_cast<unsigned>(*combines)]) : "");
+  text += spellBox(ptx, box) + ", ";
+  ptx.emit(text + ptx.address(box.address) + ";");
+}
+
+void NVIDIAEmitter::commitStores() {
+  InlinePtx(b).emit("cp.async.bulk.commit_group;");
+}
+
+void NVIDIAEmitter::waitForStores(unsigned pending, bool written) {
+  InlinePtx(b).emit(formatv("cp.async.bulk.wait_group{0} {1};",
+                            written ? "" : ".read", pending));
+}

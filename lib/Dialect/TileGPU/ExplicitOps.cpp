@@ -1,0 +1,147 @@
+//===- ExplicitOps.cpp - Verifiers of views, maps and roles ---------------===//
+
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::gpu;
+
+static constexpr unsigned maxMapRank = 5;
+
+LogicalResult TiledMapType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                   unsigned rank) {
+  return rank >= 1 && rank <= maxMapRank
+             ? success()
+             : emitError() << "a tiled map has rank 1 to 5, not " << rank;
+}
+
+LogicalResult
+Im2colMapType::verify(function_ref<InFlightDiagnostic()> emitError,
+                      unsigned rank) {
+  return rank >= 3 && rank <= maxMapRank
+             ? success()
+             : emitError() << "an im2col map has rank 3 to 5, not " << rank;
+}
+
+static unsigned getRank(Value map) {
+  auto tiled = dyn_cast<TiledMapType>(map.getType());
+  return tiled ? tiled.getRank() : cast<Im2colMapType>(map.getType()).getRank();
+}
+
+LogicalResult BufferSliceOp::verify() {
+  const SharedLayout &source = getSource().getType().getLayout();
+  const Box &whole = source.box(), &part = getType().getLayout().box();
+  if (getOrigin().size() != whole.rank() || part.rank() != whole.rank())
+    return emitOpError("needs an origin and a result of the buffer's rank");
+  for (auto [axis, start] : llvm::enumerate(getOrigin())) {
+    if (start < 0 || start > whole.extent(axis) - part.extent(axis))
+      return emitOpError("leaves the buffer along axis ") << axis;
+    if (start % source.atom().extent(axis))
+      return emitOpError("must start at a multiple of ")
+             << source.atom().extent(axis) << " along axis " << axis;
+    if (source.ctas().outputMask() & whole.mask(axis) &&
+        part.extent(axis) != whole.extent(axis))
+      return emitOpError("cannot cut an axis that CTAs share out");
+  }
+  if (getType() != BufferType::get(getSource().getType().getElementType(),
+                                   source.sliced(part)))
+    return emitOpError("must keep the buffer's elements, atoms and strides");
+  return success();
+}
+
+LogicalResult BufferCastOp::verify() {
+  BufferType from = getSource().getType(), to = getType();
+  if (from.getLayout().within() != from.getLayout().box() ||
+      to.getLayout().within() != to.getLayout().box())
+    return emitOpError("cannot take or give a slice");
+  if (to.getBytes() > from.getBytes() ||
+      to.getAlignment() > from.getAlignment())
+    return emitOpError("needs ")
+           << to.getBytes() << " bytes aligned to " << to.getAlignment()
+           << ", but has " << from.getBytes() << " aligned to "
+           << from.getAlignment();
+  return success();
+}
+
+LogicalResult MakeMapOp::verify() {
+  size_t rank = getRank(getResult());
+  if (getShape().size() != rank || getStrides().size() != rank - 1)
+    return emitOpError("needs ")
+           << rank << " extents and " << rank - 1 << " strides";
+  size_t spatial = isa<Im2colMapType>(getType()) ? rank - 2 : 0;
+  if (getLower().size() != spatial || getUpper().size() != spatial ||
+      getSteps().size() != spatial)
+    return emitOpError("needs ")
+           << spatial << " each of lower corners, upper corners and steps";
+  return success();
+}
+
+static LogicalResult verifyCopy(Operation *op, Value map,
+                                ValueRange coordinates, BufferType buffer) {
+  size_t rank = getRank(map),
+         boxRank = isa<Im2colMapType>(map.getType()) ? 2 : rank;
+  if (coordinates.size() != rank)
+    return op->emitOpError("needs ")
+           << rank << " coordinates, but has " << coordinates.size();
+  if (buffer.getShape().size() != boxRank)
+    return op->emitOpError("needs a buffer of rank ") << boxRank;
+  auto made = map.getDefiningOp<MakeMapOp>();
+  if (made && made.getBase().getType().getPointee() != buffer.getElementType())
+    return op->emitOpError("needs a buffer of ")
+           << made.getBase().getType().getPointee();
+  return success();
+}
+
+LogicalResult TmaLoadOp::verify() {
+  size_t spatial = getRank(getMap()) - 2;
+  if (isa<TiledMapType>(getMap().getType())) {
+    if (!getOffsets().empty())
+      return emitOpError("takes no offsets with a tiled map");
+  } else if (getOffsets().empty()) {
+    return emitOpError("needs offsets with an im2col map");
+  } else if (getOffsets().size() != spatial) {
+    return emitOpError("needs ")
+           << spatial << " offsets, but has " << getOffsets().size();
+  }
+  return verifyCopy(*this, getMap(), getCoordinates(), getBuffer().getType());
+}
+
+LogicalResult TmaStoreOp::verify() {
+  using enum tile::AtomicKind;
+  Type element = getBuffer().getType().getElementType();
+  if (std::optional<tile::AtomicKind> kind = getCombines()) {
+    bool isExtremum = kind == smin || kind == smax;
+    bool fits = element.isInteger(32) || element.isInteger(64) ||
+                (element.isFloat(16) && (kind == add || isExtremum)) ||
+                (element.isF32() && kind == add);
+    if (!fits || kind == exchange || kind == cas)
+      return emitOpError("cannot combine ")
+             << element << " by " << stringifyAtomicKind(*kind);
+  }
+  return verifyCopy(*this, getMap(), getCoordinates(), getBuffer().getType());
+}
+
+LogicalResult RolesOp::verifyRegions() {
+  if (getRoles().size() != getWarps().size() + 1 ||
+      getRegisters().size() != getWarps().size())
+    return emitOpError("needs warps and registers for each role but the first");
+  for (auto [warps, registers] : llvm::zip(getWarps(), getRegisters())) {
+    if (warps < 1 || warps > 32 || !llvm::isPowerOf2_32(warps))
+      return emitOpError("gives a role ")
+             << warps << " warps, which is no power of two up to 32";
+    if (registers < 24 || registers > 256 || registers % 8)
+      return emitOpError("gives a role ")
+             << registers
+             << " registers, which is no multiple of 8 from 24 to 256";
+  }
+  for (Region &role : getRoles()) {
+    auto end = role.front().empty() ? nullptr
+                                    : dyn_cast<EndRoleOp>(role.front().back());
+    if (!end || (role.getRegionNumber()
+                     ? end.getNumOperands() != 0
+                     : !llvm::equal(end.getOperandTypes(), getResultTypes())))
+      return emitOpError(
+          "needs each role to end, and only the first to yield its results");
+  }
+  return success();
+}

@@ -1,0 +1,164 @@
+//===- PrepareExplicit.cpp - Complete what the user wrote by hand ---------===//
+//
+// Expects: the target is set; nothing will merge equal computations again.
+// Ensures: each manual buffer is freed after its last use, and after the wait
+// for any work that this use started. A role on warps of its own computes for
+// itself all that it needs, but for the kernel's arguments and buffers. The
+// module records the warps of all roles, and the registers that they start
+// with.
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Planning/RolePlan.h"
+#include "tilewright/Transforms/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_PREPAREEXPLICIT
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+/// Whether `op` is, or holds, a wait that may end the work that `start` begins.
+static bool waitsFor(Operation *op, Operation *start) {
+  return op
+      ->walk([&](Operation *inner) {
+        auto mmas = dyn_cast<gpu::MmaWaitOp>(inner);
+        auto copies = dyn_cast<gpu::CopyWaitOp>(inner);
+        auto stores = dyn_cast<gpu::TmaStoreWaitOp>(inner);
+        bool ends =
+            (mmas && !mmas.getPending() && isa<gpu::AsyncDotOp>(start)) ||
+            (copies && !copies.getPending() && isa<gpu::AsyncCopyOp>(start)) ||
+            (stores && !stores.getPending() && isa<gpu::TmaStoreOp>(start));
+        return ends ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// A load by the copy engine needs no such wait: something reads what it
+/// brings.
+static void addFree(gpu::AllocOp alloc) {
+  Block *block = alloc->getBlock();
+  Operation *last = alloc;
+  SmallVector<Operation *> users(alloc->getUsers());
+  while (!users.empty()) {
+    Operation *user = users.pop_back_val(),
+              *end = block->findAncestorOpInBlock(*user);
+    if (gpu::isBufferView(user))
+      llvm::append_range(users, user->getUsers());
+    if (isa<gpu::AsyncDotOp, gpu::AsyncCopyOp, gpu::TmaStoreOp>(user))
+      while (end->getNextNode() != block->getTerminator() &&
+             !waitsFor(end = end->getNextNode(), user))
+        continue;
+    // An mbarrier's bytes are free for other uses only once it is invalid.
+    if (isa<gpu::MbarrierInitOp>(user) &&
+        llvm::none_of(alloc->getUsers(),
+                      llvm::IsaPred<gpu::MbarrierInvalidateOp>))
+      end = block->getTerminator()->getPrevNode();
+    if (last->isBeforeInBlock(end))
+      last = end;
+  }
+  OpBuilder builder(last->getNextNode());
+  gpu::FreeOp::create(builder, alloc.getLoc(), alloc);
+}
+
+static LogicalResult standAlone(Region &role) {
+  SetVector<Value> needed;
+  getUsedValuesDefinedAbove(role, needed);
+  SmallVector<Operation *> ops;
+  for (size_t i = 0; i < needed.size(); ++i) {
+    Operation *op = needed[i].getDefiningOp();
+    if (!op || isa<gpu::AllocOp>(op))
+      continue;
+    if (!isMemoryEffectFree(op) || op->getNumRegions() != 0) {
+      InFlightDiagnostic error = emitError(
+          op->getLoc(), "a role on warps of its own cannot be given this "
+                        "value, which comes from memory or control flow");
+      error.attachNote()
+          << "help: compute it inside the role, or pass it through a buffer";
+      return error;
+    }
+    if (!llvm::is_contained(ops, op))
+      ops.push_back(op);
+    needed.insert_range(op->getOperands());
+  }
+  llvm::sort(ops,
+             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  OpBuilder builder(role);
+  IRMapping mapping;
+  for (Operation *op : ops)
+    builder.clone(*op, mapping);
+  for (Operation *op : ops)
+    for (Value result : op->getResults())
+      replaceAllUsesInRegionWith(result, mapping.lookup(result), role);
+  return success();
+}
+
+namespace {
+struct PrepareExplicit
+    : tilewright::impl::PrepareExplicitBase<PrepareExplicit> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    std::optional<gpu::Machine> machine = gpu::Machine::of(getOperation());
+    if (!machine || getOperation()
+                        .walk([&](Operation *op) {
+                          return WalkResult(prepare(op, *machine));
+                        })
+                        .wasInterrupted())
+      return signalPassFailure();
+    getOperation().walk([](gpu::AllocOp alloc) {
+      if (!alloc.getFree())
+        addFree(alloc);
+    });
+  }
+
+  LogicalResult prepare(Operation *op, const gpu::Machine &machine) {
+    if (!machine.target.copiesTensors &&
+        isa<gpu::MbarrierInitOp, gpu::MakeMapOp, gpu::TmaStoreWaitOp>(op))
+      return emitError(op->getLoc())
+             << machine.target.name
+             << " has no tensor copy engine and no mbarriers for it";
+    if (auto named = dyn_cast<gpu::WithLayoutOp>(op);
+        named || op->hasAttr(gpu::layoutAttrName)) {
+      const Layout &layout =
+          (named ? named.getLayout()
+                 : op->getAttrOfType<gpu::LayoutAttr>(gpu::layoutAttrName))
+              .getValue();
+      Layout all = machine.at(op).getCopies({});
+      if (layout.lanes().size() != all.lanes().size() ||
+          layout.warps().size() != all.warps().size() ||
+          layout.ctas().size() != all.ctas().size())
+        return emitError(op->getLoc())
+               << "this has a layout for " << (1 << layout.warps().size())
+               << " warps in " << (1 << layout.ctas().size())
+               << " CTAs, but runs on " << (1 << all.warps().size()) << " in "
+               << (1 << all.ctas().size());
+    }
+    auto roles = dyn_cast<gpu::RolesOp>(op);
+    if (!roles)
+      return success();
+    ModuleOp module = getOperation();
+    if (!isa<func::FuncOp>(roles->getParentOp()) ||
+        module->hasAttr(gpu::totalWarpsAttrName))
+      return emitError(roles.getLoc(),
+                       "a kernel can split into roles only once, and not "
+                       "inside a loop, a branch or a role");
+    FailureOr<RolePlan> plan = planRoles(roles, machine, maxRegisters);
+    if (failed(plan))
+      return failure();
+    Builder builder(module);
+    module->setAttr(gpu::totalWarpsAttrName,
+                    builder.getI32IntegerAttr(plan->totalWarps()));
+    if (plan->entryRegisters)
+      module->setAttr(gpu::maxRegistersAttrName,
+                      builder.getI32IntegerAttr(plan->entryRegisters));
+    return success(
+        llvm::all_of(llvm::drop_begin(roles.getRoles()),
+                     [](Region &role) { return succeeded(standAlone(role)); }));
+  }
+};
+} // namespace

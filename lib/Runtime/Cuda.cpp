@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CudaDriver.h"
+#include "CudaTensorMaps.h"
 #include "tilewright/Runtime/Gpu.h"
 
 #include "llvm/Support/raw_ostream.h"
@@ -152,6 +153,23 @@ public:
     // The driver's limit accounts for the registers that each thread uses.
     if (config.threads > maxThreads)
       return make_error<ResourceError>("threads", config.threads, maxThreads);
+    if (config.maps.empty())
+      return start(config, parameters);
+    // A SmallVector would lose the alignment on the heap.
+    thread_local std::vector<EncodedMap> encoded;
+    encoded.resize(config.maps.size());
+    if (Error error = gpu.inContext("encode a tensor map", [&] {
+          return encoder.encode(gpu.driver, config.maps, config.stream,
+                                encoded);
+        }))
+      return error;
+    for (auto [i, map] : enumerate(encoded))
+      parameters[config.firstMap + i] = &map;
+    return start(config, parameters);
+  }
+
+private:
+  Error start(const LaunchConfig &config, void **parameters) {
     return gpu.inContext("launch the kernel", [&] {
       if (config.cooperative || config.dependent)
         return launchWithAttributes(config, parameters);
@@ -162,7 +180,6 @@ public:
     });
   }
 
-private:
   int launchWithAttributes(const LaunchConfig &config, void **parameters) {
     cuda::LaunchAttribute attributes[2] = {};
     unsigned count = 0;
@@ -186,6 +203,7 @@ private:
   uint32_t maxThreads;
   /// The driver's grid counts CTAs.
   uint32_t ctas;
+  cuda::MapEncoder encoder;
 };
 
 class CudaPlatform final : public Platform {

@@ -17,6 +17,7 @@
 /// which is 0 for success. Handles are `void *`, and enumerations `int`.
 #define TILEWRIGHT_CUDA_FUNCTIONS(X)                                           \
   X(cuInit, unsigned)                                                          \
+  X(cuDriverGetVersion, int *)                                                 \
   X(cuGetErrorName, int, const char **)                                        \
   X(cuGetErrorString, int, const char **)                                      \
   X(cuDeviceGetCount, int *)                                                   \
@@ -35,6 +36,11 @@
   X(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned,  \
     unsigned, unsigned, void *, void **, void **)                              \
   X(cuLaunchKernelEx, void *, void *, void **, void **)                        \
+  X(cuTensorMapEncodeTiled, void *, int, uint32_t, void *, const uint64_t *,   \
+    const uint64_t *, const uint32_t *, const uint32_t *, int, int, int, int)  \
+  X(cuTensorMapEncodeIm2col, void *, int, uint32_t, void *, const uint64_t *,  \
+    const uint64_t *, const int *, const int *, uint32_t, uint32_t,            \
+    const uint32_t *, int, int, int, int)                                      \
   X(cuMemAlloc_v2, unsigned long long *, size_t)                               \
   X(cuMemFree_v2, unsigned long long)                                          \
   X(cuMemcpyHtoD_v2, unsigned long long, const void *, size_t)                 \
@@ -62,6 +68,24 @@
     97)                                                                        \
   X(launchCooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                     \
   X(launchDependent, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
+  X(mapU8, CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                   \
+  X(mapU16, CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                                 \
+  X(mapU32, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2)                                 \
+  X(mapI32, CU_TENSOR_MAP_DATA_TYPE_INT32, 3)                                  \
+  X(mapU64, CU_TENSOR_MAP_DATA_TYPE_UINT64, 4)                                 \
+  X(mapI64, CU_TENSOR_MAP_DATA_TYPE_INT64, 5)                                  \
+  X(mapF16, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 6)                                \
+  X(mapF32, CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 7)                                \
+  X(mapF64, CU_TENSOR_MAP_DATA_TYPE_FLOAT64, 8)                                \
+  X(mapBF16, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 9)                              \
+  X(mapNotInterleaved, CU_TENSOR_MAP_INTERLEAVE_NONE, 0)                       \
+  X(mapUnswizzled, CU_TENSOR_MAP_SWIZZLE_NONE, 0)                              \
+  X(mapSwizzle32, CU_TENSOR_MAP_SWIZZLE_32B, 1)                                \
+  X(mapSwizzle64, CU_TENSOR_MAP_SWIZZLE_64B, 2)                                \
+  X(mapSwizzle128, CU_TENSOR_MAP_SWIZZLE_128B, 3)                              \
+  X(mapPromotes128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B, 2)                     \
+  X(mapFillsZero, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)                        \
+  X(mapFillsNaN, CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA, 1)         \
   X(functionMaxThreads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)            \
   X(functionStaticShared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)              \
   X(functionDynamicShared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \

@@ -94,9 +94,18 @@ Error Kernel::launch(const launch::Grid &grid, ArrayRef<Argument> arguments,
   if (is_contained(choice->grid, 0u))
     return Error::success();
   const launch::Variant &variant = recipe.variants[choice->variant];
+  SmallVector<MapArgument, 8> maps;
+  for (const launch::TensorMap &map : variant.maps) {
+    Expected<launch::MappedArray> array = map.bind(slots, grid);
+    if (!array)
+      return createStringError("cannot launch '" + recipe.name +
+                               "': " + toString(array.takeError()));
+    maps.push_back({&map, *array});
+    pointers.push_back(nullptr);
+  }
   return functions[choice->variant]->launch(
       {choice->grid, variant.threads, variant.sharedBytes, stream, spans,
-       recipe.cooperative, recipe.dependent, inspection},
+       recipe.cooperative, recipe.dependent, inspection, maps, count},
       pointers.data());
 }
 

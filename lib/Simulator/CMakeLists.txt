@@ -10,6 +10,7 @@ tilewright_library(Simulator PCH llvm
     Hints.cpp
     HostCompiler.cpp
     Intrinsics.cpp
+    Mbarriers.cpp
     Memory.cpp
     Numbers.cpp
     Operations.cpp
@@ -21,6 +22,7 @@ tilewright_library(Simulator PCH llvm
     SharedHistory.cpp
     Simulator.cpp
     Translate.cpp
+    NVIDIA/AsyncRules.cpp
     NVIDIA/Calls.cpp
     NVIDIA/ClusterRules.cpp
     NVIDIA/FloatRules.cpp
@@ -33,5 +35,7 @@ tilewright_library(Simulator PCH llvm
     NVIDIA/PTXLowering.cpp
     NVIDIA/PTXParser.cpp
     NVIDIA/RegistersInFlight.cpp
+    NVIDIA/TensorCopies.cpp
     NVIDIA/WarpRules.cpp
+  LINK TilewrightLaunch
   LLVM Analysis AsmParser Core JITLink OrcJIT TargetParser TransformUtils X86CodeGen X86Desc X86Info)

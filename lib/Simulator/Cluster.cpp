@@ -1,8 +1,8 @@
 //===- Cluster.cpp - What joins the CTAs of one program -------------------===//
 //
-// Only the barrier tells one CTA anything of another. So an access to a peer
-// has to follow the end of some phase, and the peer has to see the end of the
-// phase in which the accessing thread next arrives or exits.
+// An access to a peer has to follow the end of some phase. The peer has to see
+// the end of the phase in which the accessing thread next arrives or exits,
+// unless the access reports to an mbarrier that the peer waits on.
 //
 //===----------------------------------------------------------------------===//
 
@@ -113,7 +113,8 @@ void Cluster::failEarlyExit(const Event &visit, const Cta &owner) {
                "this access before it exits");
 }
 
-void Cluster::visit(Thread &thread, const Site &site, const Cta &owner) {
+Cluster::Event Cluster::reach(Thread &thread, const Site &site,
+                              const Cta &owner) {
   if (!thread.knows.hasPassedPhase())
     program.fail(site, thread,
                  Twine(site.what) + " reaches the shared memory of CTA " +
@@ -122,15 +123,27 @@ void Cluster::visit(Thread &thread, const Site &site, const Cta &owner) {
   Event event{thread.phasesJoined + 1, &site, &thread};
   if (!owner.liveThreads)
     failEarlyExit(event, owner);
+  return event;
+}
+
+void Cluster::visit(Thread &thread, const Site &site, const Cta &owner) {
+  Event event = reach(thread, site, owner);
   if (Event &latest = members[owner.rank].lastVisit; latest.phase < event.phase)
     latest = event;
 }
 
 void Cluster::noteExit(Thread &thread) {
   const Cta &cta = *thread.cta;
-  if (const Member &member = members[cta.rank];
-      !cta.liveThreads && member.lastVisit.phase > member.awaited)
-    failEarlyExit(member.lastVisit, cta);
+  if (!cta.liveThreads) {
+    const Member &member = members[cta.rank];
+    auto requireAwaited = [&](const Event &visit) {
+      if (visit.phase > member.awaited)
+        failEarlyExit(visit, cta);
+    };
+    requireAwaited(member.lastVisit);
+    for (const auto &[offset, mbarrier] : cta.mbarriers)
+      requireAwaited(mbarrier.lastOpenVisit());
+  }
   if (thread.phasesJoined == ended && --missing == 0 && firstArrival)
     endPhase();
 }

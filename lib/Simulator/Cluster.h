@@ -21,6 +21,13 @@ class Program;
 
 class Cluster {
 public:
+  /// An instruction that a thread ran in some phase.
+  struct Event {
+    uint64_t phase = 0;
+    const Site *site = nullptr;
+    const Thread *thread = nullptr;
+  };
+
   explicit Cluster(Program &program) : program(program) {}
 
   void reset();
@@ -33,6 +40,9 @@ public:
   void wait(Thread &thread, const Site &site, bool isAligned);
   /// The thread accesses the shared memory of `owner`, which is not its CTA.
   void visit(Thread &thread, const Site &site, const Cta &owner);
+  /// The same for an access that `owner` may also await on an mbarrier, which
+  /// has to keep the result.
+  Event reach(Thread &thread, const Site &site, const Cta &owner);
   /// The thread has just been counted out of its CTA and its program.
   void noteExit(Thread &thread);
 
@@ -41,12 +51,6 @@ public:
   unsigned countMissing() const { return missing; }
 
 private:
-  /// An instruction that a thread ran in some phase.
-  struct Event {
-    uint64_t phase = 0;
-    const Site *site = nullptr;
-    const Thread *thread = nullptr;
-  };
   struct Member {
     /// What its threads have released in the current phase, by `Reach`.
     std::array<Signal, Reaches> released;

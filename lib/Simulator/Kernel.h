@@ -71,6 +71,10 @@ struct Kernel {
   unsigned ctas = 1;
   /// Whether the kernel declares that number, even as 1.
   bool declaresCluster = false;
+  /// The registers that each thread starts with, or 0 if it does not say.
+  unsigned registers = 0;
+  /// The parameters that are tensor maps.
+  unsigned maps = 0;
   /// Each thread's allocas, which are kept off the host's stack.
   uint64_t localBytes = 0;
   /// An upper bound on the host stack that the generated code uses.

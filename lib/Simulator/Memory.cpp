@@ -1,7 +1,7 @@
 //===- Memory.cpp - Checked accesses to memory ----------------------------===//
 //
-// Every access passes through `locate`, which is therefore the one place that
-// keeps a kernel away from the rest of the process.
+// Every access passes through `locate`, which keeps a kernel away from the rest
+// of the process. Only a tensor map's array is checked elsewhere, as a whole.
 //
 //===----------------------------------------------------------------------===//
 
@@ -36,7 +36,7 @@ struct Place {
   uint8_t *host;
   /// Within shared memory.
   uint32_t offset = 0;
-  SharedHistory *history = nullptr;
+  Cta *owner = nullptr;
 };
 
 bool inWindow(uint64_t address, uint64_t window) {
@@ -94,7 +94,7 @@ Cta &takeOwner(Thread &thread, const Site &site, uint64_t bytes,
 }
 
 Place locate(Thread &thread, const Site &site, Access access, Pointer pointer,
-             bool writes) {
+             bool writes, bool visits = true) {
   Program &program = *thread.program;
   const Kernel &kernel = program.launch->kernel;
   uint64_t address = pointer.address;
@@ -125,10 +125,9 @@ Place locate(Thread &thread, const Site &site, Access access, Pointer pointer,
                      : takeOwner(thread, site, access.bytes, address);
     uint32_t offset =
         within("shared", address - SharedBase, owner.shared.size());
-    if (&owner != thread.cta)
+    if (&owner != thread.cta && visits)
       program.cluster.visit(thread, site, owner);
-    return {Space::Shared, owner.shared.data() + offset, offset,
-            &owner.history};
+    return {Space::Shared, owner.shared.data() + offset, offset, &owner};
   }
   if (access.space == Space::Local)
     return {Space::Local, program.local.data() +
@@ -232,6 +231,26 @@ void storeOwn(Program &program, uint8_t *place, const void *data,
 
 } // namespace
 
+SharedPlace locateShared(Thread &thread, const Site &site, Access access,
+                         uint64_t address) {
+  Place place = locate(thread, site, access, {address}, /*writes=*/false,
+                       /*visits=*/false);
+  if (place.space != Space::Shared)
+    failAccess(thread, site, access.bytes, "is not to shared memory");
+  return {place.owner, place.offset};
+}
+
+std::pair<uint64_t, uint64_t> applyAtomic(const AtomicSite &site,
+                                          uint8_t *place, uint64_t value,
+                                          uint64_t expected) {
+  uint64_t bytes = site.access.bytes;
+  auto *function = bytes == 1   ? update<uint8_t>
+                   : bytes == 2 ? update<uint16_t>
+                   : bytes == 4 ? update<uint32_t>
+                                : update<uint64_t>;
+  return function(site, place, value, expected);
+}
+
 const uint8_t *readBytes(Thread &thread, const Site &site, Access access,
                          Pointer pointer) {
   Place place = locate(thread, site, access, pointer, false);
@@ -239,11 +258,12 @@ const uint8_t *readBytes(Thread &thread, const Site &site, Access access,
   if (place.space == Space::Global)
     thread.loops.noteRead(pointer);
   else if (place.space == Space::Shared && access.isStrong)
-    place.history->accessStrongly(byThread(thread, site), place.offset,
-                                  access.bytes,
-                                  /*reads=*/true, /*writes=*/false);
+    place.owner->history.accessStrongly(byThread(thread, site), place.offset,
+                                        access.bytes,
+                                        /*reads=*/true, /*writes=*/false);
   else if (place.space == Space::Shared)
-    place.history->read(byThread(thread, site), place.offset, access.bytes);
+    place.owner->history.read(byThread(thread, site), place.offset,
+                              access.bytes);
   return place.host;
 }
 
@@ -262,12 +282,12 @@ void writeBytes(Thread &thread, const Site &site, Access access,
     return copy(place.host, data, access.bytes);
   }
   if (place.space == Space::Shared && access.isStrong)
-    place.history->accessStrongly(byThread(thread, site), place.offset,
-                                  access.bytes, /*reads=*/false,
-                                  /*writes=*/true);
+    place.owner->history.accessStrongly(byThread(thread, site), place.offset,
+                                        access.bytes, /*reads=*/false,
+                                        /*writes=*/true);
   else if (place.space == Space::Shared)
-    place.history->write(byThread(thread, site), place.offset,
-                         {bytes, access.bytes});
+    place.owner->history.write(byThread(thread, site), place.offset,
+                               {bytes, access.bytes});
   storeOwn(program, place.host, data, access.bytes);
 }
 
@@ -275,7 +295,7 @@ const uint8_t *readForProduct(Thread &thread, const Site &site,
                               uint64_t address, uint64_t bytes) {
   Place place =
       locate(thread, site, {Space::Shared, bytes, bytes}, {address}, false);
-  place.history->read(
+  place.owner->history.read(
       {thread, site, Engine::Products, thread.warp->products.openGroup()},
       place.offset, bytes);
   return place.host;
@@ -323,13 +343,10 @@ uint64_t updateAtomically(Thread &thread, const AtomicSite &site,
   if (isGlobal)
     writes.release(program.writer);
   else if (place.space == Space::Shared)
-    place.history->accessStrongly(byThread(thread, site), place.offset, bytes,
-                                  /*reads=*/true, /*writes=*/true);
-  auto *function = bytes == 1   ? update<uint8_t>
-                   : bytes == 2 ? update<uint16_t>
-                   : bytes == 4 ? update<uint32_t>
-                                : update<uint64_t>;
-  auto [old, next] = function(site, place.host, value, expected);
+    place.owner->history.accessStrongly(byThread(thread, site), place.offset,
+                                        bytes,
+                                        /*reads=*/true, /*writes=*/true);
+  auto [old, next] = applyAtomic(site, place.host, value, expected);
   if (isGlobal) {
     writes.acquire(program.writer);
     thread.loops.noteRead({address, origin});
@@ -371,28 +388,44 @@ void startCopy(Thread &thread, const AccessSite &site, uint64_t target,
                "has a source size of " + Twine(sourceBytes));
   Place place = locate(thread, site, site.access, {target}, true);
   count(thread, site, place, bytes);
-  AsyncCopy work{place.host, nullptr, uint32_t(sourceBytes)};
+  AsyncCopy work{place.host, nullptr, uint32_t(sourceBytes),
+                 ++thread.copiesStarted};
   std::array<uint8_t, 16> data{};
   if (sourceBytes) {
     work.source = readBytes(thread, site, {Space::Global, sourceBytes, bytes},
                             {source, origin});
     copy(data.data(), work.source, sourceBytes);
   }
-  place.history->write(
-      {thread, site, Engine::Copies, thread.copies.openGroup()}, place.offset,
-      {data.data(), bytes});
+  place.owner->history.write({thread, site, Engine::Copies, work.time},
+                             place.offset, {data.data(), bytes});
   storeOwn(*thread.program, place.host, data.data(), bytes);
   thread.copies.add(work);
 }
 
 void commitCopies(Thread &thread, const Site &) { thread.copies.commit(); }
 
+static void finish(Thread &thread, const AsyncCopy &work) {
+  if (work.time <= thread.copiesFinished)
+    return;
+  thread.copiesFinished = work.time;
+  if (work.bytes)
+    storeOwn(*thread.program, work.target, work.source, work.bytes);
+}
+
 void awaitCopies(Thread &thread, const Site &, uint64_t pendingGroups) {
-  for (const AsyncCopy &work : thread.copies.due(pendingGroups))
-    if (work.bytes)
-      storeOwn(*thread.program, work.target, work.source, work.bytes);
+  for (const AsyncCopy &work : thread.copies.due(pendingGroups)) {
+    finish(thread, work);
+    thread.knows.complete(Engine::Copies, work.time);
+  }
   thread.copies.retire(pendingGroups);
-  thread.knows.complete(Engine::Copies, thread.copies.retiredGroups());
+}
+
+uint32_t finishCopies(Thread &thread) {
+  ArrayRef<AsyncCopy> all = thread.copies.all();
+  for (const AsyncCopy &work :
+       all.take_back(thread.copiesStarted - thread.copiesFinished))
+    finish(thread, work);
+  return thread.copiesStarted;
 }
 
 } // namespace tilewright::simulator

@@ -13,6 +13,8 @@
 
 namespace tilewright::simulator {
 
+struct Cta;
+
 struct Access {
   Space space;
   uint64_t bytes;
@@ -59,6 +61,18 @@ void writeBytes(Thread &thread, const Site &site, Access access,
 const uint8_t *readForProduct(Thread &thread, const Site &site,
                               uint64_t address, uint64_t bytes);
 
+struct SharedPlace {
+  Cta *cta;
+  uint32_t offset;
+};
+/// Checks only the bounds and the alignment of an access to shared memory.
+SharedPlace locateShared(Thread &thread, const Site &site, Access access,
+                         uint64_t address);
+/// Makes an atomic update, unchecked. Gives the old value and the new.
+std::pair<uint64_t, uint64_t> applyAtomic(const AtomicSite &site,
+                                          uint8_t *place, uint64_t value,
+                                          uint64_t expected = 0);
+
 // An `origin` is that of a `Pointer`.
 
 /// Move at most eight bytes, as a value.
@@ -89,6 +103,8 @@ void startCopy(Thread &thread, const AccessSite &site, uint64_t target,
                uint64_t source, uint64_t origin, uint64_t sourceBytes);
 void commitCopies(Thread &thread, const Site &site);
 void awaitCopies(Thread &thread, const Site &site, uint64_t pendingGroups);
+/// Ends all of the thread's copies, without its knowing. Gives the last's time.
+uint32_t finishCopies(Thread &thread);
 
 } // namespace tilewright::simulator
 

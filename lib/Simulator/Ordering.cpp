@@ -24,7 +24,7 @@ Phase::Phase(const Phase *previous, unsigned ctas, unsigned threads)
     fenced = previous->fenced;
   } else {
     seen.assign(size_t(ctas) * Reaches,
-                std::vector<uint32_t>(size_t(threads) * Engines));
+                std::vector<uint32_t>(Agent::countFor(threads)));
     fenced = seen;
   }
 }
@@ -36,9 +36,51 @@ void Phase::include(const Clock &clock, unsigned rank, Reach reach) {
     join(seen[row], clock.seen);
     join(fenced[row], clock.fenced);
   }
+  if (reach == Reach::Cluster)
+    for (unsigned row = 0; row < clock.peers.size() * Reaches; ++row)
+      if (const Times *peer = clock.find(row / Reaches)) {
+        join(seen[row], peer->seen);
+        join(fenced[row], peer->fenced);
+      }
   if (clock.fencedPhase)
     for (size_t row = 0; row < fenced.size(); ++row)
       join(fenced[row], clock.fencedPhase->seen[row]);
+}
+
+Times &Clock::of(unsigned cta) {
+  if (cta == rank)
+    return *this;
+  peers.resize(std::max<size_t>(peers.size(), cta + 1));
+  peers[cta].seen.resize(seen.size());
+  peers[cta].fenced.resize(seen.size());
+  return peers[cta];
+}
+
+void Clock::include(const Clock &other, bool isFenced) {
+  for (unsigned cta = 0; cta <= other.rank || cta < other.peers.size(); ++cta)
+    if (const Times *theirs = other.find(cta)) {
+      Times &ours = of(cta);
+      join(ours.seen, theirs->seen);
+      join(ours.fenced, isFenced ? theirs->seen : theirs->fenced);
+    }
+  advance(phase, other.phase);
+  advance(fencedPhase, other.fencedPhase);
+}
+
+ClockRef Publication::joinWith(const ClockRef &past, bool isFenced) {
+  constexpr size_t MaxJoins = 32;
+  for (const Join &known : joins)
+    if (known.past == past && known.isFenced == isFenced)
+      return known.result;
+  ClockRef result = new Clock(*past);
+  if (isFenced)
+    result->include(*past, isFenced);
+  if (clock)
+    result->include(*clock);
+  if (joins.size() == MaxJoins)
+    joins.clear();
+  joins.push_back({past, result, isFenced});
+  return result;
 }
 
 void Knowledge::reset(unsigned rank, unsigned thread, unsigned leader,
@@ -46,15 +88,16 @@ void Knowledge::reset(unsigned rank, unsigned thread, unsigned leader,
   phase = fencedPhase = nullptr;
   past = std::move(start);
   pastIsFenced = false;
-  agents = {Agent(rank, thread, Engine::Thread),
-            Agent(rank, thread, Engine::Copies),
-            Agent(rank, leader, Engine::Products)};
-  seen = {1, 0, 0};
+  // The thread itself fills the places of the engines that it lacks.
+  agents.fill(Agent(rank, thread, Engine::Thread));
+  employ(Agent(rank, thread, Engine::Copies));
+  employ(Agent(rank, leader, Engine::Products));
+  seen = {1};
   fenced = {};
 }
 
-void Knowledge::complete(Engine engine, uint32_t groups) {
-  advance(seen[unsigned(engine)], groups);
+void Knowledge::complete(Engine engine, uint32_t time) {
+  advance(seen[unsigned(engine)], time);
 }
 
 void Knowledge::fence() {
@@ -76,23 +119,29 @@ void Signal::release(Knowledge &thread) {
     joined = thread.past;
   } else if (joined != thread.past) {
     joined = thread.past;
-    join(clock->seen, joined->seen);
-    join(clock->fenced, joined->fenced);
+    clock->include(*joined);
   }
   if (thread.pastIsFenced && joinedAsFenced != thread.past) {
     joinedAsFenced = thread.past;
-    join(clock->fenced, joinedAsFenced->seen);
+    clock->include(*joinedAsFenced, /*isFenced=*/true);
   }
   if (thread.phase) {
     advance(clock->phase, thread.phase);
     advance(clock->fencedPhase, thread.fencedPhase);
   }
+  Times &times = clock->of(thread.past->rank);
   for (unsigned engine = 0; engine < Engines; ++engine) {
     unsigned agent = thread.agents[engine].index;
-    advance(clock->seen[agent], thread.seen[engine]);
-    advance(clock->fenced[agent], thread.fenced[engine]);
+    advance(times.seen[agent], thread.seen[engine]);
+    advance(times.fenced[agent], thread.fenced[engine]);
   }
   ++thread.seen[unsigned(Engine::Thread)];
+}
+
+void Signal::release(Agent agent, uint32_t time, unsigned threads) {
+  if (!clock)
+    clock = new Clock(agent.rank, threads);
+  advance(clock->of(agent.rank).seen[agent.index], time);
 }
 
 void Signal::include(const Signal &other) {
@@ -102,10 +151,7 @@ void Signal::include(const Signal &other) {
     clock = new Clock(*other.clock);
     return;
   }
-  join(clock->seen, other.clock->seen);
-  join(clock->fenced, other.clock->fenced);
-  advance(clock->phase, other.clock->phase);
-  advance(clock->fencedPhase, other.clock->fencedPhase);
+  clock->include(*other.clock);
 }
 
 ClockRef Signal::take() {

@@ -7,8 +7,9 @@
 // accesses are stamped when they are issued, and the thread learns of them only
 // at the wait that covers them.
 //
-// A clock has the agents of one CTA. What threads know of other CTAs comes only
-// from the cluster's barrier, so it is the last `Phase` that they know of.
+// A clock has the agents of one CTA, and those of a peer only once an mbarrier
+// has told of them. What the cluster's barrier tells is the last `Phase` that a
+// thread knows of.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,16 +25,35 @@
 
 namespace tilewright::simulator {
 
-/// A thread's time counts its releases; an engine's counts its groups.
-enum class Engine : uint8_t { Thread, Copies, Products };
-constexpr unsigned Engines = 3;
+/// A thread's time counts its releases, and that of its copies counts them. The
+/// time of bulk loads counts their mbarrier's phases. The others count groups.
+enum class Engine : uint8_t { Thread, Copies, Products, BulkStores, BulkLoads };
+constexpr unsigned Engines = 5;
 
 struct Agent {
+  /// Every thread has the first engines. Few have the others, whose agents take
+  /// slots as they are first needed.
+  static constexpr unsigned PerThread = 3, Slots = 128,
+                            AllSlots = (Engines - PerThread) * Slots;
+  static size_t countFor(unsigned threads) {
+    return AllSlots + size_t(threads) * PerThread;
+  }
+  static Agent inSlot(unsigned rank, Engine engine, unsigned slot) {
+    Agent agent;
+    agent.index = (unsigned(engine) - PerThread) * Slots + slot;
+    agent.rank = rank;
+    return agent;
+  }
+
   Agent() = default;
   Agent(unsigned rank, unsigned thread, Engine engine)
-      : index(thread * Engines + unsigned(engine)), rank(rank) {}
-  unsigned thread() const { return index / Engines; }
-  Engine engine() const { return Engine(index % Engines); }
+      : index(AllSlots + thread * PerThread + unsigned(engine)), rank(rank) {}
+  bool hasThread() const { return index >= AllSlots; }
+  unsigned thread() const { return (index - AllSlots) / PerThread; }
+  Engine engine() const {
+    return Engine(hasThread() ? (index - AllSlots) % PerThread
+                              : PerThread + index / Slots);
+  }
   bool operator==(Agent other) const {
     return std::bit_cast<uint16_t>(*this) == std::bit_cast<uint16_t>(other);
   }
@@ -84,17 +104,51 @@ inline void advance(PhaseRef &phase, const PhaseRef &other) {
     phase = other;
 }
 
-/// For each agent, the time up to which its accesses are in the past.
-struct Clock : llvm::RefCountedBase<Clock> {
-  explicit Clock(unsigned threads)
-      : seen(size_t(threads) * Engines), fenced(seen) {}
+/// For each agent of a CTA, the time up to which its accesses are in the past.
+struct Times {
   std::vector<uint32_t> seen;
   /// The same, for the accesses that a proxy fence has followed.
   std::vector<uint32_t> fenced;
+};
+
+struct Clock : llvm::RefCountedBase<Clock>, Times {
+  Clock(unsigned rank, unsigned threads) : rank(rank) {
+    fenced = seen = std::vector<uint32_t>(Agent::countFor(threads));
+  }
+  /// Null if nothing is known of that CTA.
+  const Times *find(unsigned cta) const {
+    return cta == rank                                      ? this
+           : cta < peers.size() && !peers[cta].seen.empty() ? &peers[cta]
+                                                            : nullptr;
+  }
+  Times &of(unsigned cta);
+  /// With `isFenced`, a proxy fence has followed all that `other` has seen.
+  void include(const Clock &other, bool isFenced = false);
+
+  unsigned rank;
+  /// By rank.
+  std::vector<Times> peers;
   /// The last phase that is in the past, and the last that a fence followed.
   PhaseRef phase, fencedPhase;
 };
 using ClockRef = llvm::IntrusiveRefCntPtr<Clock>;
+
+/// A clock that threads acquire one by one. Those that knew the same before
+/// share the result.
+class Publication {
+public:
+  Publication() = default;
+  explicit Publication(ClockRef clock) : clock(std::move(clock)) {}
+  ClockRef joinWith(const ClockRef &past, bool isFenced);
+
+private:
+  struct Join {
+    ClockRef past, result;
+    bool isFenced;
+  };
+  ClockRef clock;
+  std::vector<Join> joins;
+};
 
 /// What one thread knows to have happened.
 class Knowledge {
@@ -109,24 +163,28 @@ public:
 
   /// Of an access to the shared memory of the CTA with the rank `owner`.
   bool hasSeen(Agent other, uint32_t time, unsigned owner) const {
-    return (isNear(other) && time <= past->seen[other.index]) ||
+    const Times *known = past->find(other.rank);
+    return (known && time <= known->seen[other.index]) ||
            (isOwn(other) && time <= seen[unsigned(other.engine())]) ||
            (phase && phase->hasSeen(other, time, owner));
   }
   /// Whether the asynchronous proxy sees that access too.
   bool hasFenced(Agent other, uint32_t time, unsigned owner) const {
-    return (isNear(other) &&
-            time <= (pastIsFenced ? past->seen : past->fenced)[other.index]) ||
+    const Times *known = past->find(other.rank);
+    return (known && time <= (pastIsFenced ? known->seen
+                                           : known->fenced)[other.index]) ||
            (isOwn(other) && time <= fenced[unsigned(other.engine())]) ||
            (phase && phase->hasFenced(other, time, owner)) ||
            (fencedPhase && fencedPhase->hasSeen(other, time, owner));
   }
   bool hasPassedPhase() const { return phase != nullptr; }
 
-  /// A wait has found the first `groups` groups of `engine` done.
-  void complete(Engine engine, uint32_t groups);
+  /// From now on, `agent` works for this thread.
+  void employ(Agent agent) { agents[unsigned(agent.engine())] = agent; }
+  /// A wait has found the work of `engine` done, up to `time`.
+  void complete(Engine engine, uint32_t time);
   void fence();
-  /// Moves on to `clock`, which this thread has released all that it knows to.
+  /// Moves on to `clock`, which has all that this thread knows of others.
   void adopt(const ClockRef &clock) {
     past = clock;
     pastIsFenced = false;
@@ -135,14 +193,15 @@ public:
     advance(phase, clock->phase);
     advance(fencedPhase, clock->fencedPhase);
   }
+  void acquire(Publication &published) {
+    adopt(published.joinWith(past, pastIsFenced));
+  }
   void learn(const PhaseRef &ended) { advance(phase, ended); }
   /// What the thread knows now, which leaves out its later accesses.
   Knowledge snapshot();
 
 private:
   friend class Signal;
-
-  bool isNear(Agent other) const { return other.rank == agents[0].rank; }
 
   ClockRef past;
   PhaseRef phase, fencedPhase;
@@ -155,7 +214,11 @@ private:
 class Signal {
 public:
   void release(Knowledge &thread);
+  /// Adds only the accesses of `agent`, whose CTA has that many `threads`.
+  void release(Agent agent, uint32_t time, unsigned threads);
   void include(const Signal &other);
+  /// A copy of what has been gathered, or null.
+  ClockRef peek() const { return clock ? new Clock(*clock) : nullptr; }
   /// Leaves the signal empty.
   ClockRef take();
 

@@ -82,11 +82,16 @@ void Program::reset(Cta &cta) {
   for (Warp &warp : cta.warps) {
     warp.live = warp.ready = warp.yielded = warp.meeting = 0;
     warp.products.clear();
+    warp.registers = launch->kernel.registers;
     resetBarrier(warp.group);
   }
-  ClockRef start = tracksOrder() ? new Clock(cta.threads.size()) : nullptr;
+  ClockRef start =
+      tracksOrder() ? new Clock(cta.rank, cta.threads.size()) : nullptr;
   cta.history.reset(cta.rank, cta.shared, start);
   cta.exited.take();
+  cta.mbarriers.clear();
+  cta.storingThreads = cta.spareRegisters = 0;
+  cta.registerWaiters.clear();
   for (Thread &thread : cta.threads) {
     thread.warp->ready = thread.warp->live |= thread.bit();
     thread.trips = thread.polls = 0;
@@ -95,6 +100,8 @@ void Program::reset(Cta &cta) {
                        start);
     thread.loops = {};
     thread.copies.clear();
+    thread.copiesStarted = thread.copiesFinished = 0;
+    thread.bulkStores.clear();
     thread.fiber = stacks.create(
         thread.number,
         [](void *argument) {
@@ -145,12 +152,18 @@ Program::Status Program::resume() {
       cta.counters->flush();
   if (liveThreads)
     report = describeDeadlock(*this);
-  for (Warp &warp : warps)
-    if (ArrayRef<AsyncProduct> left = warp.products.all();
-        report.empty() && !left.empty())
-      report = describeFault(*left.front().site, *warp.lanes,
-                             Twine(left.front().site->what) +
+  auto reportUnfinished = [&](const Site &site, const Thread &thread) {
+    if (report.empty())
+      report = describeFault(site, thread,
+                             Twine(site.what) +
                                  " is still in flight when the program ends");
+  };
+  for (Warp &warp : warps)
+    for (const AsyncProduct &left : warp.products.all())
+      reportUnfinished(*left.site, *warp.lanes);
+  for (size_t i = 0; tracksOrder() && i < threads.size(); ++i)
+    for (const Site *left : threads[i].bulkStores.all())
+      reportUnfinished(*left, threads[i]);
   return report.empty() ? Status::Finished : Status::Failed;
 }
 

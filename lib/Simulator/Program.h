@@ -14,10 +14,12 @@
 #include "Fiber.h"
 #include "GlobalWrites.h"
 #include "Hints.h"
+#include "Mbarriers.h"
 #include "Progress.h"
 #include "SharedHistory.h"
 
 #include <chrono>
+#include <map>
 
 namespace tilewright::simulator {
 
@@ -70,7 +72,7 @@ private:
 struct AsyncCopy {
   uint8_t *target;
   const uint8_t *source;
-  uint32_t bytes;
+  uint32_t bytes, time;
 };
 
 /// A warp's share of a matrix instruction in flight.
@@ -96,6 +98,8 @@ struct Warp {
   Thread *lanes = nullptr;
   uint64_t live = 0, ready = 0, yielded = 0, meeting = 0;
   AsyncGroups<AsyncProduct> products;
+  /// Of each lane, or 0 if that is unknown.
+  unsigned registers = 0;
   /// Joins the group of warps, if any, that starts with this one.
   Barrier group{.ordersMemory = false};
 };
@@ -117,6 +121,8 @@ struct Thread {
   Fiber fiber;
   const Site *waitingAt;
   AsyncGroups<AsyncCopy> copies;
+  uint32_t copiesStarted, copiesFinished;
+  AsyncGroups<const Site *> bulkStores;
   Knowledge knows;
   LoopWatch loops;
 
@@ -153,6 +159,14 @@ struct Cta {
   std::array<Barrier, 16> barriers;
   std::vector<uint8_t> shared;
   SharedHistory history;
+  /// By their offsets in `shared`.
+  std::map<uint32_t, Mbarrier> mbarriers;
+  /// The threads that have issued a bulk store.
+  unsigned storingThreads = 0;
+  /// What warps have given up, counted for one lane, and who waits to have how
+  /// many.
+  unsigned spareRegisters = 0;
+  std::vector<std::pair<Thread *, unsigned>> registerWaiters;
   /// What the threads that have exited knew.
   Signal exited;
   /// If the launch wants them.
@@ -168,6 +182,7 @@ struct Launch {
   const runtime::LaunchConfig &config;
   void **parameters;
   runtime::Inspection &inspection;
+  llvm::ArrayRef<runtime::EncodedMap> maps;
   uint64_t programs =
       uint64_t(config.grid[0]) * config.grid[1] * config.grid[2];
   Arguments arguments{config.spans, parameters};
@@ -242,6 +257,7 @@ public:
   HintedGroups hints;
   /// For a model's own use between two switches.
   std::vector<double> scratch;
+  std::vector<uint8_t> staging;
   std::string report;
 
 private:

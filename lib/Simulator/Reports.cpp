@@ -67,6 +67,16 @@ static std::string describeWait(const Thread &thread) {
     if (is_contained(barrier.waiters, &thread))
       text += formatv(", for barrier {0}, which has {1} of {2} threads", number,
                       barrier.arrived, thread.cta->threadsFor(barrier));
+  for (const auto &[offset, mbarrier] : thread.cta->mbarriers)
+    text += mbarrier.describeWait(thread);
+  for (auto [waiter, wanted] : thread.cta->registerWaiters)
+    if (waiter == &thread)
+      text +=
+          formatv(", to go from {0} registers to {1}, but the CTA's pool "
+                  "of {2} has {3} free",
+                  thread.warp->registers, wanted,
+                  program.launch->kernel.registers * thread.cta->threads.size(),
+                  thread.cta->spareRegisters * program.launch->kernel.warpSize);
   if (program.cluster.isWaiting(thread))
     text += formatv(", for the cluster's barrier, which lacks {0} threads{1}",
                     program.cluster.countMissing(),

@@ -35,7 +35,10 @@ void SharedHistory::reset(unsigned rank, ArrayRef<uint8_t> bytes,
 }
 
 SharedHistory::Record SharedHistory::Piece::record() const {
-  return {&origin.site, origin.time, origin.thread.knows.agent(origin.engine),
+  return {&origin.site, origin.time,
+          origin.engine == Engine::BulkLoads
+              ? origin.mbarrier
+              : origin.thread.knows.agent(origin.engine),
           bytes};
 }
 
@@ -94,14 +97,17 @@ static SmallString<16> ofCta(const Thread &thread, unsigned rank) {
   return formatv(" of CTA {0}", rank);
 }
 
-static auto describeOther(const Thread &thread, const Site &site, Agent agent) {
+static SmallString<1024> describeOther(const Thread &thread, const Site &site,
+                                       Agent agent) {
+  if (!agent.hasThread())
+    return formatv("note: the other access is {0} at {1}", site.what,
+                   site.location);
   unsigned warpSize = thread.program->launch->kernel.warpSize;
   bool isWarp = agent.engine() == Engine::Products;
   return formatv("note: the other access is {0} by {1} {2}{3} at {4}",
                  site.what, isWarp ? "warp" : "thread",
                  agent.thread() / (isWarp ? warpSize : 1),
-                 ofCta(thread, agent.rank), site.location)
-      .sstr<1024>();
+                 ofCta(thread, agent.rank), site.location);
 }
 
 void SharedHistory::failRace(const Piece &piece, const Record &other,
@@ -110,11 +116,17 @@ void SharedHistory::failRace(const Piece &piece, const Record &other,
   Program &program = *thread.program;
   Engine engine = other.agent.engine();
   const char *clash =
-      engine == Engine::Copies     ? "that an asynchronous copy writes"
-      : engine == Engine::Products ? "that a matrix instruction reads"
-                                   : "that another thread accesses";
+      engine == Engine::Copies       ? "that an asynchronous copy writes"
+      : engine == Engine::BulkLoads  ? "that a bulk copy writes"
+      : engine == Engine::BulkStores ? "that a bulk store reads"
+      : engine == Engine::Products   ? "that a matrix instruction reads"
+                                     : "that another thread accesses";
   const char *missing =
-      other.agent.rank != thread.cta->rank
+      engine == Engine::BulkLoads ? "a wait on its mbarrier"
+      : piece.origin.engine == Engine::BulkLoads &&
+              !thread.knows.isOwn(other.agent)
+          ? "a barrier or an mbarrier that releases the earlier access"
+      : other.agent.rank != thread.cta->rank
           ? "a cluster barrier that releases the earlier access"
       : engine == Engine::Thread        ? "a barrier"
       : thread.knows.isOwn(other.agent) ? "a wait"
@@ -163,18 +175,19 @@ void SharedHistory::requireFenced(const Piece &piece, const Records &records) {
   const Launch &launch = *thread.program->launch;
   Bytes fenced = 0;
   for (const Record &write : records)
-    if (thread.knows.hasFenced(write.agent, write.time, piece.owner) ||
+    if (write.agent.engine() == Engine::BulkLoads ||
+        thread.knows.hasFenced(write.agent, write.time, piece.owner) ||
         (write.agent.engine() == Engine::Copies &&
          !launch.inspection.copiesNeedFences))
       fenced |= write.bytes;
   for (const Record &write : records)
     if (Bytes bare = write.bytes & piece.bytes & ~fenced)
-      thread.program->fail(
-          piece.origin.site, thread,
-          formatv("{0} reads byte {1} of shared memory with no "
-                  "fence.proxy.async since it was written",
-                  piece.origin.site.what, piece.start + std::countr_zero(bare)),
-          describeOther(thread, *write.site, write.agent));
+      thread.program->fail(piece.origin.site, thread,
+                           formatv("{0} {1} byte {2} of shared memory with no "
+                                   "fence.proxy.async since it was written",
+                                   piece.origin.site.what, piece.verb,
+                                   piece.start + std::countr_zero(bare)),
+                           describeOther(thread, *write.site, write.agent));
 }
 
 void SharedHistory::read(const Origin &origin, uint32_t offset,
@@ -184,7 +197,7 @@ void SharedHistory::read(const Origin &origin, uint32_t offset,
     requireWritten(piece);
     requireAWriteSeen(piece);
     requireSeen(piece, granule.updates, piece.bytes);
-    if (origin.engine == Engine::Products) {
+    if (origin.engine != Engine::Thread) {
       requireFenced(piece, granule.writes);
       requireFenced(piece, granule.updates);
     } else if (!granule.updates.empty()) {
@@ -225,6 +238,40 @@ void SharedHistory::write(const Origin &origin, uint32_t offset,
       requireSeen(piece, granule.updates, contested);
     granule.writes.push_back(piece.record());
     granule.written |= piece.bytes;
+  });
+}
+
+/// Requires that the piece follows every access to its bytes, and drops them.
+void SharedHistory::supersedeAll(const Piece &piece) {
+  Granule &granule = piece.granule;
+  std::array lists{&granule.writes, &granule.reads, &granule.updates};
+  for (Records *records : lists)
+    requireSeen(piece, *records, piece.bytes);
+  if (piece.origin.engine == Engine::BulkLoads) {
+    requireFenced(piece, granule.writes);
+    requireFenced(piece, granule.updates);
+  }
+  for (Records *records : lists) {
+    for (Record &other : *records)
+      other.bytes &= ~piece.bytes;
+    llvm::erase_if(*records, [](const Record &other) { return !other.bytes; });
+  }
+}
+
+void SharedHistory::writeInBulk(const Origin &origin, uint32_t offset,
+                                uint32_t bytes) {
+  split(origin, offset, bytes, "writes", [&](const Piece &piece) {
+    supersedeAll(piece);
+    piece.granule.writes.push_back(piece.record());
+    piece.granule.written |= piece.bytes;
+  });
+}
+
+void SharedHistory::reserve(const Origin &origin, uint32_t offset,
+                            uint32_t bytes) {
+  split(origin, offset, bytes, "writes", [&](const Piece &piece) {
+    supersedeAll(piece);
+    piece.granule.written &= ~piece.bytes;
   });
 }
 

@@ -30,10 +30,16 @@ public:
     const Site &site;
     Engine engine;
     uint32_t time;
+    /// For a bulk load, whose agent is not the thread's.
+    Agent mbarrier = {};
   };
   void read(const Origin &origin, uint32_t offset, uint32_t bytes);
   void write(const Origin &origin, uint32_t offset,
              llvm::ArrayRef<uint8_t> data);
+  /// A write by the asynchronous proxy, which races even with an equal value.
+  void writeInBulk(const Origin &origin, uint32_t offset, uint32_t bytes);
+  /// The bytes become an mbarrier, so they no longer hold data.
+  void reserve(const Origin &origin, uint32_t offset, uint32_t bytes);
   /// An atomic or volatile access. Two of these never race.
   void accessStrongly(const Origin &origin, uint32_t offset, uint32_t bytes,
                       bool reads, bool writes);
@@ -78,6 +84,7 @@ private:
   static void requireAWriteSeen(const Piece &piece);
   static void requireSeen(const Piece &piece, const Records &records,
                           Bytes bytes);
+  static void supersedeAll(const Piece &piece);
   static void requireFenced(const Piece &piece, const Records &records);
   [[noreturn]] static void failRace(const Piece &piece, const Record &other,
                                     Bytes bytes);

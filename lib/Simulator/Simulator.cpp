@@ -7,6 +7,7 @@
 #include "tilewright/Simulator/Simulator.h"
 
 #include "HostCompiler.h"
+#include "NVIDIA/TensorCopies.h"
 #include "Scheduler.h"
 #include "Translate.h"
 
@@ -59,6 +60,9 @@ Error SimulatedFunction::check(const runtime::LaunchConfig &config) const {
   if (kernel.requiredThreads && config.threads != kernel.requiredThreads)
     return refuse(Twine(config.threads) + " threads: it was compiled for " +
                   Twine(kernel.requiredThreads));
+  if (config.maps.size() != kernel.maps)
+    return refuse(Twine(config.maps.size()) + " tensor maps: it takes " +
+                  Twine(kernel.maps));
   if (config.sharedBytes > MaxSharedBytes)
     return refuse(Twine(config.sharedBytes) + " bytes of shared memory");
   if (config.grid[0] > INT32_MAX || config.grid[1] > UINT16_MAX ||
@@ -74,9 +78,11 @@ Error SimulatedFunction::launch(const runtime::LaunchConfig &config,
                                 void **parameters) {
   if (Error error = check(config))
     return error;
+  std::vector<runtime::EncodedMap> maps(config.maps.size());
+  transform(config.maps, maps.begin(), nvidia::encodeMap);
   runtime::Inspection unread;
   Launch launch{kernel, config, parameters,
-                config.inspection ? *config.inspection : unread};
+                config.inspection ? *config.inspection : unread, maps};
   return runPrograms(launch, *pool);
 }
 

@@ -12,6 +12,7 @@
 #include "DeviceTypes.h"
 #include "NVIDIA/Calls.h"
 #include "NVIDIA/RegistersInFlight.h"
+#include "NVIDIA/TensorCopies.h"
 #include "Operations.h"
 
 #include "llvm/ADT/PostOrderIterator.h"
@@ -39,6 +40,14 @@ std::string print(const T &object) {
   std::string text;
   raw_string_ostream(text) << object;
   return StringRef(text).trim().str();
+}
+
+bool isTensorMap(const Argument &argument) {
+  return argument.hasByValAttr() &&
+         argument.getType()->getPointerAddressSpace() == 0 &&
+         argument.getPassPointeeByValueCopySize(
+             argument.getParent()->getDataLayout()) ==
+             sizeof(runtime::EncodedMap);
 }
 
 /// What the functions of a module share.
@@ -88,6 +97,7 @@ private:
   SmallVector<ArrayRef<Value *>> lookupAll(iterator_range<Use *> operands);
   Values zeros(Type *type);
   std::optional<Values> translateConstant(Constant &constant);
+  void translateParameters();
   void translateArguments();
   std::optional<Values> translateInstruction(Instruction &instruction);
   std::optional<Values> translateAlloca(AllocaInst &alloca);
@@ -255,36 +265,50 @@ FunctionTranslator::translateConstant(Constant &constant) {
   return std::nullopt;
 }
 
+/// Tensor maps are numbered apart from the other parameters, wherever the
+/// kernel declares them.
+void FunctionTranslator::translateParameters() {
+  unsigned nextScalar = 0, nextMap = 0;
+  for (Argument &argument : device.args()) {
+    if (isTensorMap(argument)) {
+      remember(&argument, emit.call(nvidia::addressOfMap, Site{},
+                                    builder.getInt64(nextMap++)));
+      continue;
+    }
+    Value *place = builder.CreateLoad(
+        builder.getPtrTy(),
+        builder.CreateConstGEP1_32(builder.getPtrTy(), host.getArg(1),
+                                   nextScalar++));
+    unsigned width = flatten(argument.getType(), layout).front();
+    Value *value =
+        emit.resize(builder.CreateAlignedLoad(
+                        builder.getIntNTy(alignTo(width, 8)), place, Align(1)),
+                    width);
+    remember(&argument, value);
+    if (argument.getType()->isPointerTy())
+      emit.setOrigin(value, builder.getInt64(nextScalar));
+  }
+}
+
 void FunctionTranslator::translateArguments() {
   Widths widths;
   for (Argument &argument : device.args()) {
     Type *type = argument.getType();
     bool isScalar = !type->isAggregateType() && !type->isVectorTy();
-    if (!isSupported(type) || argument.hasByValAttr() ||
-        (isKernel && !isScalar)) {
+    if (!isSupported(type) || (isKernel && !isScalar) ||
+        (argument.hasByValAttr() && !(isKernel && isTensorMap(argument)))) {
       emit.unsupported("the parameter '" + print(argument) + "'");
       return;
     }
     widths.append(flatten(type, layout));
   }
-  Values scalars;
-  if (!isKernel)
-    scalars = emit.receive(widths);
-  for (unsigned i = 0; isKernel && i < widths.size(); ++i) {
-    Value *place = builder.CreateLoad(
-        builder.getPtrTy(),
-        builder.CreateConstGEP1_32(builder.getPtrTy(), host.getArg(1), i));
-    scalars.push_back(emit.resize(
-        builder.CreateAlignedLoad(builder.getIntNTy(alignTo(widths[i], 8)),
-                                  place, Align(1)),
-        widths[i]));
-  }
+  if (isKernel)
+    return translateParameters();
+  Values scalars = emit.receive(widths);
   ArrayRef<Value *> rest = scalars;
   for (Argument &argument : device.args()) {
     size_t count = flatten(argument.getType(), layout).size();
     remember(&argument, rest.take_front(count));
-    if (isKernel && argument.getType()->isPointerTy())
-      emit.setOrigin(rest.front(), builder.getInt64(argument.getArgNo() + 1));
     rest = rest.drop_front(count);
   }
 }
@@ -502,6 +526,8 @@ Expected<Function *> translate(StringRef text, Kernel &kernel, Module &host) {
     return createStringError("the LLVM IR has no kernel named '" + kernel.name +
                              "'");
   kernel.requiredThreads = nvidia::requiredThreads(*entry);
+  kernel.registers = nvidia::entryRegisters(*entry);
+  kernel.maps = count_if(entry->args(), isTensorMap);
   if (Error error = nvidia::readClusterSize(*entry, kernel))
     return error;
   return ModuleTranslator(device, kernel, host).translate(*entry);

@@ -51,6 +51,12 @@ int mockMemoryLimit = 1 << 20, mockFills;
 /// The size of the cluster that the next module's kernel declares.
 int mockCtas = 1;
 uint64_t mockClock;
+int mockVersion = 13000, mockEncodings;
+/// The arguments of the last encoding, with each list padded to five entries.
+int64_t mockMap[38];
+/// The first parameter that is a tensor map, if any, and its first two words.
+int mockFirstMap = -1;
+uint64_t mockMapWords[2];
 
 #define REQUIRE(condition, status)                                             \
   if (!(condition))                                                            \
@@ -59,6 +65,11 @@ uint64_t mockClock;
 int cuInit(unsigned flags) {
   started = !flags && !getenv("MOCK_NO_DEVICE");
   return started ? 0 : noDevice;
+}
+
+int cuDriverGetVersion(int *version) {
+  *version = mockVersion;
+  return 0;
 }
 
 int cuGetErrorName(int status, const char **name) {
@@ -172,6 +183,8 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z,
       sharedBytes,          (uintptr_t)stream};
   for (int i = 0; i < 16 && mockSizes[i]; ++i)
     memcpy(&mockLaunch.values[i], parameters[i], mockSizes[i]);
+  if (mockFirstMap >= 0)
+    memcpy(mockMapWords, parameters[mockFirstMap], sizeof mockMapWords);
   mockClock += x;
   return mockLaunchStatus;
 }
@@ -194,6 +207,50 @@ int cuLaunchKernelEx(const Config *config, Module *function, void **parameters,
   for (unsigned i = 0; i < config->count; ++i)
     mockLaunch.attributes |= config->attributes[i].value[0]
                              << config->attributes[i].id;
+  return status;
+}
+
+int cuTensorMapEncodeTiled(uint64_t *map, int type, unsigned rank,
+                           void *address, const uint64_t *shape,
+                           const uint64_t *strides, const uint32_t *box,
+                           const uint32_t *steps, int interleave, int swizzle,
+                           int promotion, int fill) {
+  REQUIRE(current, invalidContext);
+  REQUIRE((uintptr_t)map % 64 == 0 && address && (uintptr_t)address % 16 == 0,
+          invalidValue);
+  const int64_t record[38] = {
+      type, rank, (intptr_t)address, interleave, swizzle, promotion, fill};
+  memcpy(mockMap, record, sizeof record);
+  for (unsigned i = 0; i < rank; ++i) {
+    REQUIRE(shape[i] && steps[i], invalidValue);
+    mockMap[8 + i] = (int64_t)shape[i];
+    mockMap[13 + i] = i + 1 < rank ? (int64_t)strides[i] : 0;
+    mockMap[18 + i] = box[i];
+    mockMap[23 + i] = steps[i];
+  }
+  map[0] = (uintptr_t)address;
+  map[1] = UINT64_MAX;
+  ++mockEncodings;
+  return 0;
+}
+
+int cuTensorMapEncodeIm2col(uint64_t *map, int type, unsigned rank,
+                            void *address, const uint64_t *shape,
+                            const uint64_t *strides, const int *lower,
+                            const int *upper, uint32_t channels,
+                            uint32_t pixels, const uint32_t *steps,
+                            int interleave, int swizzle, int promotion,
+                            int fill) {
+  const uint32_t box[5] = {channels, pixels};
+  int status =
+      cuTensorMapEncodeTiled(map, type, rank, address, shape, strides, box,
+                             steps, interleave, swizzle, promotion, fill);
+  mockMap[7] = 1;
+  for (unsigned i = 0; i + 2 < rank; ++i) {
+    REQUIRE((int64_t)shape[i + 1] + upper[i] > lower[i], invalidValue);
+    mockMap[28 + i] = lower[i];
+    mockMap[33 + i] = upper[i];
+  }
   return status;
 }
 

@@ -17,7 +17,7 @@ from . import _C
 from .runtime.arguments import element_type
 from .runtime.array import simulated_arrays
 
-__all__ = ["Counts", "Line", "RaceWarning", "count", "expose", "run_llvm"]
+__all__ = ["Counts", "Line", "RaceWarning", "TensorMap", "count", "expose", "run_llvm"]
 
 
 class RaceWarning(RuntimeWarning):
@@ -84,6 +84,10 @@ class _Parameter(NamedTuple):
     element_size: int = 1
 
 
+def _kind(spelling: str) -> str:
+    return spelling.replace("u", "i").replace("fp", "f")
+
+
 def _parameter(name: str, value: Any) -> _Parameter:
     if value is None:
         return _Parameter(name, "pointer", "u64", 0)
@@ -92,7 +96,7 @@ def _parameter(name: str, value: Any) -> _Parameter:
         return _Parameter(name, "pointer", f"*{spelling}", value, size)
     if not spelling or spelling.startswith("fp8"):
         raise TypeError(f"argument '{name}' must be an array, None or a typed scalar such as np.int32(7): {value!r}")
-    return _Parameter(name, spelling.replace("u", "i").replace("fp", "f"), spelling, value.item())
+    return _Parameter(name, _kind(spelling), spelling, value.item())
 
 
 #: The arrays of the open `expose` blocks.
@@ -126,6 +130,40 @@ def _reachable() -> list[tuple[Any, ...]]:
     ]
 
 
+@dataclasses.dataclass(frozen=True)
+class TensorMap:
+    """An argument of `run_llvm` for a parameter that is a tensor map. All lists are outermost first.
+
+    It is an im2col map if it has corners, and then `box` is the pixels and the channels.
+    """
+
+    array: np.ndarray[Any, Any]
+    box: Sequence[int]
+    swizzle_bytes: int = 0
+    fills_nan: bool = False
+    lower: Sequence[int] = ()
+    upper: Sequence[int] = ()
+    element_strides: Sequence[int] = ()
+    #: The extents that the map declares, if they are not the array's.
+    shape: Sequence[int] | None = None
+
+    def _describe(self, name: str, parameter: int) -> dict[str, Any]:
+        """The map as a launch recipe has it, if that parameter is the array."""
+        spelling, size = element_type(self.array.dtype) or ("", 0)
+        if self.array.size and self.array.shape[-1] > 1 and self.array.strides[-1] != size:
+            raise ValueError(f"the last dimension of '{name}' must be contiguous")
+        return {
+            "name": name,
+            "element": "i8" if size == 1 else _kind(spelling),
+            "unsigned": spelling.startswith("u"),
+            "address": f"${parameter}",
+            "shape": [str(extent) for extent in self.shape or self.array.shape],
+            "strides": [str(stride) for stride in self.array.strides[:-1]],
+            "swizzle_bytes": self.swizzle_bytes,
+            "fills_nan": self.fills_nan,
+        } | {field: list(getattr(self, field)) for field in ("box", "lower", "upper", "element_strides")}
+
+
 def run_llvm(
     text: str,
     name: str,
@@ -138,14 +176,22 @@ def run_llvm(
 ) -> None:
     """Simulates the kernel `name` of the LLVM IR in `text`, and raises RuntimeError on a fault.
 
-    There is one argument for each of the kernel's parameters: an array, None for a null pointer, or a NumPy scalar of
-    the parameter's type. Reports call them by their keys in a mapping, or else "arg0", "arg1" and so on. Without
-    `copies_need_fences`, a `wgmma` may read what `cp.async` wrote with no proxy fence between, as in Triton's code.
+    There is one argument for each of the kernel's parameters: an array, None for a null pointer, a `TensorMap`, or a
+    NumPy scalar of the parameter's type. Reports call them by their keys in a mapping, or else "arg0", "arg1" and so
+    on. Without `copies_need_fences`, a `wgmma` may read what `cp.async` wrote with no proxy fence between, as in
+    Triton's code.
+
     If the kernel declares a cluster, `grid` counts clusters, while `threads` and `shared_bytes` are for one CTA.
     """
     named = arguments if isinstance(arguments, Mapping) else {f"arg{i}": value for i, value in enumerate(arguments)}
-    parameters = [_parameter(label, value) for label, value in named.items()]
-    variant = {"entry": name, "threads": threads, "shared_bytes": shared_bytes, "guards": []}
+    parameters = [_parameter(label, value) for label, value in named.items() if not isinstance(value, TensorMap)]
+    maps = []
+    for label, value in named.items():
+        if isinstance(value, TensorMap):
+            # The array is one more parameter of the launch, which the kernel does not take.
+            parameters.append(_parameter(label, value.array))
+            maps.append(value._describe(label, len(parameters) - 1))
+    variant = {"entry": name, "threads": threads, "shared_bytes": shared_bytes, "guards": [], "maps": maps}
     recipe = {
         "version": 1,
         "name": name,

@@ -1,1 +1,1 @@
-tilewright_unittest(Launch SOURCES RecipeTest.cpp LINK TilewrightLaunch)
+tilewright_unittest(Launch SOURCES RecipeTest.cpp TensorMapTest.cpp LINK TilewrightLaunch)

@@ -8,6 +8,8 @@
 #ifndef TILEWRIGHT_RUNTIME_DEVICE_H
 #define TILEWRIGHT_RUNTIME_DEVICE_H
 
+#include "tilewright/Launch/Recipe.h"
+
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
@@ -56,6 +58,17 @@ struct Inspection {
   std::vector<std::pair<std::string, Counts>> counts;
 };
 
+/// A tensor map of one launch, which has passed its checks.
+struct MapArgument {
+  const launch::TensorMap *map;
+  launch::MappedArray array;
+};
+
+/// A tensor map as a kernel is given it. Each device has its own encoding.
+struct alignas(128) EncodedMap {
+  std::array<uint64_t, 16> words;
+};
+
 /// One physical launch.
 struct LaunchConfig {
   /// In programs. The threads and the bytes are those of one CTA.
@@ -68,13 +81,18 @@ struct LaunchConfig {
   /// As in `launch::Recipe`.
   bool cooperative = false, dependent = false;
   Inspection *inspection = nullptr;
+  /// The same maps at every launch of a function, with that launch's arrays.
+  llvm::ArrayRef<MapArgument> maps = {};
+  /// The number of parameters before the maps.
+  size_t firstMap = 0;
 };
 
 /// A kernel that is ready to run on one device.
 class Function {
 public:
   virtual ~Function() = default;
-  /// `parameters[i]` points at the value of the kernel's parameter `i`.
+  /// `parameters[i]` points at the value of the kernel's parameter `i`. The
+  /// entries for tensor maps are left for the device to fill in.
   virtual llvm::Error launch(const LaunchConfig &config, void **parameters) = 0;
 };
 

@@ -184,6 +184,15 @@ uint64_t requiredThreads(const Function &kernel) {
   return kernel.hasFnAttribute("nvvm.reqntid") ? threads : 0;
 }
 
+unsigned entryRegisters(const Function &kernel) {
+  unsigned registers = 0;
+  kernel.getFnAttribute("nvvm.maxnreg")
+      .getValueAsString()
+      .getAsInteger(10, registers);
+  // Registers are handed out eight at a time.
+  return alignTo(registers, 8);
+}
+
 Error readClusterSize(const Function &entry, Kernel &kernel) {
   constexpr unsigned MaxCtas = 16;
   Attribute attribute = entry.getFnAttribute("nvvm.cluster_dim");

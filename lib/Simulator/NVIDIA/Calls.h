@@ -51,6 +51,8 @@ std::string spellIntrinsic(const llvm::Function &intrinsic);
 
 /// The number of threads that `kernel` must be launched with, or 0.
 uint64_t requiredThreads(const llvm::Function &kernel);
+/// The registers that each thread starts with, or 0 if `kernel` does not say.
+unsigned entryRegisters(const llvm::Function &kernel);
 
 /// Fills in the size of the cluster that `entry` declares, if it does.
 llvm::Error readClusterSize(const llvm::Function &entry, Kernel &kernel);

@@ -110,6 +110,10 @@ void lowerAtomic(Step &step) {
 void lowerCopy(Step &step) {
   Emitter &emit = step.emit;
   step.require("async");
+  if (step.take("bulk"))
+    return lowerBulkCopy(step);
+  if (step.take("mbarrier"))
+    return lowerCopyArrival(step);
   if (step.take("commit_group")) {
     emit.call(commitCopies, Site{});
     return;
@@ -158,7 +162,8 @@ void lowerFence(Step &step) {
   bool isProxy = step.take("proxy"), isAsync = step.take("async");
   bool isWide = step.takeOneOf({"cluster", "gpu", "gl", "sys"}).has_value();
   bool releases = !step.take("acquire");
-  bool isRestricted = step.take(releases ? "sync_restrict::shared::cta"
+  bool isRestricted = step.take("mbarrier_init") ||
+                      step.take(releases ? "sync_restrict::shared::cta"
                                          : "sync_restrict::shared::cluster");
   takeHints(step);
   step.ignore({"sc", "alias"});
@@ -169,7 +174,7 @@ void lowerFence(Step &step) {
 }
 
 void lowerPrefetch(Step &step) {
-  step.ignore({"global", "L1", "L2*"});
+  step.ignore({"global", "const", "param", "tensormap", "L1", "L2*"});
   step.readAddress();
 }
 

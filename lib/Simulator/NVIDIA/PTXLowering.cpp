@@ -273,8 +273,9 @@ PTXOperand Step::carry() const {
 static const Rule *findRule(StringRef opcode) {
   static const StringMap<const Rule *> rules = [] {
     StringMap<const Rule *> map;
-    for (ArrayRef<Rule> table : {integerRules(), floatRules(), memoryRules(),
-                                 warpRules(), clusterRules(), matrixRules()})
+    for (ArrayRef<Rule> table :
+         {integerRules(), floatRules(), memoryRules(), warpRules(),
+          clusterRules(), asyncRules(), matrixRules()})
       for (const Rule &rule : table)
         for (StringRef name : split(rule.opcodes, ' '))
           map[name] = &rule;

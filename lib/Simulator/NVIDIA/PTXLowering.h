@@ -91,12 +91,16 @@ llvm::ArrayRef<Rule> floatRules();
 llvm::ArrayRef<Rule> memoryRules();
 llvm::ArrayRef<Rule> warpRules();
 llvm::ArrayRef<Rule> clusterRules();
+llvm::ArrayRef<Rule> asyncRules();
 llvm::ArrayRef<Rule> matrixRules();
 
 /// For the opcodes that integers and floats share, once the type is known.
 void lowerFloatArithmetic(Step &step, PTXType type);
 /// For `barrier`, once `.cluster` is taken.
 void lowerClusterBarrier(Step &step);
+/// For `cp.async`, once `.bulk` or `.mbarrier` is taken.
+void lowerBulkCopy(Step &step);
+void lowerCopyArrival(Step &step);
 /// A fence that releases to the cluster. One that `isRestricted` covers only
 /// the shared memory of the thread's own CTA.
 void emitClusterFence(Emitter &emit, bool isRestricted);

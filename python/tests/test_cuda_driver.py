@@ -120,6 +120,63 @@ def test_a_cluster_is_launched_as_its_ctas(run, ctas, cooperative):
     """)
 
 
+#: Loads a kernel whose one map is of `address`, with `rows` along its second dimension.
+WITH_A_MAP = """
+        import ctypes, json
+        from types import SimpleNamespace
+        from tilewright import _C
+        driver = ctypes.CDLL("libcuda.so.1")
+        encoded = (ctypes.c_int64 * 38).in_dll(driver, "mockMap")
+        words = (ctypes.c_uint64 * 2).in_dll(driver, "mockMapWords")
+        mock.variable("FirstMap").value = 2
+
+        def load(**fields):
+            tensor = dict(name="x", address="$0", shape=["2", "$1", "7", "64"], strides=["65536", "1024", "128"])
+            variant = dict(entry="k", threads=64, shared_bytes=0, guards=[], grid=["1"] * 3, maps=[tensor | fields])
+            parameters = [dict(name=name, kind="i64") for name in ("address", "rows")]
+            recipe = dict(version=1, name="k", target="sm_90a", parameters=parameters, variants=[variant])
+            loaded = _C.load(0, json.dumps(recipe), b"\\x7fELF")
+            kernel = SimpleNamespace(_load=lambda device: loaded)
+            return lambda address, rows: _C.relaunch(
+                "k", kernel, (1,), [("address", "i64", address), ("rows", "i64", rows)], None, None
+            )
+"""
+
+
+def test_a_tiled_map_is_encoded_once_for_each_array(run):
+    run(f"""{WITH_A_MAP}
+        launch = load(element="bf16", box=[1, 2, 4, 32], swizzle_bytes=64, fills_nan=True)
+        launch(4096, 5)
+        assert encoded[:8] == [9, 4, 4096, 0, 2, 2, 1, 0]
+        assert encoded[8:28] == [64, 7, 5, 2, 0, 128, 1024, 65536, 0, 0, 32, 4, 2, 1, 0, 1, 1, 1, 1, 0]
+        assert words[:] == [4096, 2**64 - 1 - 2**21]
+        launch(4096, 5)
+        assert (last.count, mock.variable("Encodings").value, words[0]) == (2, 1, 4096)
+        launch(8192, 65)
+        assert words[:] == [8192, 2**64 - 1]
+        mock.variable("Version").value = 13020
+        launch(4096, 5)
+        assert words[:] == [4096, 2**64 - 1]
+        with pytest.raises(RuntimeError, match="cannot launch 'k': the descriptor 'x' starts at address 0x1008"):
+            launch(4104, 5)
+        assert last.count == 4
+    """)
+
+
+def test_an_im2col_map_has_its_corners_innermost_first_even_if_it_is_empty(run):
+    run(f"""{WITH_A_MAP}
+        corners = dict(lower=[-1, -2], upper=[-3, -4], element_strides=[1, 2, 3, 1])
+        launch = load(element="f32", box=[128, 16], fills_nan=True, **corners)
+        launch(4096, 5)
+        assert encoded[:8] == [7, 4, 4096, 0, 0, 2, 1, 1]
+        assert (encoded[18:20], encoded[23:27]) == ([16, 128], [1, 3, 2, 1])
+        assert (encoded[28:30], encoded[33:35]) == ([-2, -1], [-4, -3])
+        launch(0, 0)
+        assert (encoded[8], encoded[13:16]) == (1, [0, 0, 0])
+        assert np.isnan(ctypes.c_float.from_address(words[0]).value)
+    """)
+
+
 def test_the_limits_of_the_device_raise_out_of_resources(run):
     run("""
         out = tw.to_device(np.zeros(1, np.float16))

@@ -9,12 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from small_workloads import BENCHMARKS, WORKLOADS
+from small_workloads import BENCHMARKS, WORKLOADS, Blocks
 
 from tilewright import simulator
 
 ELEMENTS = {"float32": "fp32", "bfloat16": "bf16", "float8_e4m3fn": "fp8e4nv"}
-WITH_DESCRIPTORS = ["copy-block", "matmul-desc"]
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +31,21 @@ def compile_with_triton(tmp_path_factory):
         yield ask
 
 
-@pytest.mark.parametrize("name", [name for name in WORKLOADS if name not in WITH_DESCRIPTORS])
+def expand_descriptors(arguments, maps):
+    """Triton passes a descriptor as a tensor map, then its extents, then its strides in elements."""
+    expanded, maps = {}, iter(maps)
+    for name, value in arguments.items():
+        if not isinstance(value, Blocks):
+            expanded[name] = value
+            continue
+        array, about = value.array, next(maps)
+        expanded[name] = simulator.TensorMap(array, about["block_size"], [0, 32, 64, 128][about["swizzle"]])
+        expanded |= {f"{name}.shape[{i}]": np.int32(extent) for i, extent in enumerate(array.shape)}
+        expanded |= {f"{name}.strides[{i}]": np.int64(step // array.itemsize) for i, step in enumerate(array.strides)}
+    return expanded
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
 def test_tritons_ir_matches_numpy(benchmark_kernels, compile_with_triton, name):
     def launch(kernel, grid, *arguments, **config):
         options = {key: config.pop(key) for key in ("num_warps", "num_stages") if key in config}
@@ -46,6 +59,9 @@ def test_tritons_ir_matches_numpy(benchmark_kernels, compile_with_triton, name):
             elif isinstance(value, np.ndarray):
                 signature[parameter.name], passed[parameter.name] = "*" + ELEMENTS[value.dtype.name], value
                 aligned.append(parameter.num)
+            elif isinstance(value, Blocks):
+                signature[parameter.name] = f"tensordesc<{ELEMENTS[value.array.dtype.name]}{value.shape}>"
+                passed[parameter.name] = value
             elif isinstance(value, int):
                 signature[parameter.name], passed[parameter.name] = "i32", np.int32(value)
                 aligned += [parameter.num] * (value % 16 == 0)
@@ -54,6 +70,7 @@ def test_tritons_ir_matches_numpy(benchmark_kernels, compile_with_triton, name):
         ir = compile_with_triton(
             name=kernel, signature=signature, constants=constants, aligned=aligned, options=options
         )
+        passed = expand_descriptors(passed, ir["maps"])
         scratch = {"global scratch": None, "profile scratch": None}
         simulator.run_llvm(
             ir["llir"], kernel, grid, 32 * ir["warps"], ir["shared"], passed | scratch, copies_need_fences=False

@@ -20,4 +20,5 @@ for line in sys.stdin:
     )
     compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32), options=request["options"])
     reply = {"llir": compiled.asm["llir"], "shared": compiled.metadata.shared, "warps": compiled.metadata.num_warps}
+    reply["maps"] = compiled.metadata.tensordesc_meta or []
     print(json.dumps(reply), flush=True)

@@ -66,6 +66,17 @@ def test_clusters(dev, rng, split, multicast):
     np.testing.assert_array_equal(dev.get(y), x)
 
 
+def test_a_tile_that_ctas_hold_otherwise_than_its_buffer(dev, rng):
+    @tw.jit
+    def kernel(desc, y, LAYOUT: tl.constexpr):
+        write(y, gpu.with_layout(fetch(desc, (0, 0), gpu.buffer(desc.dtype, (64, 64), split=(0,))), LAYOUT))
+
+    x, y = rng.random((64, 64), np.float32), dev.put(np.ones((64, 64), np.float32))
+    by_columns = gpu.BlockedLayout([1, 4], [4, 8], [4, 1], [1, 0], [[0, 1]])
+    kernel[(1,)](TensorDescriptor.from_tensor(dev.put(x), x.shape), y, by_columns, num_ctas=2)
+    np.testing.assert_array_equal(dev.get(y), x)
+
+
 def test_a_descriptor_made_in_the_kernel(dev, rng):
     @tw.jit
     def kernel(x, y, rows, pitch):

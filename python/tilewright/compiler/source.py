@@ -18,7 +18,8 @@ class ASTSource:
 
     `signature` maps each parameter's name to a type ("*fp32", "i32", "constexpr", "tensordesc<bf16[128,64]>") or a
     tuple of them. `constexprs` gives the constants, and `attrs` facts such as `[["tt.divisibility", 16]]`, or
-    `[["tilewright.large", True]]` for an array that spans 2**31 elements or more. Their keys are
+    `[["tilewright.large", True]]` for an array that spans 2**31 elements or more. A descriptor may have a
+    "tilewright.layout", and a "tilewright.im2col" with (lower, upper, step) for each spatial axis. Their keys are
     names, or paths: the parameter's number, then an index for each level of tuple.
     """
 

@@ -32,6 +32,8 @@ from ._shared_layouts import NVMMASharedLayout, SharedLayout, cga_layout_of
 
 #: More than fit in any GPU's shared memory.
 _MAX_SLOTS = 1 << 14
+#: No buffer is aligned to more.
+_MOST_ALIGNED_BITS = 8 * 1024
 
 
 class _BufferType(_types.dtype):
@@ -187,7 +189,12 @@ class Buffer(Anchored):
         view = replace(self, dtype=element, layout=chosen, _placement=_place(element, extents, chosen))
         if view.nbytes > self.nbytes:
             raise CompilationError(f"{view!r} needs {view.nbytes} bytes, but {self!r} has {self.nbytes}")
-        return view._view("tile_gpu.buffer_cast", view._placement)
+        # A buffer is aligned to its atom, so the view needs smaller atoms than it would have on its own.
+        own, placement = math.prod(self._placement.atom) * self.dtype.primitive_bitwidth, view._placement
+        if own < _MOST_ALIGNED_BITS:
+            step = max(own // element.primitive_bitwidth, 1)
+            placement = placement.refined(placement.order[0], step) or placement
+        return view._view("tile_gpu.buffer_cast", placement)
 
     _reinterpret = reinterpret
 
@@ -242,7 +249,7 @@ def buffer(dtype: Any, shape: Any, layout: Any = None, slots: Any = None, split:
     """Allocates shared memory, which lives until its last use. With `slots`, it is a ring of that many buffers.
 
     With no `layout`, it has the widest swizzle that fits the last axis. Axes before those of the layout count slots.
-    In a cluster, `split` has for each bit of the CTA's number, from the top, the axis that it halves or None.
+    In a cluster, `split` has for each bit of the CTA's number, the lowest first, the axis that it halves or None.
     """
     element, extents = _element(dtype), constant_shape(shape)
     chosen = _layout(element, extents, layout, split)

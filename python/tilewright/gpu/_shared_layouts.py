@@ -103,7 +103,7 @@ class SwizzledSharedLayout(SharedLayout):
 
 
 def cga_layout_of(split: Any, rank: int) -> Steps:
-    """`split` has the axis that each bit of a CTA's number halves, or None, from the top bit down."""
+    """`split` has the axis that each bit of a CTA's number halves, or None. The first to halve an axis takes its top bit."""
     split = constant(split, "split")
     axes = [constant(axis, "each axis of split") for axis in (split if isinstance(split, tuple) else [split])]
     steps: list[tuple[int, ...]] = []
@@ -111,4 +111,4 @@ def cga_layout_of(split: Any, rank: int) -> Steps:
         if axis is not None and axis not in range(-rank, rank):
             raise CompilationError(f"each entry of split must be None or one of the {rank} axes, not {axis!r}")
         steps.append((0,) * rank if axis is None else along(axis % rank, rank, 1 << sum(bool(s[axis]) for s in steps)))
-    return tuple(steps)
+    return tuple(reversed(steps))

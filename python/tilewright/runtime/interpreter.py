@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+import copy
 import sys
 from typing import Any
 
@@ -40,7 +40,9 @@ class _HostCopies:
         if isinstance(value, tuple):
             return getattr(value, "_make", tuple)(map(self.of, value))
         if isinstance(value, TensorDescriptor):
-            return dataclasses.replace(value, base=self.of(value.base))
+            moved = copy.copy(value)
+            moved.base = self.of(value.base)
+            return moved
         if isinstance(value, TensorWrapper):
             return TensorWrapper(self.of(value.base), value.dtype)
         if not (isinstance(value, self._torch.Tensor) and value.is_cuda):
@@ -52,5 +54,5 @@ class _HostCopies:
         return view.set_(self._storages[storage.data_ptr()][1], value.storage_offset(), value.size(), value.stride())
 
     def write_back(self) -> None:
-        for storage, copy in self._storages.values():
-            storage.copy_(copy)
+        for storage, on_host in self._storages.values():
+            storage.copy_(on_host)

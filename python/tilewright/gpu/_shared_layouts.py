@@ -103,7 +103,7 @@ class SwizzledSharedLayout(SharedLayout):
 
 
 def cga_layout_of(split: Any, rank: int) -> Steps:
-    """`split` has the axis that each bit of a CTA's number halves, or None. The first to halve an axis takes its top bit."""
+    """`split` has the axis that each bit of a CTA's number halves, or None. An axis loses its top bit first."""
     split = constant(split, "split")
     axes = [constant(axis, "each axis of split") for axis in (split if isinstance(split, tuple) else [split])]
     steps: list[tuple[int, ...]] = []

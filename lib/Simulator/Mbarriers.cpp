@@ -118,6 +118,8 @@ void Mbarrier::endPhaseIfFull() {
   expectedBytes = landedBytes = 0;
   published = Publication(signal.peek());
   endedVisit = later(endedVisit, std::exchange(visit, {}));
+  endedCopy = lastOpenCopy();
+  copy = {};
   wake();
 }
 
@@ -152,7 +154,8 @@ void Mbarrier::arrive(Thread &thread, const Site &site, uint64_t count) {
   thread.program->progress.noteChange();
 }
 
-void Mbarrier::land(Thread &thread, uint64_t bytes) {
+void Mbarrier::land(Thread &thread, const Site &site, uint64_t bytes) {
+  copy = {.site = &site, .thread = &thread};
   signal.release(agent, time, thread.cta->threads.size());
   landedBytes += bytes;
   if (isFull())
@@ -165,7 +168,7 @@ bool Mbarrier::test(Thread &thread, bool parity) {
   if (phase % 2 == parity)
     return false;
   thread.knows.acquire(published);
-  endedVisit = {};
+  endedVisit = endedCopy = {};
   return true;
 }
 

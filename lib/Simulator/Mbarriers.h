@@ -32,7 +32,7 @@ public:
   void release(Thread &thread, Agent other, uint32_t until);
   void arrive(Thread &thread, const Site &site, uint64_t count);
   /// A bulk copy has written `bytes`, stamped with `agent` and `now`.
-  void land(Thread &thread, uint64_t bytes);
+  void land(Thread &thread, const Site &site, uint64_t bytes);
   /// Whether the last phase to end had that parity. If so, the thread learns
   /// what was released to it.
   bool test(Thread &thread, bool parity);
@@ -44,6 +44,8 @@ public:
   std::string describeWait(const Thread &thread) const;
   /// The latest access by another CTA that no wait here has covered.
   Cluster::Event lastOpenVisit() const;
+  /// The same for a bulk copy. Its site is null if there is none.
+  Cluster::Event lastOpenCopy() const { return copy.site ? copy : endedCopy; }
 
   const Agent agent;
 
@@ -73,8 +75,8 @@ private:
   Signal signal;
   Publication published;
   std::vector<Waiter> waiters;
-  /// From other CTAs: in this phase, and in ended ones that nobody waited for.
-  Cluster::Event visit, endedVisit;
+  /// In this phase, and in ended ones that nobody has waited for.
+  Cluster::Event visit, endedVisit, copy, endedCopy;
 };
 
 } // namespace tilewright::simulator

@@ -161,6 +161,10 @@ Program::Status Program::resume() {
   for (Warp &warp : warps)
     for (const AsyncProduct &left : warp.products.all())
       reportUnfinished(*left.site, *warp.lanes);
+  for (const Cta &cta : ctas)
+    for (const auto &[offset, mbarrier] : cta.mbarriers)
+      if (Cluster::Event left = mbarrier.lastOpenCopy(); left.site)
+        reportUnfinished(*left.site, *left.thread);
   for (size_t i = 0; tracksOrder() && i < threads.size(); ++i)
     for (const Site *left : threads[i].bulkStores.all())
       reportUnfinished(*left, threads[i]);

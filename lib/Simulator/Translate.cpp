@@ -42,8 +42,11 @@ std::string print(const T &object) {
   return StringRef(text).trim().str();
 }
 
+/// A parameter that is no grid constant would be copied to local memory, where
+/// TMA cannot read it.
 bool isTensorMap(const Argument &argument) {
   return argument.hasByValAttr() &&
+         argument.hasAttribute("nvvm.grid_constant") &&
          argument.getType()->getPointerAddressSpace() == 0 &&
          argument.getPassPointeeByValueCopySize(
              argument.getParent()->getDataLayout()) ==

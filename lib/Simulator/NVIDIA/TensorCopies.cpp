@@ -322,7 +322,7 @@ void loadTensor(Thread &thread, const TensorCopySite &site, uint64_t map,
         {thread, site, Engine::BulkLoads, barrier.now(), barrier.agent},
         box.offset, image.size());
     copy(image, cta.shared.begin() + box.offset);
-    barrier.land(thread, image.size());
+    barrier.land(thread, site, image.size());
   }
 }
 

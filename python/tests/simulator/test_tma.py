@@ -170,10 +170,21 @@ def test_a_read_must_follow_the_wait(rows):
     assert_race(fault(START, fill(2), when("low", wait("full", 0)), READ, tensor=rows), "cp.async.bulk", "ld.shared")
 
 
+def test_a_load_must_be_awaited_before_the_program_ends(rows):
+    run(START, fill(0), when("high", wait("full", 0)), tensor=rows)
+    assert "still in flight when the program ends" in fault(START, fill(0), tensor=rows)
+    assert "still in flight" in fault(START, fill(0), wait("full", 0), SYNC, fill(1), tensor=rows)
+
+
 @pytest.mark.parametrize("row", [0, 1])
 def test_a_refill_must_follow_the_reads_and_needs_no_fence(rows, row):
     def steps(consume):
-        return START, fill(0), when("high", wait("full", 0), consume), when("low", wait("empty", 0), fill(row))
+        return (
+            START,
+            fill(0),
+            when("high", wait("full", 0), consume),
+            when("low", wait("empty", 0), fill(row), wait("full", 1)),
+        )
 
     assert_array_equal(run(*steps(READ + arrive("empty")), tensor=rows)[0, 32:], rows.array[0])
     assert "race in shared memory" in fault(*steps(arrive("empty") + READ), tensor=rows)
@@ -254,6 +265,6 @@ def test_bad_operands_are_named(rows, copy, problem):
 
 def test_an_im2col_walk_starts_between_its_corners():
     tensor = TensorMap(counting(1, 4, 4, 4), [8, 4], lower=[-1, 0], upper=[0, -2], element_strides=[1] * 4)
-    run(START, load(0, -1, 1, 0, offsets=[0, 255]), tensor=tensor)
+    run(START, expect("full", 128), load(0, -1, 1, 0, offsets=[0, 255]), wait("full", 0), tensor=tensor)
     assert "starts at 2 along dimension 2" in fault(START, load(0, -1, 2, 0, offsets=[0, 0]), tensor=tensor)
     assert "allows 0 to 255" in fault(START, load(0, 0, 0, 0, offsets=[0, 256]), tensor=tensor)

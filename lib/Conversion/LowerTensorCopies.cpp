@@ -58,24 +58,30 @@ static void lower(Lowering &lowering, gpu::MbarrierArriveOp arrive) {
   lowering.emitter->arrive(barrier, arrive.getCount(), predicate);
 }
 
-/// The coordinates that an im2col walk has after `pixels` more, from a point on
-/// its grid.
+/// The coordinates that an im2col walk has after `pixels` more. Its first pass
+/// along an axis begins at the coordinate, and all others at the lower corner.
 static void walk(Lowering &lowering, gpu::MakeMapOp map, Values &coordinates,
                  Value pixels) {
   CodeBuilder &b = lowering.b;
   for (size_t axis = map.getSteps().size(); axis > 0; --axis) {
-    int64_t lower = map.getLower()[axis - 1], step = map.getSteps()[axis - 1];
-    Value reach =
-        b.with<LLVM::AddOp>(lowering.getScalar(map.getShape()[axis]),
-                            map.getUpper()[axis - 1] - lower + step - 1);
-    Value count = b.with<LLVM::UMaxOp>(b.with<LLVM::UDivOp>(reach, step), 1);
-    Value place = b.make<LLVM::AddOp>(
-        b.with<LLVM::UDivOp>(b.with<LLVM::SubOp>(coordinates[axis], lower),
-                             step),
-        pixels);
-    pixels = b.make<LLVM::UDivOp>(place, count);
-    coordinates[axis] = b.with<LLVM::AddOp>(
-        b.with<LLVM::MulOp>(b.make<LLVM::URemOp>(place, count), step), lower);
+    int64_t step = map.getSteps()[axis - 1];
+    Value start = coordinates[axis], lower = b.i32(map.getLower()[axis - 1]);
+    Value end = b.with<LLVM::AddOp>(lowering.getScalar(map.getShape()[axis]),
+                                    map.getUpper()[axis - 1] + step - 1);
+    auto countFrom = [&](Value first) {
+      return b.with<LLVM::UDivOp>(b.make<LLVM::SubOp>(end, first), step);
+    };
+    Value later = b.make<LLVM::SubOp>(pixels, countFrom(start)),
+          perPass = b.with<LLVM::UMaxOp>(countFrom(lower), 1);
+    Value isFirst = b.compare(ICmpPredicate::slt, later, 0);
+    coordinates[axis] = b.make<LLVM::AddOp>(
+        b.select(isFirst, start, lower),
+        b.with<LLVM::MulOp>(
+            b.select(isFirst, pixels, b.make<LLVM::URemOp>(later, perPass)),
+            step));
+    pixels =
+        b.select(isFirst, b.i32(0),
+                 b.with<LLVM::AddOp>(b.make<LLVM::UDivOp>(later, perPass), 1));
   }
   coordinates[0] = b.make<LLVM::AddOp>(coordinates[0], pixels);
 }

@@ -66,6 +66,11 @@ static Need getNeed(Operation *op, const OpenAccesses &open,
   Need need = Need::Nothing;
   if (isa<gpu::FreeOp>(op))
     return need;
+  // A user's waits say only that this CTA's share of a buffer has come.
+  if (auto load = dyn_cast<gpu::SharedLoadOp>(op);
+      load && load.isRemote() && isManual(load.getBuffer()) &&
+      !isa_and_nonnull<gpu::ClusterBarrierOp>(op->getPrevNode()))
+    return Need::FinishedReads;
   SmallVector<SharedAccess, 2> accesses = getSharedAccesses(op);
   for (const OpenAccess &entry : open.get()) {
     if (entry.state < OpenAccess::Complete)

@@ -81,10 +81,7 @@ static LogicalResult verifyBufferOperand(MmaOp op, unsigned index) {
   auto buffer = cast<BufferType>(op.getOperand(index).getType());
   Box box = getBox(buffer);
   std::optional<OperandWalk> walk = getOperandWalk(buffer);
-  if (!walk || (walk->contiguousAxis == index &&
-                (!instruction.transposes ||
-                 (index == 1 && buffer.getLayout().atom().extent(1) >
-                                    getColumnsPerWarp(acc)))))
+  if (!walk || (walk->contiguousAxis == index && !instruction.transposes))
     return op.emitOpError("cannot read operand ") << index << " in its layout";
   if (buffer.getLayout().ctasIn(box, acc.ctas().size()) !=
       getOperandLayout(nullptr, acc, box, index).ctas())

@@ -69,7 +69,7 @@ private:
   [[noreturn]] void fail(const Twine &problem) const {
     thread.program->fail(site, thread, Twine(site.what) + " " + problem);
   }
-  void checkArray(bool stores) const;
+  void checkArray(bool stores);
   void checkCoordinates(bool stores) const;
   AtomicSite reductionSite(TensorReduction reduction) const;
   void advance(Point &point) const;
@@ -77,11 +77,17 @@ private:
   /// inside the array, in pieces that no swizzle splits.
   template <typename Visit>
   void forEachPiece(uint32_t offset, Visit visit) const;
+  /// Calls `visit(offset in the image, global address)` for each chunk that a
+  /// store writes. It writes a row's last one whole, even past the row's end.
+  template <typename Visit>
+  void forEachStoredChunk(uint32_t offset, Visit visit) const;
 
   Thread &thread;
   const TensorCopySite &site;
   Map map;
   StringRef name;
+  /// The argument that holds the array, unless that is empty.
+  const runtime::ArgumentSpan *span = nullptr;
   Point start{}, offsets{};
 };
 
@@ -116,13 +122,13 @@ Transfer::Transfer(Thread &thread, const TensorCopySite &site, uint64_t address,
     checkArray(stores);
 }
 
-void Transfer::checkArray(bool stores) const {
+void Transfer::checkArray(bool stores) {
   uint64_t extent = map.shape[0] * map.elementBytes;
   for (unsigned axis = 1; axis < map.rank; ++axis)
     extent = SaturatingMultiplyAdd(map.shape[axis] - 1, map.strides[axis - 1],
                                    extent);
   const Arguments &arguments = thread.program->launch->arguments;
-  const runtime::ArgumentSpan *span = arguments.find({map.address}, extent);
+  span = arguments.find({map.address}, extent);
   if (!span)
     fail(formatv("uses '{0}', whose array at {1:x} is in no argument", name,
                  map.address));
@@ -197,6 +203,17 @@ void Transfer::forEachPiece(uint32_t offset, Visit visit) const {
   }
 }
 
+template <typename Visit>
+void Transfer::forEachStoredChunk(uint32_t offset, Visit visit) const {
+  forEachPiece(offset, [&](uint32_t at, uint64_t address, unsigned) {
+    if (!Arguments::holds(*span, address, ChunkBytes))
+      fail("writes the last 16 bytes of a row of '" + name +
+           "' whole, which is out of bounds: it reaches " +
+           thread.program->launch->arguments.describeOverrun(*span, address));
+    visit(at, address);
+  });
+}
+
 void Transfer::gather(uint32_t offset, MutableArrayRef<uint8_t> image) const {
   fill(image, 0);
   for (size_t i = 0; map.fillsNaN && i < image.size(); ++i)
@@ -232,10 +249,11 @@ AtomicSite Transfer::reductionSite(TensorReduction reduction) const {
                    AtomicOp::Increment,
                    AtomicOp::Decrement};
     result.op = ops[unsigned(reduction)];
+    // A map of signed 64-bit integers has only the minimum and the maximum.
     isAllowed = reduction == Inc || reduction == Dec
                     ? map.elementBytes == 4 && map.isUnsigned
-                : reduction == Add && !map.isUnsigned ? map.elementBytes == 4
-                                                      : map.elementBytes >= 4;
+                : isExtremum || map.isUnsigned ? map.elementBytes >= 4
+                                               : map.elementBytes == 4;
   }
   if (!isAllowed)
     fail("does not exist for the " + Twine(map.isUnsigned ? "unsigned " : "") +
@@ -247,14 +265,13 @@ void Transfer::scatter(uint32_t offset, const uint8_t *image) const {
   Program &program = *thread.program;
   program.progress.noteGlobalChange();
   if (!site.reduction)
-    return forEachPiece(
-        offset, [&](uint32_t at, uint64_t address, unsigned count) {
-          program.launch->writes.write(program.writer, site, {address},
-                                       image + at, count);
-        });
+    return forEachStoredChunk(offset, [&](uint32_t at, uint64_t address) {
+      program.launch->writes.write(program.writer, site, {address}, image + at,
+                                   ChunkBytes);
+    });
   AtomicSite atomic = reductionSite(*site.reduction);
-  forEachPiece(offset, [&](uint32_t at, uint64_t address, unsigned count) {
-    for (unsigned byte = 0; byte < count; byte += map.elementBytes) {
+  forEachStoredChunk(offset, [&](uint32_t at, uint64_t address) {
+    for (unsigned byte = 0; byte < ChunkBytes; byte += map.elementBytes) {
       uint64_t value = 0;
       std::memcpy(&value, image + at + byte, map.elementBytes);
       applyAtomic(atomic, std::bit_cast<uint8_t *>(address + byte), value);

@@ -98,9 +98,11 @@ class Case:
     def tiled_start(self, negative=True):
         return [self.start(axis, negative) for axis in range(-len(self.shape), 0)]
 
-    def locate(self, points):
+    def locate(self, points, stores=False):
         """For coordinates along the last axis: which are in the array, and an index of those."""
-        inside = ((points >= 0) & (points < self.shape)).all(-1)
+        # An H100 clips a store's rows only at multiples of 16 bytes.
+        width = tw.cdiv(self.shape[-1], self.unit) * self.unit if stores else self.shape[-1]
+        inside = ((points >= 0) & (points < [*self.shape[:-1], width])).all(-1)
         return inside, tuple(points[inside].T)
 
     def tiled_points(self, start):
@@ -180,6 +182,6 @@ def test_stores_and_reductions(dev, seed, combine):
     for start in [0] * len(case.shape), corner, case.tiled_start(negative=False), case.tiled_start(negative=False):
         values = case.values(case.box)
         store_box[(1,)](desc, dev.put(np.int32(five(start))), dev.put(values), len(start), case.layout, combine)
-        inside, index = case.locate(case.tiled_points(start))
+        inside, index = case.locate(case.tiled_points(start), stores=True)
         expected[index] = update(expected[index], values[inside])
         assert_array_equal(dev.get(memory).view(np.uint8), expected.view(np.uint8), err_msg=f"{desc} at {start}")

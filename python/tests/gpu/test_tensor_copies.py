@@ -121,13 +121,17 @@ def store_box(desc, x, enabled, COMBINE: tl.constexpr):
     [
         (None, np.int32, True, lambda old, new: new),
         (None, np.int32, False, lambda old, new: old),
-        ("add", np.float32, True, np.add),
+        *(("add", dtype, True, np.add) for dtype in (np.float32, np.int32, np.int64)),
         *(
             (name, dtype, True, getattr(np, f"{name}imum"))
             for name in ("min", "max")
-            for dtype in (np.int32, np.uint32)
+            for dtype in (np.int32, np.uint32, np.int64, np.uint64)
         ),
-        *((name, np.int32, True, getattr(np, f"bitwise_{name}")) for name in ("and", "or", "xor")),
+        *(
+            (name, dtype, True, getattr(np, f"bitwise_{name}"))
+            for name in ("and", "or", "xor")
+            for dtype in (np.int32, np.int64, np.uint64)
+        ),
     ],
 )
 def test_store(dev, rng, combine, dtype, enabled, reference):

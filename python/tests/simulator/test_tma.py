@@ -113,12 +113,27 @@ def test_an_empty_array_is_all_out_of_range():
     assert_array_equal(x, counting(4, 8))
 
 
-def test_a_store_is_clipped():
+def test_a_store_is_clipped_to_units_of_16_bytes():
     x = np.full((4, 12), -1, np.int32)
-    run(when("low", WRITE), FENCE, SYNC, store(1, 4), DRAIN, tensor=TensorMap(x[:3, :11], [4, 8]))
+    run(when("low", WRITE), FENCE, SYNC, store(1, 4), DRAIN, tensor=TensorMap(x, [4, 8], shape=[3, 6]))
     expected = np.full((4, 12), -1)
-    expected[1:3, 4:11] = np.arange(32).reshape(4, 8)[:2, :7]
+    expected[1:3, 4:8] = np.arange(32).reshape(4, 8)[:2, :4]
     assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize("op", [None, "add"])
+def test_a_rows_last_unit_may_not_leave_the_argument(op):
+    x = np.full((4, 12), -1, np.int32)
+    steps, tensor = (when("low", WRITE), FENCE, SYNC), TensorMap(x[:3, :11], [4, 8])
+    run(*steps, store(0, 0, op=op), DRAIN, tensor=tensor)
+    report = fault(*steps, store(1, 4, op=op), DRAIN, tensor=tensor)
+    assert "the last 16 bytes of a row" in report and "element 35 of" in report and x[2, 11] == -1
+
+
+@pytest.mark.parametrize("op", ["add", "and", "or", "xor"])
+def test_signed_64_bit_integers_have_only_the_extrema(op):
+    steps = when("low", WRITE), FENCE, SYNC, store(0, 0, op=op), DRAIN
+    assert "does not exist for the i64 elements" in fault(*steps, tensor=TensorMap(np.zeros((2, 8), "i8"), [2, 8]))
 
 
 @pytest.mark.parametrize(
@@ -128,7 +143,7 @@ def test_a_store_is_clipped():
         ("min", np.minimum, [np.int32, np.uint32, np.int64, np.float16]),
         ("max", np.maximum, [np.int32, np.uint32, np.uint64, bfloat16]),
         ("and", np.bitwise_and, [np.int32]),
-        ("or", np.bitwise_or, [np.int64]),
+        ("or", np.bitwise_or, [np.uint64]),
         ("xor", np.bitwise_xor, [np.uint32]),
     ],
 )

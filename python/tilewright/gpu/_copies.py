@@ -56,9 +56,9 @@ class _MapType(dtype):
         self.name = self._ir = f"!tile_gpu.{kind}_map<{rank}>"
 
 
-def _map(desc: tensor_descriptor) -> int:
+def _map(desc: tensor_descriptor, as_unsigned: bool = False) -> int:
     rank, kind = len(desc.shape), "tiled"
-    attributes = flags(fills_nan=desc._padding == "nan", is_unsigned=desc.dtype.is_int_unsigned())
+    attributes = flags(fills_nan=desc._padding == "nan", is_unsigned=as_unsigned or desc.dtype.is_int_unsigned())
     attributes["operandSegmentSizes"] = array(32, [1, rank, rank - 1])
     if isinstance(desc, im2col_descriptor):
         kind = "im2col"
@@ -108,7 +108,11 @@ def tma_load(
 
 
 def tma_store(desc: Any, coords: Any, buffer: Any, combine: Any = None, pred: Any = True) -> None:
-    """Starts to copy `buffer` to the box at `coords`. With `combine`, each element is updated atomically."""
+    """Starts to copy `buffer` to the box at `coords`. With `combine`, each element is updated atomically.
+
+    What lies outside the array is dropped, but rows are clipped only at multiples of 16 bytes: if a row of the array
+    ends between two, the elements from there to the next one are written too.
+    """
     if isinstance(desc, im2col_descriptor):
         raise CompilationError(f"{desc!r} can only load")
     starts, box = _box(desc, coords, buffer, "tma_store")
@@ -117,7 +121,9 @@ def tma_store(desc: Any, coords: Any, buffer: Any, combine: Any = None, pred: An
         raise CompilationError(f"the coordinates of tma_store cannot be negative, but one is {least}")
     kinds = choice(combine, _COMBINERS, "combine")
     attributes = {"combines": f"{kinds[desc.dtype.is_int_unsigned()]} : i32"} if kinds else {}
-    _create("tile_gpu.tma_store", [[_map(desc)], starts, [box.handle], predicate(pred)], attributes)
+    # The engine traps on these for signed 64-bit integers. The unsigned ones give the same bits.
+    as_unsigned = desc.dtype.is_int64() and unwrap(combine) in ("add", "and", "or", "xor")
+    _create("tile_gpu.tma_store", [[_map(desc, as_unsigned)], starts, [box.handle], predicate(pred)], attributes)
 
 
 def _create(op: str, groups: list[list[int]], attributes: dict[str, str]) -> None:

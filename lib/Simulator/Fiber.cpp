@@ -69,18 +69,23 @@ struct alignas(16) Suspended {
   /// For a fiber that has not begun.
   void (*body)(void *);
   void *argument;
+  /// The fiber that switched to this one, which learns its bounds only then.
+  /// No thread-local variable can hold it: a fiber may wake on another thread.
+  Suspended *waker = nullptr;
+
+  void finishSwitch(void *fakeStack) const {
+    __sanitizer_finish_switch_fiber(fakeStack, &waker->bottom, &waker->size);
+  }
 };
-/// The fiber that began the switch in progress, which learns its bounds after.
-thread_local Suspended *leaving;
 } // namespace
 
 void tilewrightSwitchFiber(Fiber *from, Fiber to) {
   Suspended self{}, *next = static_cast<Suspended *>(to);
-  *from = leaving = &self;
+  *from = next->waker = &self;
   void *fakeStack = nullptr;
   __sanitizer_start_switch_fiber(&fakeStack, next->bottom, next->size);
   tilewrightSwitchStack(&self.stackPointer, next->stackPointer);
-  __sanitizer_finish_switch_fiber(fakeStack, &leaving->bottom, &leaving->size);
+  self.finishSwitch(fakeStack);
 }
 
 /// Abandoned frames leave their red zones behind.
@@ -95,8 +100,8 @@ Fiber FiberStacks::create(unsigned index, void (*body)(void *),
   forgetFrames(bottom, stride);
   char *top = bottom + stride - sizeof(Suspended);
   auto begin = [](void *record) {
-    __sanitizer_finish_switch_fiber(nullptr, &leaving->bottom, &leaving->size);
     auto *self = static_cast<Suspended *>(record);
+    self->finishSwitch(nullptr);
     self->body(self->argument);
   };
   return new (top)

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Devices.h"
+#include "Arrays.h"
 #include "Bindings.h"
 
 #include "tilewright/Runtime/Gpu.h"
@@ -95,6 +96,41 @@ static auto withoutGil(Call call) {
   return call();
 }
 
+/// Adds the arrays that a kernel may reach without being given them, and
+/// returns what keeps them alive. Only `expose` makes this run Python code.
+static py::list
+addReachable(py::handle simulator,
+             llvm::SmallVectorImpl<runtime::ArgumentSpan> &spans) {
+  constexpr auto noParameter = runtime::ArgumentSpan::noParameter;
+  py::list owners;
+  if (py::len(simulator.attr("_exposed").attr("get")()) != 0)
+    owners = simulator.attr("_exposed_spans")();
+  for (py::handle entry : owners) {
+    auto [array, begin, end, readOnly, elementBytes] = entry.cast<
+        std::tuple<py::handle, uintptr_t, uintptr_t, bool, unsigned>>();
+    spans.push_back({noParameter, "<an exposed array>", begin, end, readOnly,
+                     elementBytes});
+  }
+  static const Name addressName("_address"), bytesName("nbytes"),
+      dtypeName("dtype"), sizeName("itemsize");
+  py::dict live =
+      py::module_::import("tilewright.runtime.array").attr("_in_simulator");
+  // A copy, because an array that dies leaves the dict.
+  py::object references = steal(PyDict_Values(live.ptr()));
+  for (py::handle reference : references) {
+    py::object array = reference();
+    if (array.is_none())
+      continue;
+    owners.append(array);
+    auto begin = addressName.of(array).cast<uintptr_t>();
+    auto elementBytes = sizeName.of(dtypeName.of(array)).cast<unsigned>();
+    spans.push_back({noParameter, "<an array from to_device>", begin,
+                     begin + bytesName.of(array).cast<uintptr_t>(), false,
+                     std::max(elementBytes, 1u)});
+  }
+  return owners;
+}
+
 void simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
               llvm::ArrayRef<runtime::Argument> arguments,
               llvm::ArrayRef<runtime::ArgumentSpan> spans,
@@ -104,15 +140,7 @@ void simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
     span.elementBytes =
         elementSizes.attr("get")(span.parameter, 1).cast<unsigned>();
   py::module_ simulator = py::module_::import("tilewright.simulator");
-  // The list keeps the arrays and their names alive.
-  py::list exposed = simulator.attr("_reachable")();
-  for (py::handle entry : exposed) {
-    auto [array, name, begin, end, readOnly, elementBytes] =
-        entry.cast<std::tuple<py::handle, std::string_view, uintptr_t,
-                              uintptr_t, bool, unsigned>>();
-    typedSpans.push_back({runtime::ArgumentSpan::noParameter, name, begin, end,
-                          readOnly, elementBytes});
-  }
+  py::list owners = addReachable(simulator, typedSpans);
   std::optional<py::error_already_set> interruption;
   auto isInterrupted = [&] {
     py::gil_scoped_acquire locked;

@@ -15,7 +15,6 @@ import numpy as np
 
 from . import _C
 from .runtime.arguments import element_type
-from .runtime.array import simulated_arrays
 
 __all__ = ["Counts", "Line", "RaceWarning", "TensorMap", "count", "expose", "run_llvm"]
 
@@ -121,13 +120,9 @@ def expose(*arrays: Any) -> Iterator[None]:
         _exposed.reset(token)
 
 
-def _reachable() -> list[tuple[Any, ...]]:
-    """Called by the launcher. Gives each array with its name, start, end, whether it is read-only, and element size."""
-    exposed = [(it.value, it.name, *_C.span_of(it.type, it.value), it.element_size) for it in _exposed.get()]
-    return exposed + [
-        (it, "<an array from to_device>", it.data_ptr(), it.data_ptr() + it.nbytes, False, it.dtype.itemsize or 1)
-        for it in simulated_arrays()
-    ]
+def _exposed_spans() -> list[tuple[Any, ...]]:
+    """Called by the launcher. Gives each array with its start, end, whether it is read-only, and element size."""
+    return [(it.value, *_C.span_of(it.type, it.value), it.element_size) for it in _exposed.get()]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import weakref
 from typing import Any
@@ -16,8 +17,8 @@ __all__ = ["DeviceArray", "to_device"]
 #: What a GPU's allocator guarantees. The simulator's arrays match it, so that they get the same kernels.
 _ALIGNMENT = 256
 
-#: The live arrays in the simulator, by address. A kernel may reach them through a table of pointers.
-_in_simulator: weakref.WeakValueDictionary[int, DeviceArray] = weakref.WeakValueDictionary()
+#: The live arrays in the simulator, by address. The launcher lets a kernel reach them through a table of pointers.
+_in_simulator: dict[int, weakref.ref[DeviceArray]] = {}
 
 
 class DeviceArray:
@@ -72,7 +73,7 @@ class DeviceArray:
             start = -memory.ctypes.data % _ALIGNMENT
             self._simulated = np.ndarray(shape, dtype, memory, start)
             self._address: int = memory.ctypes.data + start
-            _in_simulator[self._address] = self
+            _in_simulator[self._address] = weakref.ref(self, functools.partial(_in_simulator.pop, self._address))
         else:
             self._address = _C.allocate(device, self.nbytes)
             weakref.finalize(self, _C.release, device, self._address).atexit = False
@@ -94,11 +95,6 @@ class DeviceArray:
         twin = DeviceArray._empty(self.shape, self.dtype, self._device)
         twin._assign(self)
         return twin
-
-
-def simulated_arrays() -> list[DeviceArray]:
-    """Every array that is alive in the simulator."""
-    return [array for reference in _in_simulator.valuerefs() if (array := reference()) is not None]
 
 
 def to_device(array: ArrayLike) -> DeviceArray:

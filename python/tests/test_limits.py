@@ -153,7 +153,8 @@ def test_values_that_keep_doubling(refused, first, next):
 
 def test_operations_of_a_thread(refused):
     message = "operations for each thread, .* of them here, but the limit is 1048576"
-    chain = "r = tl.arange(0, 2**20)\nx = tl.load(p + r)\nfor i in tl.static_range(200):\n  x = x * x  # here\n"
+    # Even on the most threads that a program can get, 16 CTAs of 1024, each holds 64 elements.
+    chain = "r = tl.arange(0, 2**20)\nx = tl.load(p + r)\nfor i in tl.static_range(2**14):\n  x = x * x  # here\n"
     refused(chain + "tl.store(p + r, x)", message)
 
 

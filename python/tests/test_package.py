@@ -10,6 +10,7 @@ import pytest
 
 import tilewright as tw
 import tilewright.language as tl
+from tilewright.runtime import driver
 
 ROOT = Path(__file__).parents[2]
 
@@ -56,8 +57,22 @@ def test_tile_opt_refuses_malformed_ir():
     assert result.returncode == 1 and "error:" in result.stderr
 
 
-@pytest.mark.parametrize("name, results", [("demo", 3), ("softmax", 3), ("layer_norm", 3), ("cross_entropy", 4)])
-def test_an_example(run_python, name, results):
+@pytest.mark.parametrize(
+    "name, simulated, on_a_gpu, needs_sm_90a",
+    [
+        ("demo", 3, 3, False),
+        ("softmax", 3, 3, False),
+        ("layer_norm", 3, 3, False),
+        ("cross_entropy", 4, 4, False),
+        ("matmul", 1, 3, True),
+        ("convolution", 3, 4, True),
+        ("attention", 2, 2, True),
+        ("attention_backward", 6, 6, True),
+    ],
+)
+def test_an_example(run_python, dev, name, simulated, on_a_gpu, needs_sm_90a):
+    if needs_sm_90a and driver.active.get_current_target().arch != 90:
+        pytest.skip("needs sm_90a")
     script = f"import runpy; runpy.run_path({str(ROOT / 'examples' / f'{name}.py')!r}, run_name='__main__')"
     result = run_python(f"import sys; sys.path.insert(0, {str(ROOT / 'examples')!r}); {script}")
-    assert len(re.findall(r"error \S+ +ok", result.stdout)) == results
+    assert len(re.findall(r"error \S+ +ok", result.stdout)) == (simulated if dev.is_simulated else on_a_gpu)

@@ -454,7 +454,8 @@ AxisFacts inferFacts(Operation *op, ArrayRef<AxisFacts> operands) {
           .Case<MaxSIOp, MinUIOp>([&](auto) { return binary().pickOne(true); })
           .Case([&](CmpIOp it) { return binary().compare(it.getPredicate()); })
           .Case([&](SelectOp it) { return inferSelect(it, operands); })
-          .Case<ExtSIOp, gpu::WithLayoutOp>([&](auto) { return operands[0]; })
+          .Case<ExtSIOp, gpu::WithLayoutOp, gpu::BoxPointersOp>(
+              [&](auto) { return operands[0]; })
           .Case([&](ExtUIOp it) { return inferZeroExtension(it, operands[0]); })
           .Case([&](TruncIOp it) { return inferTruncation(it, operands[0]); })
           .Case([&](PtrCastOp) { return inferPointerCast(type, operands[0]); })

@@ -31,6 +31,13 @@ static SharedAccess trace(Value buffer) {
 
 gpu::AllocOp tilewright::getAlloc(Value buffer) { return trace(buffer).alloc; }
 
+Value tilewright::getCopiedBuffer(Operation *op) {
+  if (auto copy = dyn_cast<gpu::AsyncCopyOp>(op))
+    return copy.getBuffer();
+  auto box = dyn_cast<gpu::BoxCopyOp>(op);
+  return box ? box.getBuffer() : Value();
+}
+
 bool tilewright::isManual(Value buffer) {
   gpu::AllocOp alloc = getAlloc(buffer);
   return alloc && alloc.getManual();
@@ -68,6 +75,7 @@ SmallVector<SharedAccess, 2> tilewright::getSharedAccesses(Operation *op) {
       continue;
     accesses.push_back(trace(effect.getValue()));
     accesses.back().writes = !isa<MemoryEffects::Read>(effect.getEffect());
+    accesses.back().isBox = isa<gpu::BoxCopyOp>(op);
     accesses.back().isRemote = isRemote(op, effect.getValue());
     accesses.back().isLeader = isLeader(op) && !accesses.back().isRemote;
   }

@@ -101,8 +101,12 @@ void OpenAccesses::apply(Operation *op) {
   };
   auto wait = [&](OpenAccess::State queue, int64_t pending) {
     update([&](OpenAccess &entry) {
-      if (entry.state == queue && entry.age >= pending)
-        entry = {entry.access, OpenAccess::Complete};
+      if (entry.state != queue || entry.age < pending)
+        return;
+      entry = {entry.access, OpenAccess::Complete};
+      // Reading needs no barrier, but the engine may not lap a thread that
+      // still waits.
+      entry.access.writes &= !entry.access.isBox;
     });
     // Which slots of a user's ring the wait frees cannot be followed, so it may
     // be any.
@@ -117,7 +121,8 @@ void OpenAccesses::apply(Operation *op) {
       add({access, state, age});
   };
   llvm::TypeSwitch<Operation *>(op)
-      .Case([&](gpu::AsyncCopyOp) { start(OpenAccess::Copying, -1); })
+      .Case<gpu::AsyncCopyOp, gpu::BoxCopyOp>(
+          [&](auto) { start(OpenAccess::Copying, -1); })
       .Case([&](gpu::CopyCommitOp) { closeGroup(OpenAccess::Copying); })
       .Case([&](gpu::CopyWaitOp it) {
         wait(OpenAccess::Copying, it.getPending());
@@ -194,11 +199,12 @@ void OpenAccesses::walk(scf::ForOp loop, Visitor visit) {
         return;
       auto counter = dyn_cast<BlockArgument>(access.index);
       unsigned slots = access.alloc.getSlots();
-      if (counter && isRingCounter(loop, counter, access.alloc))
+      if (counter && isRingCounter(loop, counter, access.alloc)) {
         access.ahead = (access.ahead + slots - 1) % slots;
-      else
-        access = {access.alloc,  nullptr,         0,
-                  access.writes, access.isRemote, access.isLeader};
+      } else {
+        access.index = nullptr;
+        access.ahead = 0;
+      }
     });
     changed = merge(next);
   }

@@ -49,7 +49,8 @@ static bool isExplicit(Operation *op) {
              gpu::BarrierOp, WithLayoutOp, AsyncDotOp, MmaWaitOp,
              MbarrierInitOp, MbarrierInvalidateOp, MbarrierExpectOp,
              MbarrierArriveOp, MbarrierTrackCopiesOp, MbarrierWaitOp, MakeMapOp,
-             TmaLoadOp, TmaStoreOp, TmaStoreWaitOp, RolesOp, EndRoleOp>(op);
+             BoxPointersOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp, RolesOp,
+             EndRoleOp>(op);
 }
 
 static LogicalResult checkOp(Operation *op) {

@@ -26,9 +26,11 @@ void registerPasses() {
   registerTilewrightConversionPasses();
 }
 
+static constexpr int leastBytes = 2048;
+
 std::vector<Plan> getPlans(const CompileOptions &options) {
   // The first plan leaves alone a loop that names more stages than the kernel.
-  constexpr int mostStages = 32, scratchBytes = 32 * 1024, leastBytes = 2048;
+  constexpr int mostStages = 32, scratchBytes = 32 * 1024;
   std::vector<Plan> plans = {{mostStages, scratchBytes}};
   for (int stages = std::clamp(options.numStages, 1, mostStages); stages > 0;
        --stages) {
@@ -70,6 +72,9 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
                                  : "",
                              plan.spareRegisters}));
   pm.addPass(createSelectMma());
+  bool boxes = isEnabled(options, "tensor-copies");
+  pm.addPass(
+      createChooseBoxes({boxes, boxes && plan.scratchBytes > leastBytes}));
   pm.addPass(createCopyAsync());
   pm.addPass(createPipelineLoops());
   pm.addPass(createSplitDepth());
@@ -81,6 +86,7 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   pm.addPass(createSplitReductions());
   pm.addPass(createExpandConversions({plan.scratchBytes}));
   pm.addPass(createPlaceWaits());
+  pm.addPass(createCountGroups());
   pm.addPass(createAllocateShared());
   pm.addPass(createInsertBarriers());
   pm.addPass(createOrderGlobal());

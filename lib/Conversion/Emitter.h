@@ -160,13 +160,13 @@ public:
                                mlir::Value predicate) = 0;
   virtual void commitCopies() = 0;
   virtual void waitForCopies(unsigned pending) = 0;
-  virtual void fenceAsync() = 0;
+  virtual void fenceAsync(bool global) = 0;
 
   virtual void initMbarrier(SharedAddress barrier, unsigned count,
                             mlir::Value predicate) = 0;
   virtual void invalidateMbarrier(SharedAddress barrier,
                                   mlir::Value predicate) = 0;
-  virtual void expectBytes(SharedAddress barrier, unsigned bytes,
+  virtual void expectBytes(SharedAddress barrier, unsigned bytes, bool arrives,
                            mlir::Value predicate) = 0;
   virtual void arrive(SharedAddress barrier, unsigned count,
                       mlir::Value predicate) = 0;

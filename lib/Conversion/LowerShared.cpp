@@ -307,11 +307,7 @@ bool tilewright::lowerShared(Lowering &lowering, Operation *op) {
         lowering.set(view, {lowering.getScalar(view.getSource())});
       })
       .Case([](gpu::FreeOp) {})
-      .Case([&](gpu::CopyCommitOp) { emitter.commitCopies(); })
-      .Case([&](gpu::CopyWaitOp wait) {
-        emitter.waitForCopies(wait.getPending());
-      })
-      .Case([&](gpu::AsyncFenceOp) { emitter.fenceAsync(); })
+      .Case([&](gpu::AsyncFenceOp it) { emitter.fenceAsync(it.getGlobal()); })
       .Default([&](Operation *) { handled = false; });
   return handled;
 }

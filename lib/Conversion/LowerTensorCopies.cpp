@@ -189,13 +189,113 @@ static void lower(Lowering &lowering, gpu::TmaStoreOp store) {
   lowering.emitter->commitStores();
 }
 
+static SharedAddress getMbarrier(Lowering &lowering, Value group) {
+  CodeBuilder &b = lowering.b;
+  Value slot = b.with<LLVM::AndOp>(group, lowering.groups->slots - 1);
+  return {b.make<LLVM::AddOp>(
+              lowering.groups->ring,
+              b.with<LLVM::MulOp>(slot, lowering.groups->slotBytes)),
+          0};
+}
+
+static Value read(CodeBuilder &b, Value variable) {
+  return LLVM::LoadOp::create(b, b.getI32Type(), variable);
+}
+
+static void lower(Lowering &lowering, gpu::CountGroupsOp count) {
+  CodeBuilder &b = lowering.b;
+  auto declare = [&] {
+    Value variable = LLVM::AllocaOp::create(
+        b, b.getType<LLVM::LLVMPointerType>(), b.getI32Type(), b.i32(1));
+    LLVM::StoreOp::create(b, b.i32(0), variable);
+    return variable;
+  };
+  unsigned slots = count.getRing().getDefiningOp<gpu::AllocOp>().getSlots();
+  bool isMixed =
+      count->getParentOp()
+          ->walk([](gpu::AsyncCopyOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
+  lowering.groups = {
+      b.bitcast(lowering.getScalar(count.getRing()), b.getI32Type()),
+      declare(),
+      declare(),
+      slots,
+      count.getRing().getType().getBytes(),
+      isMixed};
+  for (int64_t first = 0; first < slots;
+       first += lowering.machine.target.warpSize << lowering.machine.warpBits) {
+    Value slot = b.with<LLVM::AddOp>(lowering.threadId, first);
+    lowering.emitter->initMbarrier(getMbarrier(lowering, slot), 1,
+                                   b.compare(ICmpPredicate::ult, slot, slots));
+  }
+  lowering.synchronizeCta();
+}
+
+static void lower(Lowering &lowering, gpu::BoxCopyOp copy) {
+  if (!lowering.groups)
+    return lowering.refuse(
+        copy, "has no mbarrier; run --tile-gpu-count-groups first");
+  SharedAddress barrier =
+      getMbarrier(lowering, read(lowering.b, lowering.groups->committed));
+  Value predicate = elect(lowering, copy.getPredicate());
+  gpu::BufferType type = copy.getBuffer().getType();
+  lowering.emitter->expectBytes(
+      barrier,
+      llvm::product_of(type.getShape(), int64_t{1}) *
+          tile::getElementBytes(type.getElementType()),
+      /*arrives=*/false, predicate);
+  forEachBox(lowering, copy, nullptr, [&](TensorBox &box) {
+    box.predicate = predicate;
+    for (Value offset : copy.getOffsets())
+      box.offsets.push_back(lowering.getScalar(offset));
+    lowering.emitter->loadBox(box, barrier, nullptr);
+  });
+}
+
+static void lower(Lowering &lowering, gpu::CopyCommitOp) {
+  if (!lowering.groups || lowering.groups->isMixed)
+    lowering.emitter->commitCopies();
+  if (!lowering.groups)
+    return;
+  CodeBuilder &b = lowering.b;
+  Value group = read(b, lowering.groups->committed);
+  lowering.emitter->arrive(getMbarrier(lowering, group), 1, elect(lowering));
+  LLVM::StoreOp::create(b, b.with<LLVM::AddOp>(group, 1),
+                        lowering.groups->committed);
+}
+
+/// Groups land in any order, so each gets a wait of its own.
+static void lower(Lowering &lowering, gpu::CopyWaitOp wait) {
+  if (!lowering.groups || lowering.groups->isMixed)
+    lowering.emitter->waitForCopies(wait.getPending());
+  if (!lowering.groups)
+    return;
+  CodeBuilder &b = lowering.b;
+  Block *test = b.addBlock(), *body = b.addBlock(), *exit = b.addBlock();
+  LLVM::BrOp::create(b, test);
+  b.setInsertionPointToEnd(test);
+  Value group = read(b, lowering.groups->awaited);
+  Value open = b.make<LLVM::SubOp>(read(b, lowering.groups->committed), group);
+  LLVM::CondBrOp::create(
+      b, b.compare(ICmpPredicate::ugt, open, wait.getPending()), body, exit);
+  b.setInsertionPointToEnd(body);
+  Value round = b.with<LLVM::UDivOp>(group, lowering.groups->slots);
+  lowering.emitter->waitForPhase(getMbarrier(lowering, group),
+                                 b.with<LLVM::AndOp>(round, 1), nullptr);
+  LLVM::StoreOp::create(b, b.with<LLVM::AddOp>(group, 1),
+                        lowering.groups->awaited);
+  LLVM::BrOp::create(b, test);
+  b.setInsertionPointToEnd(exit);
+}
+
 bool tilewright::lowerTensorCopies(Lowering &lowering, Operation *op) {
   Emitter &emitter = *lowering.emitter;
   auto barrier = [&] { return getAddress(lowering, op->getOperand(0)); };
   bool handled = true;
   llvm::TypeSwitch<Operation *>(op)
-      .Case<gpu::MbarrierArriveOp, gpu::TmaLoadOp, gpu::TmaStoreOp>(
-          [&](auto typed) { lower(lowering, typed); })
+      .Case<gpu::MbarrierArriveOp, gpu::TmaLoadOp, gpu::TmaStoreOp,
+            gpu::CountGroupsOp, gpu::BoxCopyOp, gpu::CopyCommitOp,
+            gpu::CopyWaitOp>([&](auto typed) { lower(lowering, typed); })
       .Case([](gpu::MakeMapOp) {})
       .Case([&](gpu::MbarrierInitOp it) {
         emitter.initMbarrier(barrier(), it.getCount(), elect(lowering));
@@ -204,7 +304,7 @@ bool tilewright::lowerTensorCopies(Lowering &lowering, Operation *op) {
         emitter.invalidateMbarrier(barrier(), elect(lowering));
       })
       .Case([&](gpu::MbarrierExpectOp it) {
-        emitter.expectBytes(barrier(), it.getBytes(),
+        emitter.expectBytes(barrier(), it.getBytes(), /*arrives=*/true,
                             elect(lowering, it.getPredicate()));
       })
       .Case([&](gpu::MbarrierTrackCopiesOp) {

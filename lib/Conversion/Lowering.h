@@ -53,6 +53,16 @@ public:
   TensorCopies tensorCopies;
   /// The address of each of their maps.
   Values maps;
+  /// From a `count_groups` on: its ring, and variables for the groups committed
+  /// and those waited for.
+  struct GroupCounts {
+    mlir::Value ring, committed, awaited;
+    unsigned slots;
+    int64_t slotBytes;
+    /// Whether the threads start copies of their own too.
+    bool isMixed;
+  };
+  std::optional<GroupCounts> groups;
   CodeBuilder b;
   std::unique_ptr<Emitter> emitter;
   /// Counts through all the CTAs of the program.

@@ -25,12 +25,11 @@ struct Slice {
   DenseSet<Operation *> ops;
   DenseSet<Value> carried;
 
-  /// Returns whether all that `root` needs can run ahead.
-  template <typename Access>
-  bool grow(scf::ForOp loop, Access root) {
-    SmallVector<Value> pending = {root.getPointer()};
-    if (root.getMask())
-      pending.push_back(root.getMask());
+  /// Returns whether all that `root` needs, with one `exception`, can run
+  /// ahead.
+  bool grow(scf::ForOp loop, Operation *root, Value exception) {
+    auto pending = llvm::to_vector_of<Value>(root->getOperands());
+    llvm::erase(pending, exception);
     ops.insert(root);
     while (!pending.empty()) {
       Value value = pending.pop_back_val();
@@ -68,15 +67,15 @@ bool tilewright::multiplies(scf::ForOp loop) {
 std::optional<DenseSet<Operation *>>
 tilewright::getAddressOps(scf::ForOp loop, tile::LoadOp load) {
   Slice slice;
-  if (!slice.grow(loop, load))
+  if (!slice.grow(loop, load, load.getOther()))
     return std::nullopt;
   slice.ops.erase(load);
   return std::move(slice.ops);
 }
 
 /// Whether `copy` is the only writer of a buffer that lives for one iteration.
-static bool fillsLocalBuffer(scf::ForOp loop, gpu::AsyncCopyOp copy) {
-  auto alloc = copy.getBuffer().getDefiningOp<gpu::AllocOp>();
+static bool fillsLocalBuffer(scf::ForOp loop, Operation *copy) {
+  auto alloc = getCopiedBuffer(copy).getDefiningOp<gpu::AllocOp>();
   if (!alloc || alloc->getBlock() != loop.getBody() || alloc.getSlots() != 1 ||
       alloc.getManual())
     return false;
@@ -108,10 +107,11 @@ unsigned tilewright::getLoadLead(scf::ForOp loop) {
 
 std::optional<Schedule> tilewright::scheduleLoadsAhead(scf::ForOp loop,
                                                        std::string &reason) {
-  auto copies = loop.getBody()->getOps<gpu::AsyncCopyOp>();
-  if (getStages(loop) < 2 || llvm::all_of(copies, [](gpu::AsyncCopyOp copy) {
-        return isManual(copy.getBuffer());
-      }))
+  SmallVector<Operation *> copies;
+  for (Operation &op : *loop.getBody())
+    if (Value buffer = getCopiedBuffer(&op); buffer && !isManual(buffer))
+      copies.push_back(&op);
+  if (getStages(loop) < 2 || copies.empty())
     return std::nullopt;
   unsigned lead = getLoadLead(loop);
   if (lead == 0) {
@@ -121,12 +121,13 @@ std::optional<Schedule> tilewright::scheduleLoadsAhead(scf::ForOp loop,
 
   Slice ahead;
   DenseSet<Operation *> rings;
-  for (gpu::AsyncCopyOp copy : copies) {
+  for (Operation *copy : copies) {
     Slice larger = ahead;
-    if (!fillsLocalBuffer(loop, copy) || !larger.grow(loop, copy))
+    if (!fillsLocalBuffer(loop, copy) ||
+        !larger.grow(loop, copy, getCopiedBuffer(copy)))
       continue;
     ahead = std::move(larger);
-    rings.insert(getAlloc(copy.getBuffer()));
+    rings.insert(getAlloc(getCopiedBuffer(copy)));
   }
   if (rings.empty()) {
     reason = "its addresses depend on its own results";

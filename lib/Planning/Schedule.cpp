@@ -23,7 +23,7 @@ bool tilewright::canRunAhead(Operation *op) {
   // Assembly that is called pure may still read memory.
   if (isa<tile::InlineAsmOp>(op))
     return false;
-  if (isa<gpu::AsyncCopyOp>(op))
+  if (isa<gpu::AsyncCopyOp, gpu::BoxCopyOp>(op))
     return true;
   // A loop with made-up bounds might never end.
   WalkResult loops =

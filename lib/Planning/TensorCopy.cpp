@@ -61,9 +61,10 @@ static SmallVector<int64_t, 5> growBox(const SharedLayout &layout,
              : SmallVector<int64_t, 5>();
 }
 
-static FailureOr<TensorCopy> planBoxes(Operation *op, Value buffer,
-                                       bool isIm2col, int64_t parts) {
-  auto type = cast<gpu::BufferType>(buffer.getType());
+static FailureOr<TensorCopy> planBoxes(Operation *op, Value map,
+                                       gpu::BufferType type, bool hasOddSlots,
+                                       int64_t parts) {
+  bool isIm2col = isa<gpu::Im2colMapType>(map.getType());
   const SharedLayout &layout = type.getLayout();
   const Box &whole = layout.box();
   int64_t bytes = tile::getElementBytes(type.getElementType()), volume = 0;
@@ -89,9 +90,7 @@ static FailureOr<TensorCopy> planBoxes(Operation *op, Value buffer,
                      "swizzled over 32, 64 or 128, and its boxes and slots "
                      "must start at multiples of 128 bytes");
   };
-  gpu::AllocOp alloc = getAlloc(buffer);
-  if (!volume || (alloc && alloc.getSlots() > 1 &&
-                  alloc.getType().getBytes() % tensorCopyAlignment))
+  if (!volume || hasOddSlots)
     return refuse();
 
   copy.origins.emplace_back(whole.rank());
@@ -196,6 +195,8 @@ static LogicalResult addMap(Operation *op, Value value, TensorCopy &copy,
     std::optional<std::string> text = spell(operand, budget);
     if (!text)
       break;
+    if (operand.getType().isInteger(32))
+      *text = "max(" + *text + ", 0)";
     if (operand.getType().isInteger(64))
       *text += " * " + std::to_string(tile::getElementBytes(
                            made.getBase().getType().getPointee()));
@@ -210,8 +211,15 @@ static LogicalResult addMap(Operation *op, Value value, TensorCopy &copy,
                      "the launch builds this descriptor, so its base, shape "
                      "and strides must follow from the "
                      "kernel's arguments by integer arithmetic");
+  // Of the reductions on 64 bits, only min and max have a signed form.
+  auto store = dyn_cast<gpu::TmaStoreOp>(op);
+  std::optional<tile::AtomicKind> combines =
+      store ? store.getCombines() : std::nullopt;
+  bool isUnsigned = combines && combines != tile::AtomicKind::smin &&
+                    combines != tile::AtomicKind::smax &&
+                    made.getBase().getType().getPointee().isInteger();
   llvm::raw_string_ostream(key)
-      << made->getAttrDictionary() << made.getBase().getType()
+      << isUnsigned << made->getAttrDictionary() << made.getBase().getType()
       << copy.swizzleBytes << Builder(op).getDenseI64ArrayAttr(copy.box);
   auto [entry, isNew] = keys.try_emplace(key, all.maps.size());
   copy.map = entry->second;
@@ -236,7 +244,7 @@ static LogicalResult addMap(Operation *op, Value value, TensorCopy &copy,
                       made.getLower(),
                       made.getUpper(),
                       steps,
-                      made.getIsUnsigned()});
+                      isUnsigned});
   if (llvm::Error error = all.maps.back().checkStatic())
     return emitError(op->getLoc(), toString(std::move(error)));
   return success();
@@ -251,9 +259,12 @@ tilewright::planTensorCopies(func::FuncOp kernel, const gpu::Machine &machine) {
         multicasts
             ? getCopyingCtas(op.getBuffer().getType().getLayout(), machine)
             : 0;
-    FailureOr<TensorCopy> copy = planBoxes(
-        op, op.getBuffer(), isa<gpu::Im2colMapType>(op.getMap().getType()),
-        int64_t{1} << llvm::popcount(copying));
+    gpu::AllocOp alloc = getAlloc(op.getBuffer());
+    bool isOdd = alloc && alloc.getSlots() > 1 &&
+                 alloc.getType().getBytes() % tensorCopyAlignment;
+    FailureOr<TensorCopy> copy =
+        planBoxes(op, op.getMap(), op.getBuffer().getType(), isOdd,
+                  int64_t{1} << llvm::popcount(copying));
     return failed(copy)
                ? failure()
                : addMap(op, op.getMap(), all.copies[op] = *copy, all, keys);
@@ -261,8 +272,23 @@ tilewright::planTensorCopies(func::FuncOp kernel, const gpu::Machine &machine) {
   WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
     if (auto load = dyn_cast<gpu::TmaLoadOp>(op))
       return add(load, load.getMulticast());
+    if (auto copy = dyn_cast<gpu::BoxCopyOp>(op))
+      return add(copy, false);
     auto store = dyn_cast<gpu::TmaStoreOp>(op);
     return store ? add(store, false) : success();
   });
   return result.wasInterrupted() ? FailureOr<TensorCopies>() : all;
+}
+
+bool tilewright::canCopyBox(Value map, gpu::BufferType buffer) {
+  Operation *op = map.getDefiningOp();
+  if (!op || buffer.getAlignment() < tensorCopyAlignment)
+    return false;
+  ScopedDiagnosticHandler silence(op->getContext(),
+                                  [](Diagnostic &) { return success(); });
+  FailureOr<TensorCopy> copy =
+      planBoxes(op, map, buffer, buffer.getBytes() % tensorCopyAlignment, 1);
+  TensorCopies all;
+  llvm::StringMap<unsigned> keys;
+  return succeeded(copy) && succeeded(addMap(op, map, *copy, all, keys));
 }

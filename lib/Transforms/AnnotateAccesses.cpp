@@ -1,12 +1,14 @@
 //===- AnnotateAccesses.cpp - Record how addresses run --------------------===//
 //
 // Ensures: every load, store and atomic of a tile has an `access` attribute.
+// Pointers stay marked as a box only if its rows start where the engine can.
 //
 // Later passes rewrite the address arithmetic, so what it proves is written
 // down here, once. An attribute that is already there stays: the hints behind
 // it are gone when a stage's text is compiled again.
 //===----------------------------------------------------------------------===//
 
+#include "Boxes.h"
 #include "tilewright/Analysis/AxisFacts.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -110,11 +112,18 @@ void annotate(Access op, const AxisFactsAnalysis &analysis,
   }
 }
 
+bool startsAligned(gpu::BoxPointersOp box, const AxisFactsAnalysis &analysis) {
+  return analysis.lookup(box.getCoordinates().back()).getDivisibility() *
+             analysis.lookup(box.getSource()).unit >=
+         maxVectorBytes;
+}
+
 struct AnnotateAccesses : impl::AnnotateAccessesBase<AnnotateAccesses> {
   using Base::Base;
 
   void runOnOperation() override {
     AxisFactsAnalysis analysis(getOperation());
+    SmallVector<gpu::BoxPointersOp> unaligned;
     getOperation().walk([&](Operation *op) {
       if (auto load = dyn_cast<tile::LoadOp>(op))
         annotate(load, analysis, unalignedVectors && !load.getIsVolatile());
@@ -122,9 +131,13 @@ struct AnnotateAccesses : impl::AnnotateAccessesBase<AnnotateAccesses> {
         annotate(store, analysis, unalignedVectors);
       else if (auto copy = dyn_cast<gpu::AsyncCopyOp>(op))
         annotate(copy, analysis, /*unalignedVectors=*/false);
+      else if (auto box = dyn_cast<gpu::BoxPointersOp>(op);
+               box && !startsAligned(box, analysis))
+        unaligned.push_back(box);
       else if (auto atomic = dyn_cast<tile::AtomicOp>(op))
         annotate(atomic, analysis, /*unalignedVectors=*/false);
     });
+    llvm::for_each(unaligned, dropBox);
   }
 };
 

@@ -6,7 +6,9 @@ tilewright_library(Transforms PCH mlir
     AllocateShared.cpp
     AnnotateAccesses.cpp
     AssignLayouts.cpp
+    ChooseBoxes.cpp
     CopyAsync.cpp
+    CountGroups.cpp
     DropHints.cpp
     ExpandConversions.cpp
     ExpandOps.cpp

@@ -4,16 +4,20 @@
 // Ensures: a load that would be stored to a buffer is an asynchronous copy into
 // it, if its vectors allow one. So is a load that reaches an MMA's operand
 // through arithmetic, where that lets a loop start it early. Other readers of
-// the tile get it from the buffer, just before the first of them.
+// the tile get it from the buffer, just before the first of them. The copy
+// engine takes the loads that are marked as boxes, and no mark is left.
 //===----------------------------------------------------------------------===//
 
+#include "Boxes.h"
 #include "Buffers.h"
 #include "tilewright/Analysis/MemoryAccesses.h"
 #include "tilewright/Planning/LayoutPlan.h"
 #include "tilewright/Planning/MmaPlan.h"
 #include "tilewright/Planning/Schedule.h"
+#include "tilewright/Planning/TensorCopy.h"
 #include "tilewright/Transforms/Passes.h"
 
+#include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 
 namespace tilewright {
@@ -24,9 +28,24 @@ namespace tilewright {
 using namespace mlir;
 using namespace tilewright;
 
-/// Whether copies of the target's narrowest size or more can fill `buffer`.
+/// The box that `load` reads, if the copy engine can fill `buffer` with it.
+static gpu::BoxPointersOp getBox(tile::LoadOp load,
+                                 const SharedLayout &buffer) {
+  auto box = load.getPointer().getDefiningOp<gpu::BoxPointersOp>();
+  auto type =
+      gpu::BufferType::get(getElementTypeOrSelf(load.getType()), buffer);
+  return box && type.getShape() == tile::getShape(load.getType()) &&
+                 canCopyBox(box.getMap(), type)
+             ? box
+             : nullptr;
+}
+
+/// Whether the engine, or copies of the target's narrowest size or more can
+/// fill `buffer`.
 static bool canCopy(tile::LoadOp load, const SharedLayout &buffer,
                     const Target &target) {
+  if (getBox(load, buffer))
+    return true;
   GlobalAccess access =
       getGlobalAccess(load.getPointer(), load.getAccessAttr());
   Box box = gpu::getBox(load.getType());
@@ -108,8 +127,13 @@ static void rewrite(tile::LoadOp load, const gpu::Machine &machine) {
         builder, load.getLoc(),
         gpu::BufferType::get(getElementTypeOrSelf(load.getType()), layout));
   }
-  gpu::AsyncCopyOp::create(builder, load.getLoc(), load.getPointer(), alloc,
-                           load.getMask(), load.getAccessAttr());
+  if (gpu::BoxPointersOp box = getBox(load, alloc.getType().getLayout()))
+    gpu::BoxCopyOp::create(builder, load.getLoc(), box.getMap(),
+                           box.getCoordinates(), box.getOffsets(), alloc,
+                           Value());
+  else
+    gpu::AsyncCopyOp::create(builder, load.getLoc(), load.getPointer(), alloc,
+                             load.getMask(), load.getAccessAttr());
 
   Operation *first = nullptr;
   for (Operation *user : load->getUsers()) {
@@ -133,12 +157,21 @@ struct CopyAsync : tilewright::impl::CopyAsyncBase<CopyAsync> {
     std::optional<gpu::Machine> machine = gpu::Machine::of(getOperation());
     if (!machine)
       return signalPassFailure();
-    if (!machine->target.minAsyncCopyBytes)
-      return;
     SmallVector<tile::LoadOp> loads;
-    getOperation().walk([&](tile::LoadOp load) { loads.push_back(load); });
+    if (machine->target.minAsyncCopyBytes)
+      getOperation().walk([&](tile::LoadOp load) { loads.push_back(load); });
     for (tile::LoadOp load : loads)
       rewrite(load, *machine);
+
+    getOperation().walk(dropBox);
+    // The addresses of boxes.
+    getOperation().walk<WalkOrder::PostOrder, ReverseIterator>(
+        [](Operation *op) {
+          if (op->getNumResults() == 1 &&
+              isa<TensorType>(op->getResultTypes()[0]) &&
+              isMemoryEffectFree(op) && op->use_empty())
+            op->erase();
+        });
   }
 };
 } // namespace

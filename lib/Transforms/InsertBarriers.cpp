@@ -111,9 +111,12 @@ static Operation *createBarrier(OpBuilder &builder, Location loc, Need need) {
 }
 
 static void insertBarriers(func::FuncOp function, const Target &target) {
+  // The engine may fill any memory that is reused, and counts on barriers to
+  // keep the threads together.
+  bool copiesBoxes = !function.getOps<gpu::CountGroupsOp>().empty();
   DenseSet<Operation *> privateBuffers;
   function.walk([&](gpu::AllocOp alloc) {
-    if (!alloc.getManual() && isPrivate(alloc, target))
+    if (!copiesBoxes && !alloc.getManual() && isPrivate(alloc, target))
       privateBuffers.insert(alloc);
   });
   DenseSet<Operation *> readInBackground;
@@ -125,7 +128,7 @@ static void insertBarriers(func::FuncOp function, const Target &target) {
   });
   auto needsFence = [&](const OpenAccess &entry) {
     return entry.state == OpenAccess::Complete && entry.access.writes &&
-           readInBackground.contains(entry.access.alloc);
+           (copiesBoxes || readInBackground.contains(entry.access.alloc));
   };
 
   OpenAccesses::walk(function, [&](Operation *op, OpenAccesses &open) {

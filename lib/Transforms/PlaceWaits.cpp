@@ -156,10 +156,9 @@ static void commitCopies(Block &block) {
   Operation *last = nullptr;
   DenseSet<Operation *> filled;
   for (Operation &op : block) {
-    auto copy = dyn_cast<gpu::AsyncCopyOp>(op);
-    if (copy && isManual(copy.getBuffer()))
-      copy = nullptr;
-    bool continues = copy ? !filled.contains(getAlloc(copy.getBuffer()))
+    Value buffer = getCopiedBuffer(&op);
+    bool copy = buffer && !isManual(buffer);
+    bool continues = copy ? !filled.contains(getAlloc(buffer))
                           : isa<gpu::AllocOp>(op) ||
                                 (isMemoryEffectFree(&op) && op.getNextNode() &&
                                  !isa<RegionBranchOpInterface>(op));
@@ -171,8 +170,8 @@ static void commitCopies(Block &block) {
       filled.clear();
     }
     if (copy) {
-      last = copy;
-      filled.insert(getAlloc(copy.getBuffer()));
+      last = &op;
+      filled.insert(getAlloc(buffer));
     }
   }
 }

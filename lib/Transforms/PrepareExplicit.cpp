@@ -118,7 +118,8 @@ struct PrepareExplicit
 
   LogicalResult prepare(Operation *op, const gpu::Machine &machine) {
     if (!machine.target.copiesTensors &&
-        isa<gpu::MbarrierInitOp, gpu::MakeMapOp, gpu::TmaStoreWaitOp>(op))
+        isa<gpu::MbarrierInitOp, gpu::TmaLoadOp, gpu::TmaStoreOp,
+            gpu::TmaStoreWaitOp>(op))
       return emitError(op->getLoc())
              << machine.target.name
              << " has no tensor copy engine and no mbarriers for it";

@@ -35,7 +35,8 @@ static StringRef findObstacle(Operation *root) {
   root->walk([&](Operation *op) {
     auto assembly = dyn_cast<tile::InlineAsmOp>(op);
     auto load = dyn_cast<tile::LoadOp>(op);
-    if (isa<gpu::TileGPUDialect>(op->getDialect()) ||
+    if ((isa<gpu::TileGPUDialect>(op->getDialect()) &&
+         !isa<gpu::MakeMapOp, gpu::BoxPointersOp>(op)) ||
         op->hasAttr(gpu::layoutAttrName))
       reason = "it places its own buffers or layouts";
     else if (isa<tile::InlineAsmOp, tile::ExternCallOp>(op) &&

@@ -96,6 +96,13 @@ private:
       restrict(load);
     if (auto async = dyn_cast<gpu::AsyncCopyOp>(copy); async && exists)
       restrict(async);
+    if (auto box = dyn_cast<gpu::BoxCopyOp>(copy); box && exists) {
+      OpBuilder here(box);
+      box.getPredicateMutable().assign(
+          box.getPredicate()
+              ? arith::AndIOp::create(here, loc, box.getPredicate(), exists)
+              : exists);
+    }
     if (exists)
       op->walk([&](Operation *inner) {
         // Inside the loop, a real iteration has used an invariant divisor.

@@ -152,6 +152,11 @@ struct StreamLoads : tilewright::impl::StreamLoadsBase<StreamLoads> {
     std::optional<gpu::Machine> machine = gpu::Machine::of(module);
     if (!machine || failed(verifyLayouts(module, *machine)))
       return signalPassFailure();
+    // Its threads drift apart, which those that share the engine's groups may
+    // not.
+    if (module.walk([](gpu::BoxCopyOp) { return WalkResult::interrupt(); })
+            .wasInterrupted())
+      return;
     SmallVector<scf::ForOp> loops;
     module.walk([&](scf::ForOp loop) {
       WalkResult inner = loop.getBody()->walk([](Operation *op) {

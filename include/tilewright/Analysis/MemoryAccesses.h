@@ -18,6 +18,8 @@ struct SharedAccess {
   bool isRemote = false;
   /// Made by the one thread that drives mbarriers and the copy engine.
   bool isLeader = false;
+  /// A write by the copy engine, which all threads see after their wait.
+  bool isBox = false;
 
   bool operator==(const SharedAccess &other) const = default;
   /// Whether the two may touch one byte, and either writes it. Different
@@ -30,6 +32,10 @@ llvm::SmallVector<SharedAccess, 2> getSharedAccesses(mlir::Operation *op);
 
 /// The ring or buffer that `buffer` is a view of; null for an argument.
 gpu::AllocOp getAlloc(mlir::Value buffer);
+
+/// The buffer that `op` fills, if it is a copy that joins a group; otherwise
+/// null.
+mlir::Value getCopiedBuffer(mlir::Operation *op);
 
 /// Whether the user, and not the compiler, waits for the work on `buffer`.
 bool isManual(mlir::Value buffer);

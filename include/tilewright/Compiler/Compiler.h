@@ -13,7 +13,8 @@ namespace tilewright {
 
 /// What a compile can be told to leave out.
 inline constexpr llvm::StringLiteral optimizations[] = {
-    "local-reductions", "resizing", "streaming", "unaligned-vectors"};
+    "local-reductions", "resizing", "streaming", "tensor-copies",
+    "unaligned-vectors"};
 
 struct CompileOptions {
   std::string target = "sm_90a";

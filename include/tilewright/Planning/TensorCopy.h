@@ -34,6 +34,10 @@ struct TensorCopies {
 mlir::FailureOr<TensorCopies> planTensorCopies(mlir::func::FuncOp kernel,
                                                const gpu::Machine &machine);
 
+/// Whether the engine can move a box of `map` to or from each slot of a ring of
+/// `buffer`s.
+bool canCopyBox(mlir::Value map, gpu::BufferType buffer);
+
 /// The bits of a CTA's number along which `buffer` has copies.
 uint32_t getCopyingCtas(const SharedLayout &buffer,
                         const gpu::Machine &machine);

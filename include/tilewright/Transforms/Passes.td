@@ -83,6 +83,16 @@ def SelectMma : GPUPass<"select-mma"> {
   let summary = "Gives each dot its instruction, its warps and its operands' buffers";
 }
 
+def ChooseBoxes : GPUPass<"choose-boxes"> {
+  let summary = "Decides which accesses through descriptors may use the copy engine, and gives it the stores";
+  let options = [Option<"loads", "loads", "bool", "true", "Whether loads may use it">,
+                 Option<"stores", "stores", "bool", "true", "Whether stores may use it">];
+}
+
+def CountGroups : GPUPass<"count-groups"> {
+  let summary = "Gives the copy engine's loads the mbarriers that their waits need";
+}
+
 def CopyAsync : GPUPass<"copy-async"> {
   let summary = "Turns the loads that feed matrix products into asynchronous copies";
 }

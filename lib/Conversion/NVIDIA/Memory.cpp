@@ -109,6 +109,7 @@ void NVIDIAEmitter::waitForCopies(unsigned pending) {
   b.intrinsic("llvm.nvvm.cp.async.wait.group", nullptr, b.i32(pending));
 }
 
-void NVIDIAEmitter::fenceAsync() {
-  InlinePtx(b).emit("fence.proxy.async.shared::cta;");
+void NVIDIAEmitter::fenceAsync(bool global) {
+  InlinePtx(b).emit(global ? "fence.proxy.async;"
+                           : "fence.proxy.async.shared::cta;");
 }

@@ -52,14 +52,14 @@ public:
                  Value predicate, Value reads) override;
   void commitCopies() override;
   void waitForCopies(unsigned pending) override;
-  void fenceAsync() override;
+  void fenceAsync(bool global) override;
 
   // TensorCopies.cpp
   Value takeMap(unsigned index) override;
   void initMbarrier(SharedAddress barrier, unsigned count,
                     Value predicate) override;
   void invalidateMbarrier(SharedAddress barrier, Value predicate) override;
-  void expectBytes(SharedAddress barrier, unsigned bytes,
+  void expectBytes(SharedAddress barrier, unsigned bytes, bool arrives,
                    Value predicate) override;
   void arrive(SharedAddress barrier, unsigned count, Value predicate) override;
   void arriveAfterCopies(SharedAddress barrier) override;

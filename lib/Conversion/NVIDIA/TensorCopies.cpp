@@ -38,8 +38,10 @@ void NVIDIAEmitter::invalidateMbarrier(SharedAddress barrier, Value predicate) {
 }
 
 void NVIDIAEmitter::expectBytes(SharedAddress barrier, unsigned bytes,
-                                Value predicate) {
-  emitOnMbarrier(b, predicate, "mbarrier.arrive.expect_tx.shared::cta.b64 _,",
+                                bool arrives, Value predicate) {
+  emitOnMbarrier(b, predicate,
+                 arrives ? "mbarrier.arrive.expect_tx.shared::cta.b64 _,"
+                         : "mbarrier.expect_tx.relaxed.cta.shared::cta.b64",
                  barrier, ", " + Twine(bytes));
 }
 

@@ -77,33 +77,58 @@ LogicalResult MakeMapOp::verify() {
 }
 
 static LogicalResult verifyCopy(Operation *op, Value map,
-                                ValueRange coordinates, BufferType buffer) {
+                                ValueRange coordinates, ArrayRef<int64_t> shape,
+                                Type element) {
   size_t rank = getRank(map),
          boxRank = isa<Im2colMapType>(map.getType()) ? 2 : rank;
   if (coordinates.size() != rank)
     return op->emitOpError("needs ")
            << rank << " coordinates, but has " << coordinates.size();
-  if (buffer.getShape().size() != boxRank)
+  if (shape.size() != boxRank)
     return op->emitOpError("needs a buffer of rank ") << boxRank;
   auto made = map.getDefiningOp<MakeMapOp>();
-  if (made && made.getBase().getType().getPointee() != buffer.getElementType())
+  if (made && made.getBase().getType().getPointee() != element)
     return op->emitOpError("needs a buffer of ")
            << made.getBase().getType().getPointee();
   return success();
 }
 
-LogicalResult TmaLoadOp::verify() {
-  size_t spatial = getRank(getMap()) - 2;
-  if (isa<TiledMapType>(getMap().getType())) {
-    if (!getOffsets().empty())
-      return emitOpError("takes no offsets with a tiled map");
-  } else if (getOffsets().empty()) {
-    return emitOpError("needs offsets with an im2col map");
-  } else if (getOffsets().size() != spatial) {
-    return emitOpError("needs ")
-           << spatial << " offsets, but has " << getOffsets().size();
+template <typename Op>
+static LogicalResult verifyLoad(Op op, ArrayRef<int64_t> shape, Type element) {
+  size_t spatial = getRank(op.getMap()) - 2, offsets = op.getOffsets().size();
+  if (isa<TiledMapType>(op.getMap().getType())) {
+    if (offsets)
+      return op.emitOpError("takes no offsets with a tiled map");
+  } else if (!offsets) {
+    return op.emitOpError("needs offsets with an im2col map");
+  } else if (offsets != spatial) {
+    return op.emitOpError("needs ")
+           << spatial << " offsets, but has " << offsets;
   }
-  return verifyCopy(*this, getMap(), getCoordinates(), getBuffer().getType());
+  return verifyCopy(op, op.getMap(), op.getCoordinates(), shape, element);
+}
+
+LogicalResult TmaLoadOp::verify() {
+  return verifyLoad(*this, getBuffer().getType().getShape(),
+                    getBuffer().getType().getElementType());
+}
+
+LogicalResult BoxCopyOp::verify() {
+  return verifyLoad(*this, getBuffer().getType().getShape(),
+                    getBuffer().getType().getElementType());
+}
+
+LogicalResult BoxPointersOp::verify() {
+  Type pointers = getSource().getType();
+  return verifyLoad(*this, tile::getShape(pointers),
+                    getElementTypeOrSelf(tile::getPointeesType(pointers)));
+}
+
+LogicalResult CountGroupsOp::verify() {
+  auto ring = getRing().getDefiningOp<AllocOp>();
+  if (!ring || !llvm::isPowerOf2_32(ring.getSlots()))
+    return emitOpError("needs a ring whose size is a power of two");
+  return success();
 }
 
 LogicalResult TmaStoreOp::verify() {
@@ -118,7 +143,8 @@ LogicalResult TmaStoreOp::verify() {
       return emitOpError("cannot combine ")
              << element << " by " << stringifyAtomicKind(*kind);
   }
-  return verifyCopy(*this, getMap(), getCoordinates(), getBuffer().getType());
+  return verifyCopy(*this, getMap(), getCoordinates(),
+                    getBuffer().getType().getShape(), element);
 }
 
 LogicalResult RolesOp::verifyRegions() {

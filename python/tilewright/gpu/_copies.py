@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import CompilationError
 from ..language._casts import convert
 from ..language._compile_time import unwrap
-from ..language._descriptors import ALIGNMENT, tensor_descriptor
+from ..language._descriptors import ALIGNMENT, MAX_ENGINE_RANK, tensor_descriptor
 from ..language._emitter import emitter
 from ..language._im2col import coordinates, im2col_descriptor
 from ..language._memory import _pointee, as_mask, writable_pointee
@@ -51,23 +51,6 @@ def _check_elements(buffer: Buffer, element: dtype) -> None:
         raise CompilationError(f"cannot copy between an array of {element!r} and {buffer!r}")
 
 
-class _MapType(dtype):
-    def __init__(self, kind: str, rank: int) -> None:
-        self.name = self._ir = f"!tile_gpu.{kind}_map<{rank}>"
-
-
-def _map(desc: tensor_descriptor, as_unsigned: bool = False) -> int:
-    rank, kind = len(desc.shape), "tiled"
-    attributes = flags(fills_nan=desc._padding == "nan", is_unsigned=as_unsigned or desc.dtype.is_int_unsigned())
-    attributes["operandSegmentSizes"] = array(32, [1, rank, rank - 1])
-    if isinstance(desc, im2col_descriptor):
-        kind = "im2col"
-        for name, values in zip(("lower", "upper", "steps"), zip(*desc._walk, strict=True), strict=True):
-            attributes[name] = array(64, values)
-    operands = [value.handle for value in (desc._base, *desc.shape, *desc.strides[:-1])]
-    return emitter().create("tile_gpu.make_map", operands, [_MapType(kind, rank)], attributes)[0]
-
-
 def _known_coordinates(coords: Any) -> list[int]:
     """The coordinates, with 0 for those that only the run will tell."""
     return [known(each) or 0 for each in (coords if isinstance(coords, tuple) else [coords])]
@@ -79,7 +62,7 @@ def _box(desc: Any, coords: Any, buffer: Any, user: str) -> tuple[list[int], Buf
         raise CompilationError(f"{user} needs a tensor descriptor, not {describe(desc)}")
     box, rank = one_buffer(buffer, user), len(desc.block_shape)
     _check_elements(box, desc.dtype)
-    if len(desc.shape) > 5:
+    if len(desc.shape) > MAX_ENGINE_RANK:
         raise CompilationError(f"the copy engine takes arrays of rank 1 to 5, not {len(desc.shape)}")
     if box.rank > rank:
         raise CompilationError(f"{box!r} has more axes than {desc!r}")
@@ -103,7 +86,7 @@ def tma_load(
         shifts = []
     else:
         raise CompilationError(f"only an im2col descriptor takes offsets, but this is {desc!r}")
-    groups = [[_map(desc)], starts, shifts, [barrier_operand(bar, "tma_load")], [box.handle], predicate(pred)]
+    groups = [[desc._map()], starts, shifts, [barrier_operand(bar, "tma_load")], [box.handle], predicate(pred)]
     _create("tile_gpu.tma_load", groups, flags(multicast=multicast))
 
 
@@ -121,9 +104,7 @@ def tma_store(desc: Any, coords: Any, buffer: Any, combine: Any = None, pred: An
         raise CompilationError(f"the coordinates of tma_store cannot be negative, but one is {least}")
     kinds = choice(combine, _COMBINERS, "combine")
     attributes = {"combines": f"{kinds[desc.dtype.is_int_unsigned()]} : i32"} if kinds else {}
-    # The engine traps on these for signed 64-bit integers. The unsigned ones give the same bits.
-    as_unsigned = desc.dtype.is_int64() and unwrap(combine) in ("add", "and", "or", "xor")
-    _create("tile_gpu.tma_store", [[_map(desc, as_unsigned)], starts, [box.handle], predicate(pred)], attributes)
+    _create("tile_gpu.tma_store", [[desc._map()], starts, [box.handle], predicate(pred)], attributes)
 
 
 def _create(op: str, groups: list[list[int]], attributes: dict[str, str]) -> None:

@@ -1,8 +1,8 @@
-"""Tensor descriptors, as masked loads, stores and atomics through pointers."""
+"""Tensor descriptors, as masked accesses through pointers that are marked as a box, for the copy engine."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..errors import CompilationError
@@ -10,16 +10,25 @@ from . import _atomics
 from ._block_pointers import block_indices, locate, per_axis, scalar_pointee
 from ._casts import convert
 from ._compile_time import unwrap
+from ._emitter import emitter
 from ._hints import multiple_of
 from ._memory import load, padding_value, store
 from ._shapes import with_shape
 from ._tensor import Composite, constant, constant_shape, describe, tensor
-from ._types import block_type, int32, int64
+from ._types import block_type, dtype, int32, int64
 
 #: A descriptor's base and outer strides are multiples of this many bytes.
 ALIGNMENT = 16
 
+#: The most axes of an array that the copy engine takes.
+MAX_ENGINE_RANK = 5
+
 _Access = tuple[tensor, Any]
+
+
+class _MapType(dtype):
+    def __init__(self, kind: str, rank: int) -> None:
+        self.name = self._ir = f"!tile_gpu.{kind}_map<{rank}>"
 
 
 def _reduction(atomic: Callable[..., tensor]) -> Callable[..., None]:
@@ -104,7 +113,24 @@ class tensor_descriptor(Composite):
 
     def _block(self, offsets: Any) -> _Access:
         starts = per_axis(offsets, len(self.shape), int32, "offsets")
-        return self._locate(block_indices(starts, self.block_shape))
+        pointers, inside = self._locate(block_indices(starts, self.block_shape))
+        return self._as_box(pointers, starts), inside
+
+    def _map(self, kind: str = "tiled", **attributes: str) -> int:
+        """The handle of the array's description for the copy engine."""
+        rank = len(self.shape)
+        attributes["operandSegmentSizes"] = f"array<i32: 1, {rank}, {rank - 1}>"
+        if self._padding == "nan":
+            attributes["fills_nan"] = "unit"
+        operands = [value.handle for value in (self._base, *self.shape, *self.strides[:-1])]
+        return emitter().create("tile_gpu.make_map", operands, [_MapType(kind, rank)], attributes)[0]
+
+    def _as_box(self, pointers: tensor, starts: Sequence[tensor], offsets: Sequence[tensor] = ()) -> tensor:
+        if len(starts) > MAX_ENGINE_RANK:
+            return pointers
+        operands = [pointers.handle, self._map(), *(value.handle for value in (*starts, *offsets))]
+        sizes = {"operandSegmentSizes": f"array<i32: 1, 1, {len(starts)}, {len(offsets)}>"}
+        return tensor(emitter().create("tile_gpu.box_pointers", operands, [pointers.type], sizes)[0], pointers.type)
 
     def _rows(self, rows: Any, column: Any) -> _Access:
         if len(self.block_shape) != 2 or self.block_shape[0] != 1:

@@ -1,4 +1,4 @@
-"""Im2col descriptors, as masked loads through pointers."""
+"""Im2col descriptors, as masked loads through pointers that are marked as a box."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from typing import Any, NoReturn
 from ..errors import CompilationError
 from ._arithmetic import where
 from ._block_pointers import block_indices, per_axis
+from ._casts import convert
 from ._compile_time import unwrap
 from ._descriptors import tensor_descriptor
 from ._literals import literal
 from ._memory import load, padding_value
 from ._tensor import describe, tensor
-from ._types import block_type, int32
+from ._types import block_type, int16, int32
 
 #: By the array's rank, the bits of a corner, which is signed, and of an offset, which is not.
 FIELD_BITS = {3: 16, 4: 8, 5: 5}
@@ -56,7 +57,14 @@ class im2col_descriptor(tensor_descriptor):
             later, per_pass = count - ((last - start) // step + 1), (last - lower) // step + 1
             indices.insert(0, where(later < 0, start + count * step, lower + later % per_pass * step) + shift)
             count = where(later < 0, 0, later // per_pass + 1)
-        return load(*self._locate([count + image, *indices]), padding_value(self._padding, self.dtype))
+        pointers, inside = self._locate([count + image, *indices])
+        box = self._as_box(pointers, [image, *starts, channel], [convert(shift, int16) for shift in shifts])
+        return load(box, inside, padding_value(self._padding, self.dtype))
+
+    def _map(self, kind: str = "im2col", **attributes: str) -> int:
+        for name, values in zip(("lower", "upper", "steps"), zip(*self._walk, strict=True), strict=True):
+            attributes[name] = f"array<i64: {', '.join(map(str, values))}>"
+        return super()._map(kind, **attributes)
 
     def _offsets(self, offsets: Any) -> tuple[tensor, ...]:
         offsets, count, limit = unwrap(offsets), len(self._walk), 1 << FIELD_BITS[len(self.shape)]

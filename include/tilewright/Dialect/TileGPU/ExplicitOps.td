@@ -148,7 +148,6 @@ def TileGPU_MakeMapOp : TileGPU_Op<"make_map", [Pure, AttrSizedOperandSegments]>
         %m = tile_gpu.make_map %p [%rows, %columns] [%pitch] : !tile.ptr<f16> -> !tile_gpu.tiled_map<2>
   }];
   let arguments = (ins Tile_PointerType:$base, Variadic<I32>:$shape, Variadic<I64>:$strides, UnitAttr:$fills_nan,
-                       UnitAttr:$is_unsigned,
                        DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$lower,
                        DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$upper,
                        DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$steps);
@@ -185,8 +184,9 @@ def TileGPU_TmaLoadOp : TileGPU_Op<"tma_load", [AttrSizedOperandSegments, TileGP
 def TileGPU_TmaStoreOp : TileGPU_Op<"tma_store", [AttrSizedOperandSegments]> {
   let summary = "One thread starts a copy from a buffer to a box of an array, as one group";
   let description = [{
-    Coordinates are not negative, and elements out of range are dropped. With `combines`
-    (add, smin, smax, umin, umax, andi, ori or xori), each element is updated atomically.
+    Coordinates are not negative, and elements out of range are dropped, but for those
+    that share 16 bytes with the end of a row. With `combines` (add, smin, smax, umin,
+    umax, andi, ori or xori), each element is updated atomically.
 
         tile_gpu.tma_store %m[%i, %j], %b combines add : !tile_gpu.tiled_map<2>, !tile_gpu.buffer<f32, #s>
   }];
@@ -196,6 +196,51 @@ def TileGPU_TmaStoreOp : TileGPU_Op<"tma_store", [AttrSizedOperandSegments]> {
     $map `[` $coordinates `]` `,` $buffer (`combines` $combines^)? (`if` $predicate^)? attr-dict
     `:` qualified(type($map)) `,` qualified(type($buffer))
   }];
+  let hasVerifier = 1;
+}
+
+def TileGPU_BoxPointersOp : TileGPU_Op<"box_pointers", [Pure, Elementwise, AttrSizedOperandSegments, AllTypesMatch<["source", "result"]>]> {
+  let summary = "Returns its pointers, which are those of a map's box";
+  let description = [{
+    It also says that the mask of an access through them is that of the map's range. The
+    access may then go through the copy engine; `coordinates` and `offsets` are as for
+    `tile_gpu.tma_load`.
+
+        %q = tile_gpu.box_pointers %p, %m[%i, %j] : tensor<64x64x!tile.ptr<f16>>, !tile_gpu.tiled_map<2>
+  }];
+  let arguments = (ins Tile_Of<[Tile_PointerType]>:$source, TileGPU_AnyMap:$map, Variadic<I32>:$coordinates, Variadic<I16>:$offsets);
+  let results = (outs Tile_Of<[Tile_PointerType]>:$result);
+  let assemblyFormat = [{
+    $source `,` $map `[` $coordinates `]` (`offsets` ` ` `[` $offsets^ `]`)? attr-dict `:` type($source) `,` qualified(type($map))
+  }];
+  let hasVerifier = 1;
+}
+
+def TileGPU_BoxCopyOp : TileGPU_Op<"box_copy", [AttrSizedOperandSegments]> {
+  let summary = "A `tile_gpu.tma_load` that is committed and waited for like a `tile_gpu.async_copy`";
+  let description = [{
+    All threads see the whole buffer after the wait. It needs a `tile_gpu.count_groups`.
+
+        tile_gpu.box_copy %m[%i, %j], %b if %p : !tile_gpu.tiled_map<2>, !tile_gpu.buffer<f16, #s>
+  }];
+  let arguments = (ins Arg<TileGPU_AnyMap, "", [MemRead<TileGPU_GlobalMemory>]>:$map, Variadic<I32>:$coordinates,
+                       Variadic<I16>:$offsets, TileGPU_WrittenBuffer:$buffer, Optional<I1>:$predicate);
+  let assemblyFormat = [{
+    $map `[` $coordinates `]` (`offsets` ` ` `[` $offsets^ `]`)? `,` $buffer (`if` $predicate^)? attr-dict
+    `:` qualified(type($map)) `,` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def TileGPU_CountGroupsOp : TileGPU_Op<"count_groups", [TileGPU_Orders, HasParent<"::mlir::func::FuncOp">]> {
+  let summary = "From here on, each group of copies is one phase of the next mbarrier in a ring";
+  let description = [{
+    The ring's size is a power of two, and more than the groups that can be in flight.
+
+        tile_gpu.count_groups %ring : !tile_gpu.buffer<i64, #one>
+  }];
+  let arguments = (ins TileGPU_UsedMbarrier:$ring);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
   let hasVerifier = 1;
 }
 

@@ -250,10 +250,12 @@ def TileGPU_ClusterBarrierOp : TileGPU_SyncOp<"cluster_barrier"> {
 def TileGPU_AsyncFenceOp : TileGPU_SyncOp<"async_fence"> {
   let summary = "Shows this thread's writes to the units that read shared memory on their own";
   let description = [{
-    It goes between the writes and the barrier before an asynchronous MMA.
+    It goes between the writes and the barrier before an asynchronous MMA or a copy by
+    the engine. With `global`, it covers global memory too.
 
         tile_gpu.async_fence
   }];
+  let arguments = (ins UnitAttr:$global);
 }
 
 //===----------------------------------------------------------------------===//

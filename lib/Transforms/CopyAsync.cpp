@@ -17,7 +17,6 @@
 #include "tilewright/Planning/TensorCopy.h"
 #include "tilewright/Transforms/Passes.h"
 
-#include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 
 namespace tilewright {
@@ -96,6 +95,22 @@ static bool feedsMma(Value value, bool computed) {
   return false;
 }
 
+/// The engine needs neither pointers nor a mask.
+static void eraseWithAddresses(tile::LoadOp load) {
+  SetVector<Operation *> dead;
+  dead.insert(load);
+  while (!dead.empty()) {
+    Operation *op = dead.pop_back_val();
+    SetVector<Value> operands(llvm::from_range, op->getOperands());
+    op->erase();
+    for (Value operand : operands)
+      if (Operation *source = operand.getDefiningOp();
+          source && source->use_empty() && source->getNumRegions() == 0 &&
+          isMemoryEffectFree(source))
+        dead.insert(source);
+  }
+}
+
 static void rewrite(tile::LoadOp load, const gpu::Machine &machine) {
   const Target &target = machine.target;
   Value other = load.getOther();
@@ -148,7 +163,7 @@ static void rewrite(tile::LoadOp load, const gpu::Machine &machine) {
     keepAliveFor(alloc, read);
     load.replaceAllUsesWith(read.getResult());
   }
-  load.erase();
+  eraseWithAddresses(load);
 }
 
 namespace {
@@ -164,14 +179,6 @@ struct CopyAsync : tilewright::impl::CopyAsyncBase<CopyAsync> {
       rewrite(load, *machine);
 
     getOperation().walk(dropBox);
-    // The addresses of boxes.
-    getOperation().walk<WalkOrder::PostOrder, ReverseIterator>(
-        [](Operation *op) {
-          if (op->getNumResults() == 1 &&
-              isa<TensorType>(op->getResultTypes()[0]) &&
-              isMemoryEffectFree(op) && op->use_empty())
-            op->erase();
-        });
   }
 };
 } // namespace

@@ -340,3 +340,37 @@ def test_sm_80_declines(dev, rng, monkeypatch):
 @pytest.mark.parametrize("options", [{"disable": "tensor-copies"}, {"num_ctas": 2}])
 def test_options_that_decline(dev, rng, options):
     check_engine(run_matmul(dev, rng, 100, 72, 88, (128, 64, 32), **options), 0, False)
+
+
+@tilewright.jit
+def overlapping(a, b, c, first, step):
+    for t in range(4):
+        c.store([first + step * t, 0], tl.dot(a.load([t, 0]), b.load([0, 0])))
+
+
+@pytest.mark.parametrize("first, step", [(0, 0), (20, -16), (-20, 16)])
+def test_overlapping_stores_land_in_order_by_either_path(dev, rng, first, step):
+    a, b, c = integers(rng, 67, 64), integers(rng, 64, 64), blank(dev, 128, 64, dtype=np.float16)
+    overlapping[(1,)](
+        blocks(dev, a, 64, 64), blocks(dev, b, 64, 64), TensorDescriptor.from_tensor(c, [64, 64]), first, step
+    )
+    expected = np.full((192, 64), UNTOUCHED, np.float16)
+    for t in range(4):
+        row = 64 + first + step * t
+        expected[row : row + 64] = product(a[t : t + 64], b)
+    assert_array_equal(dev.get(c), expected[64:])
+
+
+@tilewright.jit
+def grouped(a, b, c, rows, groups):
+    if groups > 0:
+        left = tl.make_tensor_descriptor(a, [rows // groups, 64], [64, 1], [64, 64])
+        c.store([0, 0], tl.dot(left.load([0, 0]), b.load([0, 0])))
+
+
+@pytest.mark.parametrize("rows, groups", [(64, 0), (64, 2), (-64, 2)])
+def test_a_guarded_division_in_a_shape(dev, rng, rows, groups):
+    a, b, c = integers(rng, 64, 64), integers(rng, 64, 64), blank(dev, 64, 64, dtype=np.float16)
+    grouped[(1,)](dev.put(a), blocks(dev, b, 64, 64), TensorDescriptor.from_tensor(c, [64, 64]), rows, groups)
+    expected = product(window(a[: max(rows, 0) // groups], 0, 0), b) if groups else np.full((64, 64), UNTOUCHED)
+    assert_array_equal(dev.get(c), expected.astype(np.float16))

@@ -16,6 +16,8 @@ KINDS = {
     "cluster fence": r"fence\.release\.sync_restrict[\w.:]*;",
     "copy wait": r"  (tail )?call void @llvm\.nvvm\.cp\.async\.wait\.group.*\n",
     "fence": r"fence\.proxy\.async[\w.:]*;",
+    "phase wait": r"mbarrier\.try_wait[^;]*;\\0A@!done bra\.uni again;",
+    "store wait": r"cp\.async\.bulk\.wait_group\.read \d+;",
     "mma wait": r"wgmma\.wait_group\.sync\.aligned \d+;",
 }
 
@@ -24,10 +26,13 @@ REPEATED = "It covers an operand from outside the loop, and so does the same op 
 UNTOUCHED = "It covers the masked copies past a loop's end, whose slots nothing reuses after this many trips."
 FINISHED = "It is the wait after a loop whose body has waited for all its MMAs, to free their buffers."
 OWN_BYTES = "The copies on either side of it come from the same threads, and the reads have met the loop's barrier."
+TWINS = "The first two barriers each show the new mbarriers, and only the thread that stored refills the buffers."
+ELSEWHERE = "After this many trips, the last MMA's slots are not those that the result's buffer reuses."
+UNTAKEN = "It belongs to the masked store, which these arrays do not need."
 
 #: (workload, target, kind, its number in the kernel): why deleting it does no harm with these inputs.
 SURVIVORS = {
-    **{(name, "sm_90a", "fence", 1): UNREAD for name in ("matmul", "matmul-fp8", "matmul-desc", "conv3x3")},
+    **{(name, "sm_90a", "fence", 1): UNREAD for name in ("matmul", "matmul-fp8", "conv3x3")},
     **{(name, "sm_90a", "fence", 2): UNREAD for name in ("attention", "attention-d64", "attention-causal")},
     ("attention-causal", "sm_90a", "fence", 4): UNREAD,
     **{
@@ -39,6 +44,10 @@ SURVIVORS = {
     ("attention-causal", "sm_90a", "copy wait", 4): UNTOUCHED,
     ("matmul-ragged", "sm_90a", "mma wait", 1): FINISHED,
     ("attention-causal", "sm_80", "barrier", 4): OWN_BYTES,
+    **{("matmul-desc", "sm_90a", "barrier", number): TWINS for number in (0, 1)},
+    ("matmul-desc", "sm_90a", "phase wait", 1): UNTOUCHED,
+    ("matmul-desc", "sm_90a", "barrier", 3): ELSEWHERE,
+    **{("matmul-desc", "sm_90a", *op): UNTAKEN for op in (("barrier", 5), ("fence", 1), ("fence", 2))},
 }
 
 
@@ -80,6 +89,10 @@ def test_each_deletion_is_reported(benchmark_kernels, monkeypatch, name, target)
         )
         for kind, number, text in mutants(compiled.asm["llir"]):
             copies = [it.copy() for it in passed]
+            copies += [
+                simulator.TensorMap(copies[int(it["address"][1:])], it["box"], it["swizzle_bytes"])
+                for it in variant.get("maps", [])
+            ]
             try:
                 simulator.run_llvm(text, variant["entry"], grid, variant["threads"], variant["shared_bytes"], copies)
                 survivors.add((name, target, kind, number))

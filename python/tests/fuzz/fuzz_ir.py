@@ -29,7 +29,7 @@ def _pieces(text):
 def prepare():
     cases = []
     for path in sorted((ROOT / "test/lit").rglob("*.mlir")):
-        text = path.read_text()
+        text = re.sub(r"\\\n// RUN:", "", path.read_text())
         commands = re.findall(r"RUN: tile-opt %s([^|\n]*)", text)
         own = [" ".join(re.findall(r'--tile-[^\s"]+(?:"[^"]*")?', command)) for command in commands] or [""]
         for piece in _pieces(text):

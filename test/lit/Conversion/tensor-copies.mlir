@@ -1,4 +1,4 @@
-// RUN: tile-opt %s --tile-gpu-set-target='num-warps=1 num-ctas=2' --tile-gpu-to-llvm \
+// RUN: tile-opt %s --tile-gpu-set-target="num-warps=1 num-ctas=2" --tile-gpu-to-llvm \
 // RUN:   | FileCheck %s --implicit-check-not=async.bulk
 
 !bar = !tile_gpu.buffer<i64, #tile_gpu.shared<1, atom = 1, offsets = [], order = [0]>>

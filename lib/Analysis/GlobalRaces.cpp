@@ -10,20 +10,12 @@
 #include "tilewright/Analysis/GlobalRaces.h"
 
 #include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <numeric>
 
 using namespace mlir;
 using namespace tilewright;
-
-Value tilewright::getGlobalPointer(Operation *op) {
-  return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case<tile::LoadOp, tile::StoreOp, tile::AtomicOp, gpu::AsyncCopyOp>(
-          [](auto access) { return access.getPointer(); })
-      .Default([](Operation *) { return nullptr; });
-}
 
 /// Small enough that sums of products of a few cannot overflow unseen.
 static std::optional<int64_t> getConstant(Value value) {
@@ -159,40 +151,10 @@ bool GlobalRaces::meetOnlyInPlace(Value first, Value second,
   return period == 0 || (earlier.tiles.empty() && period > reach);
 }
 
-/// The values that may flow into a result or an argument of control flow.
-static SmallVector<Value> getSources(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  auto owner = dyn_cast<RegionBranchOpInterface>(
-      argument ? argument.getOwner()->getParentOp() : value.getDefiningOp());
-  SmallVector<Value> sources;
-  if (!owner)
-    return sources;
-  RegionBranchInverseSuccessorMapping flows;
-  owner.getSuccessorInputOperandMapping(flows);
-  for (OpOperand *source : flows.lookup(value))
-    sources.push_back(source->get());
-  return sources;
-}
-
 SmallVector<Value, 2> GlobalRaces::getRoots(Value pointer) {
   auto [entry, isNew] = roots.try_emplace(pointer);
-  if (!isNew)
-    return entry->second;
-  SetVector<Value> reached;
-  reached.insert(pointer);
-  for (size_t i = 0; i < reached.size(); ++i) {
-    Value value = reached[i];
-    SmallVector<Value> sources = getSources(value);
-    Operation *op = value.getDefiningOp();
-    if (op && sources.empty() && !getGlobalPointer(op))
-      llvm::copy_if(op->getOperands(), std::back_inserter(sources),
-                    [](Value it) {
-                      return isa<tile::PointerType>(getElementTypeOrSelf(it));
-                    });
-    reached.insert_range(sources);
-    if (sources.empty())
-      entry->second.push_back(op ? nullptr : value);
-  }
+  if (isNew)
+    entry->second = findRoots(pointer);
   return entry->second;
 }
 

@@ -5,7 +5,7 @@
 // not serialise wins. Once ptxas has serialised one, only two more are tried:
 // the same with its operands separated, and the last. Failing those, the first
 // stands. A plan that spills under its own limit on registers gives way to
-// looser ones.
+// looser ones. Roles that the compiler chose stand only if nothing goes wrong.
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Compiler/Compiler.h"
@@ -14,11 +14,11 @@
 #include "Diagnostics.h"
 #include "Kernel.h"
 #include "Ptxas.h"
+#include "Recipes.h"
 #include "Translate.h"
 #include "tilewright/Compiler/Pipeline.h"
 #include "tilewright/Dialect/Tile/Tile.h"
 #include "tilewright/Dialect/TileGPU/TileGPU.h"
-#include "tilewright/Planning/TensorCopy.h"
 #include "tilewright/Target/Target.h"
 
 #include "mlir/Parser/Parser.h"
@@ -45,11 +45,6 @@ std::string formatBytes(int64_t bytes) {
   return llvm::formatv("{0} bytes", bytes);
 }
 
-int64_t getInteger(Operation *op, StringRef name) {
-  auto attr = op->getAttrOfType<IntegerAttr>(name);
-  return attr ? attr.getValue().getSExtValue() : 0;
-}
-
 std::string print(ModuleOp module) {
   std::string text;
   llvm::raw_string_ostream stream(text);
@@ -73,6 +68,8 @@ struct Attempt {
   bool isSerialised = false;
   /// It spills under a limit on registers that the compiler set itself.
   bool isCramped = false;
+  /// The compiler has split it into roles.
+  bool hasChosenRoles = false;
 };
 
 class Driver {
@@ -98,6 +95,9 @@ public:
       return result;
     }
     result.remarks = diagnostics.takeRemarks();
+    if (auto wanted = module.get()->getAttrOfType<DenseI32ArrayAttr>(
+            gpu::wantedFactorsAttrName))
+      result.wantedFactors = wanted.asArrayRef();
     if (!addStage(result, "tile", print(*module)))
       return result;
     return searchPlans(*module, result);
@@ -122,7 +122,7 @@ private:
   /// `start` is what all plans have in common.
   Compilation searchPlans(ModuleOp module, const Compilation &start) {
     std::optional<Compilation> serialised, smallest;
-    std::string firstSetback;
+    std::string firstSetback, rolesSetback;
     llvm::StringSet<> seen;
     std::vector<Plan> plans = getPlans(options);
     for (size_t i = 0; i < plans.size(); ++i) {
@@ -131,6 +131,19 @@ private:
       if (!attempt)
         continue;
       Compilation &result = attempt->result;
+      if (attempt->hasChosenRoles) {
+        if (!result.error && !attempt->isSerialised && !attempt->isCramped)
+          return std::move(result);
+        rolesSetback = result.shortage ? "they would not fit in shared memory"
+                       : result.error  ? result.error->text
+                       : attempt->isSerialised
+                           ? "ptxas would serialise its matrix instructions"
+                           : "their registers would spill";
+        continue;
+      }
+      if (!rolesSetback.empty())
+        addRemark(result,
+                  "the kernel is not split into roles: " + rolesSetback);
       if (attempt->isCramped) {
         if (plan.spareRegisters == Plan().spareRegisters) {
           auto looser = plans.insert(
@@ -190,14 +203,18 @@ private:
       return std::nullopt;
     }
 
+    attempt.hasChosenRoles =
+        module.get()->hasAttr(gpu::totalWarpsAttrName) &&
+        !original.walk([](gpu::RolesOp) { return WalkResult::interrupt(); })
+             .wasInterrupted();
     bool goesOn = addStage(result, "tile_gpu", std::move(text));
     int64_t sharedBytes = getInteger(*module, gpu::sharedBytesAttrName);
     if (sharedBytes > target.sharedBytes) {
       result.shortage = {"shared memory", sharedBytes, target.sharedBytes};
       result.error = describeShortage(*module, sharedBytes);
     } else if (goesOn) {
-      FailureOr<std::string> recipe = writeRecipe(*module, sharedBytes);
-      result.recipe = recipe.value_or("");
+      FailureOr<launch::Recipe> recipe = writeRecipe(*module, *kernel, options);
+      result.recipe = succeeded(recipe) ? recipe->serialize() : "";
       if (failed(recipe))
         result.error = diagnostics.takeError();
       else if (llvm::Error error = generateCode(*module, plan, attempt))
@@ -242,40 +259,11 @@ private:
     attempt.isSerialised = assembled->isSerialised;
     // A few words on the stack cost less than a CTA's place on the processor.
     constexpr int harmlessBytes = 48;
-    attempt.isCramped =
-        !hasRoles && limited.maxRegisters != options.maxRegisters &&
-        plan.spareRegisters && result.spilledBytes > harmlessBytes;
+    attempt.isCramped = (!hasRoles || attempt.hasChosenRoles) &&
+                        limited.maxRegisters != options.maxRegisters &&
+                        plan.spareRegisters &&
+                        result.spilledBytes > harmlessBytes;
     return llvm::Error::success();
-  }
-
-  FailureOr<std::string> writeRecipe(ModuleOp module, int64_t sharedBytes) {
-    std::optional<gpu::Machine> machine = gpu::Machine::of(module);
-    if (!machine)
-      return failure();
-    FailureOr<TensorCopies> copies =
-        planTensorCopies(*module.getOps<func::FuncOp>().begin(), *machine);
-    if (failed(copies))
-      return failure();
-    int64_t warps = std::max(getInteger(module, gpu::numWarpsAttrName),
-                             getInteger(module, gpu::totalWarpsAttrName));
-    auto recipe = launch::Recipe::plain(
-        kernel->name, target.name, kernel->parameters, warps * target.warpSize,
-        sharedBytes,
-        std::max<int64_t>(getInteger(module, gpu::numCtasAttrName), 1));
-    recipe.variants.front().entry = kernel->entry;
-    recipe.variants.front().maps = copies->maps;
-    if (module->hasAttr(gpu::smallGridAttrName)) {
-      launch::Variant large = recipe.variants.front();
-      large.sharedBytes = getInteger(module, gpu::largeGridBytesAttrName);
-      recipe.variants.front().guards.push_back(
-          llvm::cantFail(launch::Expression::parse(
-              "grid.x * grid.y * grid.z <= " +
-              std::to_string(getInteger(module, gpu::smallGridAttrName)))));
-      recipe.variants.push_back(large);
-    }
-    recipe.cooperative = options.cooperative;
-    recipe.dependent = options.dependent;
-    return recipe.serialize();
   }
 
   void addRemark(Compilation &result, const Twine &text) {

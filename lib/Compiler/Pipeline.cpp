@@ -28,20 +28,37 @@ void registerPasses() {
 
 static constexpr int leastBytes = 2048;
 
+static bool isEnabled(const CompileOptions &options, StringRef optimization) {
+  return !llvm::is_contained(options.disabled, optimization);
+}
+
+/// Whether a program has a copy engine, and warps enough for the MMAs that read
+/// what it brings.
+static bool hasEngine(const CompileOptions &options) {
+  const Target *target = Target::find(options.target);
+  return target && target->copiesTensors && options.numWarps >= 4;
+}
+
 std::vector<Plan> getPlans(const CompileOptions &options) {
-  // The first plan leaves alone a loop that names more stages than the kernel.
+  // The first plans leave alone a loop that names more stages than the kernel.
   constexpr int mostStages = 32, scratchBytes = 32 * 1024;
-  std::vector<Plan> plans = {{mostStages, scratchBytes}};
+  std::vector<Plan> plans;
+  if (isEnabled(options, "roles") && hasEngine(options)) {
+    Plan plan{.maxStages = mostStages,
+              .scratchBytes = scratchBytes,
+              .assignsRoles = true};
+    if (isEnabled(options, "overlap"))
+      plans.emplace_back(plan).overlaps = true;
+    plans.push_back(plan);
+    plans.emplace_back(plan).scratchBytes /= 4;
+  }
+  plans.push_back({mostStages, scratchBytes});
   for (int stages = std::clamp(options.numStages, 1, mostStages); stages > 0;
        --stages) {
     plans.push_back({stages, scratchBytes});
     plans.push_back({stages, leastBytes});
   }
   return plans;
-}
-
-static bool isEnabled(const CompileOptions &options, StringRef optimization) {
-  return !llvm::is_contained(options.disabled, optimization);
 }
 
 void buildTilePipeline(OpPassManager &pm, const CompileOptions &options) {
@@ -55,6 +72,14 @@ void buildTilePipeline(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createExpandOps());
   pm.addPass(createUnrollLoops());
   pm.addPass(createSimplify());
+  pm.addPass(createAssumeFacts({isEnabled(options, "alignment")
+                                    ? llvm::to_vector(options.factors)
+                                    : SmallVector<int>(),
+                                isEnabled(options, "signs")}));
+  if (isEnabled(options, "pointer-boxes") &&
+      isEnabled(options, "tensor-copies") && hasEngine(options) &&
+      options.numCtas <= 1)
+    pm.addPass(createRaiseBoxes());
   pm.addPass(createAnnotateAccesses({isEnabled(options, "unaligned-vectors")}));
   pm.addPass(createDropHints());
 }
@@ -65,17 +90,22 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
       createSetTarget({options.target, options.numWarps, options.numStages,
                        plan.maxStages, std::max(options.numCtas, 1)}));
   pm.addPass(createPrepareExplicit({options.maxRegisters}));
+  std::string obstacle = options.maxRegisters ? "maxnreg is set"
+                         : options.cooperative || options.dependent
+                             ? "the launch is cooperative or dependent"
+                             : "";
   if (isEnabled(options, "resizing") && options.numCtas == 0)
-    pm.addPass(createResize({options.maxRegisters ? "maxnreg is set"
-                             : options.cooperative || options.dependent
-                                 ? "the launch is cooperative or dependent"
-                                 : "",
-                             plan.spareRegisters}));
+    pm.addPass(createResize({obstacle, plan.spareRegisters}));
   pm.addPass(createSelectMma());
   bool boxes = isEnabled(options, "tensor-copies");
   pm.addPass(
       createChooseBoxes({boxes, boxes && plan.scratchBytes > leastBytes}));
   pm.addPass(createCopyAsync());
+  if (plan.assignsRoles)
+    pm.addPass(createAssignRoles({obstacle, isEnabled(options, "persistence"),
+                                  plan.overlaps, options.choosesStages,
+                                  plan.scratchBytes, options.checksHints}));
+  pm.addPass(createStoreBoxes({plan.scratchBytes}));
   pm.addPass(createPipelineLoops());
   pm.addPass(createSplitDepth());
   pm.addPass(createAssignLayouts());
@@ -87,6 +117,7 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   pm.addPass(createExpandConversions({plan.scratchBytes}));
   pm.addPass(createPlaceWaits());
   pm.addPass(createCountGroups());
+  pm.addPass(createBuildMaps());
   pm.addPass(createAllocateShared());
   pm.addPass(createInsertBarriers());
   pm.addPass(createOrderGlobal());

@@ -12,6 +12,7 @@ tilewright_library(Conversion PCH mlir
     LowerForeign.cpp
     LowerGlobal.cpp
     LowerHints.cpp
+    LowerMaps.cpp
     LowerMma.cpp
     LowerRoles.cpp
     LowerShared.cpp

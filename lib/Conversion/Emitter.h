@@ -11,6 +11,7 @@
 
 #include "CodeBuilder.h"
 #include "tilewright/Dialect/TileGPU/TileGPU.h"
+#include "tilewright/Launch/Recipe.h"
 #include "tilewright/Planning/SharedCopy.h"
 
 namespace tilewright {
@@ -80,6 +81,13 @@ struct TensorBox {
   Values coordinates, offsets;
   SharedAddress address;
   mlir::Value predicate;
+};
+
+/// What a tensor map says of its array. Lists are outermost first.
+struct MapFields {
+  /// An i64, extents as i32, and strides in bytes as i64.
+  mlir::Value address;
+  Values shape, strides;
 };
 
 enum class Approximation : uint8_t { Divide, Exp2, Exp2Flushing, Sqrt, Rsqrt };
@@ -173,6 +181,12 @@ public:
   virtual void arriveAfterCopies(SharedAddress barrier) = 0;
   virtual void waitForPhase(SharedAddress barrier, mlir::Value phase,
                             mlir::Value predicate) = 0;
+  /// One warp writes a map with the type, box and swizzle of `like` to the i64
+  /// address `target`, by way of `staging`, and waits for its stores so far.
+  virtual void buildMap(const launch::TensorMap &like, const MapFields &fields,
+                        SharedAddress staging, mlir::Value target) = 0;
+  /// Ends the launch with an error where `predicate` holds.
+  virtual void trap(mlir::Value predicate) = 0;
   /// `receivers` is null, or an i16 with a bit for each CTA of a multicast.
   virtual void loadBox(const TensorBox &box, SharedAddress barrier,
                        mlir::Value receivers) = 0;

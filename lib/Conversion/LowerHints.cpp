@@ -66,6 +66,8 @@ bool tilewright::lowerHints(Lowering &lowering, Operation *op) {
   else if (auto assumption = dyn_cast<tile::CheckAssumptionOp>(op))
     callMarker(lowering.b, "assume",
                lowering.getScalar(assumption.getCondition()));
+  else if (auto program = dyn_cast<gpu::CheckProgramOp>(op))
+    callMarker(lowering.b, "program", lowering.getScalar(program.getIndex()));
   else
     return false;
   return true;

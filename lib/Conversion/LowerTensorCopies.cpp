@@ -15,22 +15,11 @@ static Value getPredicate(Lowering &lowering, Value predicate) {
              : nullptr;
 }
 
-/// Null if the role has just one warp.
-static Value isFirstWarp(Lowering &lowering) {
-  CodeBuilder &b = lowering.b;
-  int64_t last = (int64_t{1} << lowering.machine.warpBits) - 1;
-  return last
-             ? b.compare(ICmpPredicate::eq,
-                         b.with<LLVM::AndOp>(lowering.getUniformWarpId(), last),
-                         0)
-             : nullptr;
-}
-
 /// True in one thread of the role in each CTA, if the user's `predicate` is.
 static Value elect(Lowering &lowering, Value predicate = nullptr) {
   CodeBuilder &b = lowering.b;
   return b.both(
-      b.both(isFirstWarp(lowering), getPredicate(lowering, predicate)),
+      b.both(lowering.isFirstWarp(), getPredicate(lowering, predicate)),
       lowering.emitter->electLane());
 }
 
@@ -45,7 +34,7 @@ static void lower(Lowering &lowering, gpu::MbarrierArriveOp arrive) {
   if (arrive.getEachWarp())
     lowering.emitter->warpBarrier();
   else
-    predicate = b.both(predicate, isFirstWarp(lowering));
+    predicate = b.both(predicate, lowering.isFirstWarp());
   if (arrive.getEachCta() && lowering.machine.ctaBits) {
     int64_t ctas = int64_t{1} << lowering.machine.ctaBits;
     Value lane = b.with<LLVM::AndOp>(lowering.threadId,
@@ -116,7 +105,7 @@ static void forEachBox(Lowering &lowering, Op op, Value part,
   }
 
   for (ArrayRef<int64_t> origin : copy.origins) {
-    TensorBox box{.map = lowering.maps[copy.map], .address = {base, 0}};
+    TensorBox box{.address = {base, 0}};
     for (Value coordinate : op.getCoordinates())
       box.coordinates.push_back(lowering.getScalar(coordinate));
     for (auto [axis, start] : llvm::enumerate(starts)) {
@@ -133,7 +122,7 @@ static void forEachBox(Lowering &lowering, Op op, Value part,
       else
         coordinate = b.make<LLVM::AddOp>(coordinate, distance);
     }
-    visit(box);
+    useMap(lowering, copy, op, box, visit);
   }
 }
 
@@ -204,12 +193,6 @@ static Value read(CodeBuilder &b, Value variable) {
 
 static void lower(Lowering &lowering, gpu::CountGroupsOp count) {
   CodeBuilder &b = lowering.b;
-  auto declare = [&] {
-    Value variable = LLVM::AllocaOp::create(
-        b, b.getType<LLVM::LLVMPointerType>(), b.getI32Type(), b.i32(1));
-    LLVM::StoreOp::create(b, b.i32(0), variable);
-    return variable;
-  };
   unsigned slots = count.getRing().getDefiningOp<gpu::AllocOp>().getSlots();
   bool isMixed =
       count->getParentOp()
@@ -217,8 +200,8 @@ static void lower(Lowering &lowering, gpu::CountGroupsOp count) {
           .wasInterrupted();
   lowering.groups = {
       b.bitcast(lowering.getScalar(count.getRing()), b.getI32Type()),
-      declare(),
-      declare(),
+      lowering.declareCounter(),
+      lowering.declareCounter(),
       slots,
       count.getRing().getType().getBytes(),
       isMixed};
@@ -296,7 +279,6 @@ bool tilewright::lowerTensorCopies(Lowering &lowering, Operation *op) {
       .Case<gpu::MbarrierArriveOp, gpu::TmaLoadOp, gpu::TmaStoreOp,
             gpu::CountGroupsOp, gpu::BoxCopyOp, gpu::CopyCommitOp,
             gpu::CopyWaitOp>([&](auto typed) { lower(lowering, typed); })
-      .Case([](gpu::MakeMapOp) {})
       .Case([&](gpu::MbarrierInitOp it) {
         emitter.initMbarrier(barrier(), it.getCount(), elect(lowering));
       })

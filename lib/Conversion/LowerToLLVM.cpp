@@ -93,6 +93,25 @@ Value Lowering::getUniformWarpId() {
   return warpId;
 }
 
+Value Lowering::isFirstWarp() {
+  int64_t last = (int64_t{1} << machine.warpBits) - 1;
+  return last ? b.compare(LLVM::ICmpPredicate::eq,
+                          b.with<LLVM::AndOp>(getUniformWarpId(), last), 0)
+              : nullptr;
+}
+
+Value Lowering::declareCounter() {
+  Value one = b.i32(1), zero = b.i32(0), variable;
+  {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointAfterValue(one);
+    variable = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
+                                      b.getI32Type(), one);
+  }
+  LLVM::StoreOp::create(b, zero, variable);
+  return variable;
+}
+
 void Lowering::refuse(Operation *op, const Twine &reason) {
   if (!std::exchange(failed, true))
     emitError(op->getLoc()) << "'" << op->getName() << "' " << reason;
@@ -114,7 +133,15 @@ static bool lowerBasic(Lowering &lowering, Operation *op) {
         fill(lowering.emitter->programId(it.getAxis()));
       })
       .Case([&](tile::NumProgramsOp it) {
-        fill(lowering.emitter->numPrograms(it.getAxis()));
+        fill(lowering.grid.empty() ? lowering.emitter->numPrograms(it.getAxis())
+                                   : lowering.grid[it.getAxis()]);
+      })
+      .Case([&](gpu::WarpGroupOp) {
+        fill(b.with<LLVM::LShrOp>(lowering.getUniformWarpId(), 2));
+      })
+      .Case([&](gpu::WorkerOp it) {
+        lowering.set(it.getNumber(), {lowering.emitter->programId(0)});
+        lowering.set(it.getCount(), {lowering.emitter->numPrograms(0)});
       })
       .Case([&](arith::ConstantOp it) {
         auto splat = dyn_cast<SplatElementsAttr>(it.getValue());
@@ -191,7 +218,7 @@ void Lowering::lower(Block &block) {
     for (auto family :
          {lowerBasic, lowerArithmetic, lowerControlFlow, lowerGlobal,
           lowerShared, lowerMma, lowerFold, lowerForeign, lowerDebug,
-          lowerHints, lowerTensorCopies, lowerRoles})
+          lowerHints, lowerMaps, lowerTensorCopies, lowerRoles})
       handled = handled || family(*this, &op);
     if (!handled)
       refuse(&op, "cannot be lowered to a thread's code");
@@ -241,6 +268,11 @@ static LogicalResult lowerKernel(func::FuncOp kernel,
   for (Type type : kernel.getArgumentTypes())
     parameters.push_back(type.isInteger(1) ? builder.getI8Type()
                                            : CodeBuilder::lowerElement(type));
+  size_t gridAxes =
+      kernel->getParentOp()->hasAttr(gpu::persistentAttrName) ? 3 : 0;
+  parameters.append(gridAxes, builder.getI32Type());
+  parameters.append(copies->built.empty() ? 0 : 1, builder.getI64Type());
+  size_t firstMap = parameters.size();
   parameters.append(copies->maps.size(),
                     builder.getType<LLVM::LLVMPointerType>());
   auto function = LLVM::LLVMFuncOp::create(
@@ -250,7 +282,13 @@ static LogicalResult lowerKernel(func::FuncOp kernel,
   function.addEntryBlock(builder);
 
   Lowering lowering(function, machine, rolePlan);
-  for (size_t i = kernel.getNumArguments(); i < parameters.size(); ++i)
+  llvm::append_range(lowering.grid, function.getArguments().slice(
+                                        kernel.getNumArguments(), gridAxes));
+  if (!copies->built.empty())
+    lowering.scratch = function.getArgument(firstMap - 1);
+  for (size_t i = 0; i < copies->built.size(); ++i)
+    lowering.builtMaps.push_back({lowering.declareCounter()});
+  for (size_t i = firstMap; i < parameters.size(); ++i)
     lowering.maps.push_back(lowering.emitter->takeMap(i));
   lowering.tensorCopies = std::move(*copies);
   lowering.separatesOperands = separatesOperands;

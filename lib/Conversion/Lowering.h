@@ -38,6 +38,11 @@ public:
   /// CTA.
   void synchronizeProgram();
 
+  /// Null if the role has just one warp.
+  mlir::Value isFirstWarp();
+  /// A variable for an i32, which is 0 from here on.
+  mlir::Value declareCounter();
+
   /// A number that no other marker of the kernel has.
   unsigned numberMarker() { return markers++; }
 
@@ -53,6 +58,16 @@ public:
   TensorCopies tensorCopies;
   /// The address of each of their maps.
   Values maps;
+  /// The launch's scratch memory, if the kernel builds maps.
+  mlir::Value scratch;
+  /// For each of those, from its `build_map` on. `next` is a variable for the
+  /// place in its ring that it takes when it is next built.
+  struct MapState {
+    mlir::Value next, place, address, isEmpty, isInvalid;
+  };
+  llvm::SmallVector<MapState> builtMaps;
+  /// The logical grid of a persistent kernel; otherwise empty.
+  Values grid;
   /// From a `count_groups` on: its ring, and variables for the groups committed
   /// and those waited for.
   struct GroupCounts {
@@ -85,10 +100,15 @@ bool lowerFold(Lowering &lowering, mlir::Operation *op);
 bool lowerForeign(Lowering &lowering, mlir::Operation *op);
 bool lowerGlobal(Lowering &lowering, mlir::Operation *op);
 bool lowerHints(Lowering &lowering, mlir::Operation *op);
+bool lowerMaps(Lowering &lowering, mlir::Operation *op);
 bool lowerMma(Lowering &lowering, mlir::Operation *op);
 bool lowerRoles(Lowering &lowering, mlir::Operation *op);
 bool lowerTensorCopies(Lowering &lowering, mlir::Operation *op);
 bool lowerShared(Lowering &lowering, mlir::Operation *op);
+
+/// Gives `box` the map of `copy`, which plans `op`, and calls `issue`.
+void useMap(Lowering &lowering, const TensorCopy &copy, mlir::Operation *op,
+            TensorBox &box, llvm::function_ref<void(TensorBox &)> issue);
 
 /// Sends the warps of the other roles off to their own code. The kernel's own
 /// go on.

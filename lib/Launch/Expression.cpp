@@ -19,6 +19,8 @@ enum class Expression::Op : uint8_t {
   Constant,
   Parameter,
   GridExtent,
+  Processors,
+  Apart,
   Or,
   And,
   Equal,
@@ -102,11 +104,16 @@ private:
     return value;
   }
 
+  int64_t parseParameter() {
+    expect("$");
+    return add(Op::Parameter, parseNumber("a parameter's number"));
+  }
+
   int64_t parseCall(Op op) {
     expect("(");
-    int64_t left = parseBinary(0);
+    int64_t left = op == Op::Apart ? parseParameter() : parseBinary(0);
     expect(",");
-    int64_t right = parseBinary(0);
+    int64_t right = op == Op::Apart ? parseParameter() : parseBinary(0);
     expect(")");
     return add(op, left, right);
   }
@@ -124,14 +131,17 @@ private:
       }
     for (auto [name, op] : {std::pair{"min", Op::Min},
                             {"max", Op::Max},
-                            {"cdiv", Op::CeilDivide}})
+                            {"cdiv", Op::CeilDivide},
+                            {"apart", Op::Apart}})
       if (accept(name))
         return parseCall(op);
     for (int axis = 0; axis < 3; ++axis)
       if (accept(gridNames[axis]))
         return add(Op::GridExtent, axis);
-    if (accept("$"))
-      return add(Op::Parameter, parseNumber("a parameter's number"));
+    if (accept("processors"))
+      return add(Op::Processors, 0);
+    if (rest.starts_with("$"))
+      return parseParameter();
     return add(Op::Constant, parseNumber("an operand"));
   }
 
@@ -172,31 +182,41 @@ std::vector<int64_t> Expression::parameters() const {
   return numbers;
 }
 
-std::optional<int64_t> Expression::evaluate(ArrayRef<int64_t> parameters,
-                                            const Grid &grid) const {
-  return evaluate(nodes.back(), parameters, grid);
+std::optional<int64_t> Expression::evaluate(const Facts &facts) const {
+  return evaluate(nodes.back(), facts);
+}
+
+static bool areApart(ArrayRef<Span> spans, size_t first, size_t second) {
+  if (std::max(first, second) >= spans.size())
+    return false;
+  Span a = spans[first], b = spans[second];
+  return a.begin < a.end && b.begin < b.end &&
+         (a.end <= b.begin || b.end <= a.begin);
 }
 
 std::optional<int64_t> Expression::evaluate(const Node &node,
-                                            ArrayRef<int64_t> parameters,
-                                            const Grid &grid) const {
+                                            const Facts &facts) const {
   if (node.op == Op::Constant)
     return node.left;
   if (node.op == Op::GridExtent)
-    return grid[node.left];
+    return facts.grid[node.left];
+  if (node.op == Op::Processors)
+    return facts.processors;
+  if (node.op == Op::Apart)
+    return areApart(facts.spans, nodes[node.left].left, nodes[node.right].left);
   if (node.op == Op::Parameter) {
-    if (static_cast<size_t>(node.left) >= parameters.size())
+    if (static_cast<size_t>(node.left) >= facts.parameters.size())
       return std::nullopt;
-    return parameters[node.left];
+    return facts.parameters[node.left];
   }
 
-  std::optional<int64_t> left = evaluate(nodes[node.left], parameters, grid);
+  std::optional<int64_t> left = evaluate(nodes[node.left], facts);
   if (!left)
     return std::nullopt;
   int64_t a = *left;
   if ((node.op == Op::And && !a) || (node.op == Op::Or && a))
     return a != 0;
-  std::optional<int64_t> right = evaluate(nodes[node.right], parameters, grid);
+  std::optional<int64_t> right = evaluate(nodes[node.right], facts);
   if (!right)
     return std::nullopt;
   int64_t b = *right;

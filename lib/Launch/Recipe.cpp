@@ -45,7 +45,7 @@ static json::Array textsOf(ArrayRef<Expression> expressions) {
 }
 
 static json::Value toJSON(const TensorMap &map) {
-  return json::Object{{"name", map.name},
+  json::Object object{{"name", map.name},
                       {"element", nameOf(map.element)},
                       {"unsigned", map.isUnsigned},
                       {"address", map.address.str()},
@@ -57,6 +57,11 @@ static json::Value toJSON(const TensorMap &map) {
                       {"lower", map.lower},
                       {"upper", map.upper},
                       {"element_strides", map.elementStrides}};
+  if (!map.chosenBy.empty())
+    object["chosen_by"] = map.chosenBy;
+  if (map.within)
+    object["within"] = *map.within;
+  return object;
 }
 
 static json::Object objectOf(const Variant &variant) {
@@ -71,6 +76,10 @@ static json::Object objectOf(const Variant &variant) {
     maps.push_back(toJSON(map));
   if (!maps.empty())
     object["maps"] = std::move(maps);
+  if (variant.takesGrid)
+    object["takes_grid"] = true;
+  if (variant.scratchBytes)
+    object["scratch_bytes"] = variant.scratchBytes;
   return object;
 }
 
@@ -81,14 +90,20 @@ std::string Recipe::serialize() const {
                                          {"kind", nameOf(parameter.kind)}});
   for (const Variant &variant : variants)
     variantList.push_back(objectOf(variant));
-  json::Value root = json::Object{{"version", version},
-                                  {"name", name},
-                                  {"target", target},
-                                  {"parameters", std::move(parameterList)},
-                                  {"variants", std::move(variantList)},
-                                  {"cooperative", cooperative},
-                                  {"dependent", dependent}};
-  return formatv("{0}", root);
+  json::Object root{{"version", version},
+                    {"name", name},
+                    {"target", target},
+                    {"parameters", std::move(parameterList)},
+                    {"variants", std::move(variantList)},
+                    {"cooperative", cooperative},
+                    {"dependent", dependent}};
+  json::Array assumed;
+  for (const Assumption &assumption : assumptions)
+    assumed.push_back(json::Object{{"optimization", assumption.optimization},
+                                   {"holds", assumption.holds.str()}});
+  if (!assumed.empty())
+    root["assumptions"] = std::move(assumed);
+  return formatv("{0}", json::Value(std::move(root)));
 }
 
 static bool fromJSON(const json::Value &value, ScalarKind &kind,
@@ -105,7 +120,8 @@ static bool fromJSON(const json::Value &value, ScalarKind &kind,
 
 /// A tensor map as it is stored, before its fields are checked.
 struct StoredMap {
-  std::string name, address;
+  std::string name, address, chosenBy;
+  std::optional<int64_t> within;
   ScalarKind element = ScalarKind::I8;
   std::vector<std::string> shape, strides;
   std::vector<int64_t> box, lower, upper, elementStrides;
@@ -125,13 +141,16 @@ static bool fromJSON(const json::Value &value, StoredMap &map,
          fields.mapOptional("fills_nan", map.fillsNaN) &&
          fields.mapOptional("lower", map.lower) &&
          fields.mapOptional("upper", map.upper) &&
-         fields.mapOptional("element_strides", map.elementStrides);
+         fields.mapOptional("element_strides", map.elementStrides) &&
+         fields.mapOptional("chosen_by", map.chosenBy) &&
+         fields.map("within", map.within);
 }
 
 /// A variant as it is stored, before its fields are checked.
 struct StoredVariant {
   std::string entry;
-  int64_t threads = 0, sharedBytes = 0, ctas = 1;
+  int64_t threads = 0, sharedBytes = 0, ctas = 1, scratchBytes = 0;
+  bool takesGrid = false;
   std::vector<std::string> guards, grid;
   std::vector<StoredMap> maps;
 };
@@ -145,7 +164,20 @@ static bool fromJSON(const json::Value &value, StoredVariant &variant,
          fields.mapOptional("ctas", variant.ctas) &&
          fields.map("guards", variant.guards) &&
          fields.map("grid", variant.grid) &&
+         fields.mapOptional("takes_grid", variant.takesGrid) &&
+         fields.mapOptional("scratch_bytes", variant.scratchBytes) &&
          fields.mapOptional("maps", variant.maps);
+}
+
+struct StoredAssumption {
+  std::string optimization, holds;
+};
+
+static bool fromJSON(const json::Value &value, StoredAssumption &assumption,
+                     json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.map("optimization", assumption.optimization) &&
+         fields.map("holds", assumption.holds);
 }
 
 static bool fromJSON(const json::Value &value, Parameter &parameter,
@@ -193,7 +225,15 @@ static Expected<TensorMap> checkMap(const StoredMap &stored,
                 stored.lower,
                 stored.upper,
                 stored.elementStrides,
-                stored.isUnsigned};
+                stored.isUnsigned,
+                stored.chosenBy};
+  if (stored.within) {
+    auto number = static_cast<uint64_t>(*stored.within);
+    if (number >= parameters.size() ||
+        parameters[number].kind != ScalarKind::Pointer)
+      return createStringError("'within' is no pointer parameter");
+    map.within = number;
+  }
   if (Error error = map.checkStatic())
     return error;
   return map;
@@ -204,6 +244,9 @@ static Expected<Variant> checkVariant(const StoredVariant &stored,
   if (stored.threads < 1 || !isUInt<31>(stored.threads) ||
       !isUInt<31>(stored.sharedBytes))
     return createStringError("'threads' or 'shared_bytes' is out of range");
+  if (!isUInt<20>(stored.scratchBytes) || stored.scratchBytes % 128)
+    return createStringError(
+        "'scratch_bytes' must be a multiple of 128 below 2^20");
   if (stored.ctas > maxCtas || stored.ctas < 1 || !isPowerOf2_64(stored.ctas))
     return createStringError("'ctas' must be a power of two up to " +
                              Twine(maxCtas));
@@ -227,6 +270,8 @@ static Expected<Variant> checkVariant(const StoredVariant &stored,
                  std::move(guards),
                  {grid[0], grid[1], grid[2]},
                  static_cast<uint32_t>(stored.ctas),
+                 stored.takesGrid,
+                 static_cast<uint32_t>(stored.scratchBytes),
                  std::move(maps)};
 }
 
@@ -265,12 +310,14 @@ static Expected<Recipe> parseRecipe(StringRef text) {
 
   Recipe recipe;
   std::vector<StoredVariant> stored;
+  std::vector<StoredAssumption> assumed;
   if (!fields.map("name", recipe.name) ||
       !fields.map("target", recipe.target) ||
       !fields.map("parameters", recipe.parameters) ||
       !fields.map("variants", stored) ||
       !fields.mapOptional("cooperative", recipe.cooperative) ||
-      !fields.mapOptional("dependent", recipe.dependent))
+      !fields.mapOptional("dependent", recipe.dependent) ||
+      !fields.mapOptional("assumptions", assumed))
     return root.getError();
   if (stored.empty() || !stored.back().guards.empty())
     return createStringError("it must end with a variant that has no guards");
@@ -279,6 +326,12 @@ static Expected<Recipe> parseRecipe(StringRef text) {
     if (!variant)
       return variant.takeError();
     recipe.variants.push_back(std::move(*variant));
+  }
+  for (const StoredAssumption &each : assumed) {
+    std::vector<Expression> holds;
+    if (Error error = parseExpressions(each.holds, recipe.parameters, holds))
+      return error;
+    recipe.assumptions.push_back({each.optimization, holds[0]});
   }
   return recipe;
 }
@@ -291,11 +344,8 @@ Expected<Recipe> Recipe::parse(StringRef text) {
   return recipe;
 }
 
-Expected<Choice> Recipe::choose(ArrayRef<int64_t> arguments,
-                                const Grid &logicalGrid) const {
-  auto holds = [&](const Expression &guard) {
-    return guard.evaluate(arguments, logicalGrid).value_or(0) != 0;
-  };
+Expected<Choice> Recipe::choose(const Facts &facts) const {
+  auto holds = [&](const Expression &guard) { return guard.holds(facts); };
   Choice choice{};
   while (choice.variant + 1 < variants.size() &&
          !all_of(variants[choice.variant].guards, holds))
@@ -303,7 +353,7 @@ Expected<Choice> Recipe::choose(ArrayRef<int64_t> arguments,
 
   for (int axis = 0; axis < 3; ++axis) {
     const Expression &expression = variants[choice.variant].grid[axis];
-    std::optional<int64_t> extent = expression.evaluate(arguments, logicalGrid);
+    std::optional<int64_t> extent = expression.evaluate(facts);
     if (!extent)
       return createStringError("the grid's extent '" + expression.str() +
                                "' overflows or divides by zero");

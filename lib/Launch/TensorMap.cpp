@@ -151,11 +151,10 @@ static Error checkArray(const TensorMap &map, const MappedArray &array) {
   return Error::success();
 }
 
-Expected<MappedArray> TensorMap::bind(ArrayRef<int64_t> arguments,
-                                      const Grid &logicalGrid) const {
+Expected<MappedArray> TensorMap::bind(const Facts &facts) const {
   const Expression *failed = nullptr;
   auto evaluate = [&](const Expression &expression) {
-    std::optional<int64_t> value = expression.evaluate(arguments, logicalGrid);
+    std::optional<int64_t> value = expression.evaluate(facts);
     if (!value)
       failed = &expression;
     return value.value_or(0);

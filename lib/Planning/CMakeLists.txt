@@ -1,11 +1,14 @@
 tilewright_library(Planning PCH mlir
   SOURCES
     GlobalCopy.cpp
+    LaunchValues.cpp
     LayoutPlan.cpp
     LoadsAhead.cpp
     MmaPlan.cpp
+    Producer.cpp
     RolePlan.cpp
     Schedule.cpp
     SharedCopy.cpp
     TensorCopy.cpp
+    Traffic.cpp
   LINK TilewrightAnalysis TilewrightLaunch)

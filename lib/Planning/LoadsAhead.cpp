@@ -88,7 +88,7 @@ static bool fillsLocalBuffer(scf::ForOp loop, Operation *copy) {
   return alone;
 }
 
-static unsigned getStages(scf::ForOp loop) {
+unsigned tilewright::getStages(scf::ForOp loop) {
   auto stages = loop->getAttrOfType<IntegerAttr>(tile::numStagesAttrName);
   // Each stage copies the loads once more. No plan asks for more than this.
   constexpr uint64_t maxStages = 32;

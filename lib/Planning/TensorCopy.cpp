@@ -7,10 +7,7 @@
 #include "tilewright/Planning/TensorCopy.h"
 
 #include "tilewright/Analysis/MemoryAccesses.h"
-
-#include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/FormatVariadic.h"
+#include "tilewright/Planning/LaunchValues.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -118,52 +115,6 @@ static FailureOr<TensorCopy> planBoxes(Operation *op, Value map,
   return copy;
 }
 
-/// `value` in terms of the kernel's parameters, if the launch can work it out.
-static std::optional<std::string> spell(Value value, int &budget) {
-  APInt constant;
-  if (matchPattern(value, m_ConstantInt(&constant)))
-    return "(" + std::to_string(constant.getSExtValue()) + ")";
-  Operation *op = value.getDefiningOp();
-  if (!op)
-    return isa<func::FuncOp>(value.getParentBlock()->getParentOp())
-               ? std::optional(
-                     "$" +
-                     std::to_string(cast<BlockArgument>(value).getArgNumber()))
-               : std::nullopt;
-  if (auto programs = dyn_cast<tile::NumProgramsOp>(op))
-    return std::string("grid.") + "xyz"[programs.getAxis()];
-  std::string form =
-      llvm::TypeSwitch<Operation *, std::string>(op)
-          .Case([](arith::AddIOp) { return "({0} + {1})"; })
-          .Case([](arith::SubIOp) { return "({0} - {1})"; })
-          .Case([](arith::MulIOp) { return "({0} * {1})"; })
-          .Case([](arith::DivSIOp) { return "({0} / {1})"; })
-          .Case([](arith::RemSIOp) { return "({0} % {1})"; })
-          .Case([](arith::MinSIOp) { return "min({0}, {1})"; })
-          .Case([](arith::MaxSIOp) { return "max({0}, {1})"; })
-          .Case([](tile::AddPtrOp add) {
-            return "({0} + {1} * " +
-                   std::to_string(tile::getElementBytes(
-                       tile::getPointeesType(add.getType()))) +
-                   ")";
-          })
-          .Case<arith::ExtSIOp, arith::TruncIOp, tile::PtrCastOp>(
-              [](auto) { return "{0}"; })
-          .Default([](Operation *) { return ""; });
-  if (form.empty() || --budget < 0)
-    return std::nullopt;
-  SmallVector<std::string, 2> operands;
-  for (Value operand : op->getOperands()) {
-    std::optional<std::string> text = spell(operand, budget);
-    if (!text)
-      return std::nullopt;
-    operands.push_back(*text);
-  }
-  return operands.size() == 1
-             ? operands[0]
-             : llvm::formatv(form.c_str(), operands[0], operands[1]).str();
-}
-
 static launch::ScalarKind getKind(Type element) {
   using enum launch::ScalarKind;
   if (isa<FloatType>(element) && !element.isFloat(8))
@@ -182,35 +133,67 @@ static std::string getName(Value base) {
   return named ? named.getName().str() : "a descriptor";
 }
 
-/// Adds the map for `copy`, unless `keys` has it already.
-static LogicalResult addMap(Operation *op, Value value, TensorCopy &copy,
-                            TensorCopies &all,
-                            llvm::StringMap<unsigned> &keys) {
-  auto made = value.getDefiningOp<gpu::MakeMapOp>();
+/// The base, the extents and the strides in bytes, if the launch can work them
+/// out.
+static std::optional<std::vector<launch::Expression>>
+getFields(gpu::MakeMapOp map) {
   std::vector<launch::Expression> fields;
-  std::string key;
-  for (Value operand :
-       made ? made->getOperands() : op->getOperands().take_front(0)) {
-    int budget = 48;
-    std::optional<std::string> text = spell(operand, budget);
+  for (Value operand : map->getOperands()) {
+    std::optional<std::string> text = spellForLaunch(operand);
     if (!text)
-      break;
+      return std::nullopt;
     if (operand.getType().isInteger(32))
       *text = "max(" + *text + ", 0)";
     if (operand.getType().isInteger(64))
       *text += " * " + std::to_string(tile::getElementBytes(
-                           made.getBase().getType().getPointee()));
-    llvm::Expected<launch::Expression> field = launch::Expression::parse(*text);
+                           map.getBase().getType().getPointee()));
+    std::optional<launch::Expression> field =
+        llvm::expectedToOptional(launch::Expression::parse(*text));
     if (!field)
-      return emitError(op->getLoc(), toString(field.takeError()));
+      return std::nullopt;
     fields.push_back(*field);
-    key += *text + ";";
   }
-  if (!made || fields.size() != made->getNumOperands())
+  return fields;
+}
+
+bool tilewright::isBuiltByLaunch(gpu::MakeMapOp map) {
+  return getFields(map).has_value();
+}
+
+/// A load reads its map until it lands. Each that is in flight fills a slot of
+/// its own, so a map that a loop builds again needs one more place than those.
+static void addBuilt(Operation *op, gpu::MakeMapOp made, launch::TensorMap map,
+                     TensorCopy &copy, TensorCopies &all) {
+  auto *same = llvm::find_if(all.built, [&](const BuiltMap &other) {
+    return other.made == made && other.map.box == map.box &&
+           other.map.swizzleBytes == map.swizzleBytes &&
+           other.map.isUnsigned == map.isUnsigned;
+  });
+  copy.isBuilt = true;
+  copy.map = same - all.built.begin();
+  if (same == all.built.end())
+    all.built.push_back({made, std::move(map)});
+  if (!made->getParentOfType<LoopLikeOpInterface>())
+    return;
+  SmallVector<SharedAccess, 2> accesses = getSharedAccesses(op);
+  gpu::AllocOp alloc = accesses.empty() ? nullptr : accesses.back().alloc;
+  all.built[copy.map].places += alloc ? alloc.getSlots() : 1;
+}
+
+/// Adds the map for `copy`, unless it is there already.
+static LogicalResult addMap(Operation *op, Value value, TensorCopy &copy,
+                            TensorCopies &all,
+                            llvm::StringMap<unsigned> &keys) {
+  auto made = value.getDefiningOp<gpu::MakeMapOp>();
+  std::optional<std::vector<launch::Expression>> known =
+      made ? getFields(made) : std::nullopt;
+  if (!known && (!made || isa<gpu::Im2colMapType>(made.getType())))
     return emitError(op->getLoc(),
-                     "the launch builds this descriptor, so its base, shape "
-                     "and strides must follow from the "
+                     "only the launch can build this descriptor, so its base, "
+                     "shape and strides must follow from the "
                      "kernel's arguments by integer arithmetic");
+  std::vector<launch::Expression> fields = known.value_or(
+      std::vector(made->getNumOperands(), launch::Expression::gridExtent(0)));
   // Of the reductions on 64 bits, only min and max have a signed form.
   auto store = dyn_cast<gpu::TmaStoreOp>(op);
   std::optional<tile::AtomicKind> combines =
@@ -218,36 +201,57 @@ static LogicalResult addMap(Operation *op, Value value, TensorCopy &copy,
   bool isUnsigned = combines && combines != tile::AtomicKind::smin &&
                     combines != tile::AtomicKind::smax &&
                     made.getBase().getType().getPointee().isInteger();
-  llvm::raw_string_ostream(key)
-      << isUnsigned << made->getAttrDictionary() << made.getBase().getType()
-      << copy.swizzleBytes << Builder(op).getDenseI64ArrayAttr(copy.box);
-  auto [entry, isNew] = keys.try_emplace(key, all.maps.size());
-  copy.map = entry->second;
-  if (!isNew)
-    return success();
-
-  auto strides =
-      fields.begin() + 1 + static_cast<ptrdiff_t>(made.getShape().size());
-  std::vector<int64_t> steps = made.getSteps();
-  if (!steps.empty()) {
+  size_t rank = made.getShape().size();
+  auto strides = fields.begin() + 1 + static_cast<ptrdiff_t>(rank);
+  std::vector<int64_t> steps = made.getSteps(),
+                       box(copy.box.begin(), copy.box.end());
+  if (steps.empty()) {
+    box.insert(box.begin(), rank - box.size(), 1);
+  } else {
     steps.insert(steps.begin(), 1);
     steps.push_back(1);
   }
-  all.maps.push_back({getName(made.getBase()),
-                      getKind(made.getBase().getType().getPointee()),
-                      fields[0],
-                      {fields.begin() + 1, strides},
-                      {strides, fields.end()},
-                      {copy.box.begin(), copy.box.end()},
-                      copy.swizzleBytes,
-                      made.getFillsNan(),
-                      made.getLower(),
-                      made.getUpper(),
-                      steps,
-                      isUnsigned});
-  if (llvm::Error error = all.maps.back().checkStatic())
+  launch::TensorMap map{getName(made.getBase()),
+                        getKind(made.getBase().getType().getPointee()),
+                        fields[0],
+                        {fields.begin() + 1, strides},
+                        {strides, fields.end()},
+                        box,
+                        copy.swizzleBytes,
+                        made.getFillsNan(),
+                        made.getLower(),
+                        made.getUpper(),
+                        steps,
+                        isUnsigned,
+                        made.getChosenBy().value_or("").str()};
+  if (std::vector<int64_t> read = map.address.parameters();
+      made.getInferred() && !read.empty())
+    map.within = read.front();
+  if (llvm::Error error = map.checkStatic())
     return emitError(op->getLoc(), toString(std::move(error)));
+  if (!known) {
+    addBuilt(op, made, std::move(map), copy, all);
+    return success();
+  }
+
+  std::string key;
+  for (const launch::Expression &field : fields)
+    key += field.str() + ";";
+  llvm::raw_string_ostream(key)
+      << isUnsigned << made->getAttrDictionary() << made.getBase().getType()
+      << copy.swizzleBytes << Builder(op).getDenseI64ArrayAttr(box);
+  auto [entry, isNew] = keys.try_emplace(key, all.maps.size());
+  copy.map = entry->second;
+  if (isNew)
+    all.maps.push_back(std::move(map));
   return success();
+}
+
+int64_t TensorCopies::getScratchOffset(size_t number) const {
+  int64_t places = 0;
+  for (const BuiltMap &map : ArrayRef(built).take_front(number))
+    places += map.places;
+  return places * tensorMapBytes;
 }
 
 FailureOr<TensorCopies>

@@ -13,6 +13,7 @@
 #include "CudaTensorMaps.h"
 #include "tilewright/Runtime/Gpu.h"
 
+#include "llvm/Support/MathExtras.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <atomic>
@@ -146,8 +147,14 @@ private:
 
 class CudaFunction final : public Function {
 public:
-  CudaFunction(CudaGpu &gpu, void *function, int maxThreads, uint32_t ctas)
-      : gpu(gpu), function(function), maxThreads(maxThreads), ctas(ctas) {}
+  CudaFunction(CudaGpu &gpu, void *function, int maxThreads, uint32_t ctas,
+               int processors)
+      : gpu(gpu), function(function), maxThreads(maxThreads), ctas(ctas),
+        processors(processors) {}
+
+  int64_t countProcessors(const launch::Grid &) const override {
+    return processors;
+  }
 
   Error launch(const LaunchConfig &config, void **parameters) override {
     // The driver's limit accounts for the registers that each thread uses.
@@ -171,13 +178,35 @@ public:
 private:
   Error start(const LaunchConfig &config, void **parameters) {
     return gpu.inContext("launch the kernel", [&] {
-      if (config.cooperative || config.dependent)
-        return launchWithAttributes(config, parameters);
-      return gpu.driver.cuLaunchKernel(function, config.grid[0] * ctas,
-                                       config.grid[1], config.grid[2],
-                                       config.threads, 1, 1, config.sharedBytes,
-                                       config.stream, parameters, nullptr);
+      return config.scratchBytes ? enqueueWithScratch(config, parameters)
+                                 : enqueue(config, parameters);
     });
+  }
+
+  /// The memory is the stream's for just this launch, in a captured graph too.
+  /// So the kernel must not start while the one before it may still use it.
+  int enqueueWithScratch(LaunchConfig config, void **parameters) {
+    uint64_t bytes = uint64_t{config.scratchBytes} * ctas;
+    for (uint64_t extent : config.grid)
+      bytes = SaturatingMultiply(bytes, extent);
+    unsigned long long scratch = 0;
+    if (int status = gpu.driver.cuMemAllocAsync(&scratch, bytes, config.stream))
+      return status;
+    parameters[config.firstMap - 1] = &scratch;
+    config.dependent = false;
+    int status = enqueue(config, parameters);
+    int freeing = gpu.driver.cuMemFreeAsync(scratch, config.stream);
+    parameters[config.firstMap - 1] = nullptr;
+    return status ? status : freeing;
+  }
+
+  int enqueue(const LaunchConfig &config, void **parameters) {
+    if (config.cooperative || config.dependent)
+      return launchWithAttributes(config, parameters);
+    return gpu.driver.cuLaunchKernel(function, config.grid[0] * ctas,
+                                     config.grid[1], config.grid[2],
+                                     config.threads, 1, 1, config.sharedBytes,
+                                     config.stream, parameters, nullptr);
   }
 
   int launchWithAttributes(const LaunchConfig &config, void **parameters) {
@@ -203,6 +232,7 @@ private:
   uint32_t maxThreads;
   /// The driver's grid counts CTAs.
   uint32_t ctas;
+  int processors;
   cuda::MapEncoder encoder;
 };
 
@@ -254,7 +284,7 @@ Expected<std::unique_ptr<Function>> CudaGpu::load(StringRef image,
                                                   uint32_t sharedBytes,
                                                   uint32_t ctas) {
   void *function = nullptr;
-  int maxThreads = 0, staticBytes = 0, limit = 0;
+  int maxThreads = 0, staticBytes = 0, limit = 0, processors = 0;
   if (Error error = inContext("load the kernel", [&] {
         void *module = nullptr;
         int status = driver.cuModuleLoadData(&module, image.data());
@@ -270,6 +300,9 @@ Expected<std::unique_ptr<Function>> CudaGpu::load(StringRef image,
         if (!status)
           status = driver.cuDeviceGetAttribute(&limit, cuda::deviceSharedBytes,
                                                handle);
+        if (!status)
+          status = driver.cuDeviceGetAttribute(&processors,
+                                               cuda::deviceProcessors, handle);
         return status;
       }))
     return error;
@@ -292,7 +325,8 @@ Expected<std::unique_ptr<Function>> CudaGpu::load(StringRef image,
                                            cuda::functionLargeClusters, 1);
         }))
       return error;
-  return std::make_unique<CudaFunction>(*this, function, maxThreads, ctas);
+  return std::make_unique<CudaFunction>(*this, function, maxThreads, ctas,
+                                        processors);
 }
 
 Expected<GpuProperties> CudaGpu::properties() {

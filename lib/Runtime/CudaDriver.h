@@ -43,6 +43,8 @@
     const uint32_t *, int, int, int, int)                                      \
   X(cuMemAlloc_v2, unsigned long long *, size_t)                               \
   X(cuMemFree_v2, unsigned long long)                                          \
+  X(cuMemAllocAsync, unsigned long long *, size_t, void *)                     \
+  X(cuMemFreeAsync, unsigned long long, void *)                                \
   X(cuMemcpyHtoD_v2, unsigned long long, const void *, size_t)                 \
   X(cuMemcpyDtoH_v2, void *, unsigned long long, size_t)                       \
   X(cuMemcpyDtoDAsync_v2, unsigned long long, unsigned long long, size_t,      \

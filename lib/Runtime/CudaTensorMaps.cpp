@@ -87,8 +87,10 @@ static int encodeOne(const Driver &driver, const TensorMap &map,
   int version = 0;
   if (!status)
     status = driver.cuDriverGetVersion(&version);
-  // Drivers up to 13.1 set a bit that is wrong for small arrays.
-  if (version <= 13010 && isSmall(map, array))
+  // Drivers up to 13.1 set a bit that is wrong for small arrays. No driver can
+  // tell the size of an inferred map's array. A map built on the GPU lacks the
+  // bit too.
+  if (map.within || (version <= 13010 && isSmall(map, array)))
     encoded.words[1] &= ~(uint64_t{1} << 21);
   return status;
 }

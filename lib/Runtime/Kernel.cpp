@@ -10,6 +10,7 @@
 
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/SmallVector.h"
+#include "llvm/Support/raw_ostream.h"
 
 using namespace llvm;
 
@@ -18,6 +19,13 @@ namespace tilewright::runtime {
 using launch::ScalarKind;
 
 static_assert(std::endian::native == std::endian::little);
+
+char AssumptionError::ID;
+
+void AssumptionError::log(raw_ostream &os) const {
+  os << "these arguments need a kernel that is compiled without '"
+     << optimization << "'";
+}
 
 static int64_t narrow(double value, const fltSemantics &semantics) {
   APFloat number(value);
@@ -75,6 +83,7 @@ Error Kernel::launch(const launch::Grid &grid, ArrayRef<Argument> arguments,
 
   SmallVector<int64_t, 64> slots(count);
   SmallVector<void *, 64> pointers(count);
+  SmallVector<launch::Span, 64> arrays(recipe.assumptions.empty() ? 0 : count);
   for (size_t i = 0; i < count; ++i) {
     const launch::Parameter &parameter = recipe.parameters[i];
     if (arguments[i].isReal != launch::isFloat(parameter.kind))
@@ -84,19 +93,37 @@ Error Kernel::launch(const launch::Grid &grid, ArrayRef<Argument> arguments,
                                (arguments[i].isReal ? "a float" : "no float"));
     slots[i] = pack(arguments[i], parameter.kind);
     pointers[i] = &slots[i];
+    if (!arrays.empty())
+      arrays[i] = arguments[i].span;
   }
 
   if (is_contained(grid, 0))
     return Error::success();
-  Expected<launch::Choice> choice = recipe.choose(slots, grid);
+  launch::Facts facts{slots, grid, functions.front()->countProcessors(grid),
+                      arrays};
+  for (const launch::Assumption &assumption : recipe.assumptions)
+    if (!assumption.holds.holds(facts))
+      return make_error<AssumptionError>(assumption.optimization);
+  Expected<launch::Choice> choice = recipe.choose(facts);
   if (!choice)
     return choice.takeError();
   if (is_contained(choice->grid, 0u))
     return Error::success();
   const launch::Variant &variant = recipe.variants[choice->variant];
+  std::array<uint32_t, 3> logicalGrid;
+  copy(grid, logicalGrid.begin());
+  if (variant.takesGrid)
+    append_range(pointers, make_pointer_range(logicalGrid));
+  if (variant.scratchBytes)
+    pointers.push_back(nullptr);
+  size_t firstMap = pointers.size();
   SmallVector<MapArgument, 8> maps;
   for (const launch::TensorMap &map : variant.maps) {
-    Expected<launch::MappedArray> array = map.bind(slots, grid);
+    Expected<launch::MappedArray> array = map.bind(facts);
+    if (!array && !map.chosenBy.empty()) {
+      consumeError(array.takeError());
+      return make_error<AssumptionError>(map.chosenBy);
+    }
     if (!array)
       return createStringError("cannot launch '" + recipe.name +
                                "': " + toString(array.takeError()));
@@ -105,7 +132,8 @@ Error Kernel::launch(const launch::Grid &grid, ArrayRef<Argument> arguments,
   }
   return functions[choice->variant]->launch(
       {choice->grid, variant.threads, variant.sharedBytes, stream, spans,
-       recipe.cooperative, recipe.dependent, inspection, maps, count},
+       recipe.cooperative, recipe.dependent, inspection, maps, firstMap,
+       variant.scratchBytes, variant.takesGrid ? logicalGrid : choice->grid},
       pointers.data());
 }
 

@@ -36,6 +36,7 @@ tilewright_library(Simulator PCH llvm
     NVIDIA/PTXParser.cpp
     NVIDIA/RegistersInFlight.cpp
     NVIDIA/TensorCopies.cpp
+    NVIDIA/TensorMaps.cpp
     NVIDIA/WarpRules.cpp
   LINK TilewrightLaunch
   LLVM Analysis AsmParser Core JITLink OrcJIT TargetParser TransformUtils X86CodeGen X86Desc X86Info)

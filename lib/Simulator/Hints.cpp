@@ -25,6 +25,10 @@ void checkAssumption(Thread &thread, const Site &site, uint64_t holds) {
     thread.program->fail(site, thread, "the condition of tl.assume is false");
 }
 
+void enterProgram(Thread &thread, const Site &, uint64_t index) {
+  thread.worksFor = index;
+}
+
 void checkMultiple(Thread &thread, const Site &site, const Marker &it) {
   if (it.coordinate() % it.run || it.element % it.value == 0)
     return;
@@ -85,6 +89,10 @@ bool translateMarker(Emitter &emit, StringRef name,
                      ArrayRef<Value *> operands) {
   if (name == "tilewright.check.assume" && operands.size() == 1) {
     emit.call(checkAssumption, Site{}, operands[0]);
+    return true;
+  }
+  if (name == "tilewright.check.program" && operands.size() == 1) {
+    emit.call(enterProgram, Site{}, operands[0]);
     return true;
   }
   if (name != "tilewright.check.hint" ||

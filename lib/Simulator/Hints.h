@@ -1,15 +1,17 @@
 //===- Hints.h - Checks of what the user promised ---------------*- C++ -*-===//
 //
-// The compiler leaves two kinds of marker, which emit no GPU code:
+// The compiler leaves three kinds of marker, which emit no GPU code:
 //
 //     tilewright.check.assume(i1 condition)
 //     tilewright.check.hint(i64 number, kind, value, run, unit, extent, stride,
 //     index, element)
+//     tilewright.check.program(i32 index)
 //
 // The second stands for one element of a hinted tile, at the row-major `index`,
 // or for none if that is -1. The hinted axis has `extent` and `stride`. `kind`
 // is 0 for `multiple_of`, which holds at the start of each `run`; 1 for
 // `max_contiguous`, whose groups count up by `unit`; and 2 for `max_constancy`.
+// The third says which logical program a persistent kernel has come to.
 //
 //===----------------------------------------------------------------------===//
 

@@ -276,6 +276,7 @@ void writeBytes(Thread &thread, const Site &site, Access access,
   if (place.space == Space::Global) {
     GlobalWrites &writes = program.launch->writes;
     program.progress.noteGlobalChange();
+    program.writer.program = thread.worksFor;
     if (!access.isStrong)
       return writes.write(program.writer, site, pointer, bytes, access.bytes);
     writes.release(program.writer);

@@ -20,9 +20,10 @@ namespace tilewright::simulator {
 static constexpr size_t ModelStackBytes = 96 * 1024;
 static constexpr unsigned PollsPerYield = 4096, PollsPerClockRead = 256;
 
-std::array<uint32_t, 3> Launch::idOf(uint64_t index) const {
+std::array<uint32_t, 3> idOf(uint64_t index,
+                             const std::array<uint32_t, 3> &grid) {
   std::array<uint32_t, 3> id{};
-  for (auto [coordinate, extent] : zip(id, config.grid)) {
+  for (auto [coordinate, extent] : zip(id, grid)) {
     coordinate = index % extent;
     index /= extent;
   }
@@ -90,10 +91,12 @@ void Program::reset(Cta &cta) {
   cta.history.reset(cta.rank, cta.shared, start);
   cta.exited.take();
   cta.mbarriers.clear();
+  cta.maps.clear();
   cta.storingThreads = cta.spareRegisters = 0;
   cta.registerWaiters.clear();
   for (Thread &thread : cta.threads) {
     thread.warp->ready = thread.warp->live |= thread.bit();
+    thread.worksFor = index;
     thread.trips = thread.polls = 0;
     thread.phasesJoined = thread.phasesAwaited = 0;
     thread.knows.reset(cta.rank, thread.index, thread.index - thread.lane,
@@ -130,7 +133,7 @@ void Program::reset() {
 
 void Program::assign(uint64_t next) {
   index = next;
-  id = launch->idOf(next);
+  id = idOf(next, launch->config.grid);
   current = nullptr;
 }
 

@@ -113,6 +113,8 @@ struct Thread {
   Warp *warp;
   /// Its place in its program, in its CTA and in its warp.
   unsigned number, index, lane;
+  /// The logical program that it works for, which a persistent kernel changes.
+  uint64_t worksFor;
   /// Of all loops but those inside inline assembly, where lanes may differ.
   unsigned trips;
   unsigned polls;
@@ -147,6 +149,19 @@ struct Thread {
   }
 };
 
+/// A tensor map that a CTA has put in global memory.
+struct BuiltMap {
+  runtime::EncodedMap encoded;
+  bool isAcquired = false;
+  /// The last load through it that reports to each mbarrier.
+  struct Load {
+    const Site *site;
+    Agent mbarrier;
+    uint32_t time;
+  };
+  std::vector<Load> loads = {};
+};
+
 /// Threads that have shared memory and named barriers in common.
 struct Cta {
   unsigned threadsFor(const Barrier &barrier) const {
@@ -161,6 +176,8 @@ struct Cta {
   SharedHistory history;
   /// By their offsets in `shared`.
   std::map<uint32_t, Mbarrier> mbarriers;
+  /// By their addresses.
+  std::map<uint64_t, BuiltMap> maps;
   /// The threads that have issued a bulk store.
   unsigned storingThreads = 0;
   /// What warps have given up, counted for one lane, and who waits to have how
@@ -173,11 +190,12 @@ struct Cta {
   std::optional<Counters> counters;
 };
 
+/// The coordinates of the program whose index in `grid`, x first, is given.
+std::array<uint32_t, 3> idOf(uint64_t index,
+                             const std::array<uint32_t, 3> &grid);
+
 /// What the programs of one launch share.
 struct Launch {
-  /// The coordinates of the program whose index in the grid, x first, is given.
-  std::array<uint32_t, 3> idOf(uint64_t index) const;
-
   const Kernel &kernel;
   const runtime::LaunchConfig &config;
   void **parameters;
@@ -186,7 +204,8 @@ struct Launch {
   uint64_t programs =
       uint64_t(config.grid[0]) * config.grid[1] * config.grid[2];
   Arguments arguments{config.spans, parameters};
-  GlobalWrites writes{programs};
+  GlobalWrites writes{uint64_t(config.logicalGrid[0]) * config.logicalGrid[1] *
+                      config.logicalGrid[2]};
 };
 
 /// Runs one program after another, reusing its memory.

@@ -17,7 +17,7 @@ static StringRef lineOf(const Site &site) {
 }
 
 static std::string nameProgram(const Launch &launch, uint64_t index) {
-  std::array<uint32_t, 3> id = launch.idOf(index);
+  std::array<uint32_t, 3> id = idOf(index, launch.config.logicalGrid);
   return formatv("program ({0}, {1}, {2})", id[0], id[1], id[2]);
 }
 
@@ -48,9 +48,8 @@ std::string describeFault(const Site &site, const Thread &thread,
   return formatv(
       "{0}: error: {1}\nnote: in thread {2}{3} of {4} of '{5}'{6}{7}",
       lineOf(site), message.str(), thread.index,
-      ofCta(*thread.program, *thread.cta),
-      nameProgram(launch, thread.program->index), launch.kernel.name,
-      callers.empty() ? "" : "\n", callers);
+      ofCta(*thread.program, *thread.cta), nameProgram(launch, thread.worksFor),
+      launch.kernel.name, callers.empty() ? "" : "\n", callers);
 }
 
 static std::string describeWait(const Thread &thread) {

@@ -19,6 +19,7 @@ namespace {
 constexpr unsigned MaxThreads = 1024;
 /// More than any GPU gives a program.
 constexpr unsigned MaxSharedBytes = 1 << 20;
+constexpr uint64_t MaxScratchBytes = 1 << 30;
 
 class SimulatedFunction : public runtime::Function {
 public:
@@ -26,10 +27,21 @@ public:
       : pool(std::move(pool)) {}
 
   Error load(StringRef image, StringRef name);
-  Error launch(const runtime::LaunchConfig &config, void **parameters) override;
+  Error launch(const runtime::LaunchConfig &given, void **parameters) override;
+  /// So that a persistent kernel's loop goes round on any grid, and a large one
+  /// still has work for every core.
+  int64_t countProcessors(const launch::Grid &grid) const override {
+    return divideCeilSigned(grid[0] * grid[1] * grid[2], 3);
+  }
 
 private:
   Error check(const runtime::LaunchConfig &config) const;
+  uint64_t countScratchBytes(const runtime::LaunchConfig &config) const {
+    uint64_t bytes = uint64_t(config.scratchBytes) * kernel.ctas;
+    for (uint64_t extent : config.grid)
+      bytes = SaturatingMultiply(bytes, extent);
+    return bytes;
+  }
 
   std::shared_ptr<ProgramPool> pool;
   Kernel kernel;
@@ -65,6 +77,8 @@ Error SimulatedFunction::check(const runtime::LaunchConfig &config) const {
                   Twine(kernel.maps));
   if (config.sharedBytes > MaxSharedBytes)
     return refuse(Twine(config.sharedBytes) + " bytes of shared memory");
+  if (countScratchBytes(config) > MaxScratchBytes)
+    return refuse("more than 1 GiB of scratch memory");
   if (config.grid[0] > INT32_MAX || config.grid[1] > UINT16_MAX ||
       config.grid[2] > UINT16_MAX)
     return refuse("a grid larger than (2147483647, 65535, 65535)");
@@ -74,10 +88,24 @@ Error SimulatedFunction::check(const runtime::LaunchConfig &config) const {
   return Error::success();
 }
 
-Error SimulatedFunction::launch(const runtime::LaunchConfig &config,
+Error SimulatedFunction::launch(const runtime::LaunchConfig &given,
                                 void **parameters) {
-  if (Error error = check(config))
+  if (Error error = check(given))
     return error;
+  runtime::LaunchConfig config = given;
+  if (!config.logicalGrid[0])
+    config.logicalGrid = config.grid;
+  std::vector<runtime::EncodedMap> scratch(countScratchBytes(config) /
+                                           sizeof(runtime::EncodedMap));
+  SmallVector<runtime::ArgumentSpan, 0> spans(config.spans);
+  auto address = std::bit_cast<uintptr_t>(scratch.data());
+  if (config.scratchBytes) {
+    unsigned number = config.firstMap - 1;
+    parameters[number] = &address;
+    spans.push_back({number, "<scratch memory>", address,
+                     address + countScratchBytes(config)});
+    config.spans = spans;
+  }
   std::vector<runtime::EncodedMap> maps(config.maps.size());
   transform(config.maps, maps.begin(), nvidia::encodeMap);
   runtime::Inspection unread;

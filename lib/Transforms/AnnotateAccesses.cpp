@@ -113,6 +113,9 @@ void annotate(Access op, const AxisFactsAnalysis &analysis,
 }
 
 bool startsAligned(gpu::BoxPointersOp box, const AxisFactsAnalysis &analysis) {
+  if (auto map = box.getMap().getDefiningOp<gpu::MakeMapOp>();
+      map && map.getInferred())
+    return true;
   return analysis.lookup(box.getCoordinates().back()).getDivisibility() *
              analysis.lookup(box.getSource()).unit >=
          maxVectorBytes;

@@ -15,6 +15,12 @@ inline gpu::AllocOp createBuffer(mlir::OpBuilder &builder, mlir::Location loc,
   return alloc;
 }
 
+inline gpu::BufferType getMbarrierType(mlir::Builder &builder) {
+  return gpu::BufferType::get(
+      builder.getI64Type(),
+      SharedLayout::rowMajor(Box(llvm::ArrayRef<int64_t>{1})));
+}
+
 /// Moves the buffer's free, if need be, to after `user` or the op around it.
 inline void keepAliveFor(gpu::AllocOp alloc, mlir::Operation *user) {
   mlir::Operation *last = alloc->getBlock()->findAncestorOpInBlock(*user);

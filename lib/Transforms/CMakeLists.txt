@@ -6,6 +6,9 @@ tilewright_library(Transforms PCH mlir
     AllocateShared.cpp
     AnnotateAccesses.cpp
     AssignLayouts.cpp
+    AssignRoles.cpp
+    AssumeFacts.cpp
+    BuildMaps.cpp
     ChooseBoxes.cpp
     CopyAsync.cpp
     CountGroups.cpp
@@ -18,17 +21,22 @@ tilewright_library(Transforms PCH mlir
     MarkHints.cpp
     OnlineSoftmax.cpp
     OrderGlobal.cpp
+    Overlap.cpp
+    Persistence.cpp
     PipelineLoops.cpp
     PlaceWaits.cpp
     PrepareExplicit.cpp
+    RaiseBoxes.cpp
     ReadLayouts.cpp
     Resize.cpp
+    RoleExpander.cpp
     ScheduleExpander.cpp
     SelectMma.cpp
     SetTarget.cpp
     Simplify.cpp
     SplitDepth.cpp
     SplitReductions.cpp
+    StoreBoxes.cpp
     StreamLoads.cpp
     UnrollLoops.cpp
     WidenAddresses.cpp

@@ -1,23 +1,24 @@
 //===- ChooseBoxes.cpp - Which boxes the copy engine may move -------------===//
 //
 // Expects: dots are MMAs.
-// Ensures: pointers are marked as a box only for loads that the engine may
-// make. The engine stores the boxes of a kernel that has asynchronous MMAs,
-// whose results pass through shared memory in any case.
+// Ensures: pointers stay marked as a box only for accesses that the engine may
+// make, and each other mark leaves a remark. It stores only in a kernel that
+// has asynchronous MMAs, whose results pass through shared memory in any case.
 //
 // The engine's accesses are not ordered with the threads' own. So it takes only
 // an array that the kernel just reads, or that one store alone touches, and
-// only in a kernel that does not synchronise through global memory.
+// only in a kernel that does not synchronise through global memory. Where
+// pointers come from memory, and so may be to anything, fences give the order.
 //===----------------------------------------------------------------------===//
 
+#include "Assumptions.h"
 #include "Boxes.h"
-#include "Buffers.h"
 #include "tilewright/Analysis/Accumulation.h"
-#include "tilewright/Planning/MmaPlan.h"
+#include "tilewright/Analysis/Arrays.h"
+#include "tilewright/Analysis/Obstacles.h"
+#include "tilewright/Planning/LaunchValues.h"
 #include "tilewright/Planning/TensorCopy.h"
 #include "tilewright/Transforms/Passes.h"
-
-#include "mlir/IR/Matchers.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_CHOOSEBOXES
@@ -27,104 +28,55 @@ namespace tilewright {
 using namespace mlir;
 using namespace tilewright;
 
-static constexpr int64_t unitBytes = 16, mostStoredBytes = int64_t{64} * 1024;
-
-static bool synchronizes(Operation *op) {
-  if (auto atomic = dyn_cast<tile::AtomicOp>(op))
-    return atomic.acquires() || atomic.releases();
-  if (auto load = dyn_cast<tile::LoadOp>(op))
-    return load.getIsVolatile();
-  if (auto alloc = dyn_cast<gpu::AllocOp>(op))
-    return alloc.getManual();
-  return isa<tile::BarrierOp, gpu::RolesOp, gpu::CopyCommitOp, gpu::CopyWaitOp>(
-             op) ||
-         (isa<tile::InlineAsmOp, tile::ExternCallOp>(op) &&
-          !isMemoryEffectFree(op));
+/// A map that the kernel builds takes time, which a loop has to win back.
+static bool isWorthBuilding(gpu::MakeMapOp map, Operation *load) {
+  auto loop = load->getParentOfType<scf::ForOp>();
+  return loop && !loop->isAncestor(map) &&
+         isa<gpu::TiledMapType>(map.getType());
 }
 
-/// The launch works out each map, even one in a branch that guards a division.
-static bool mayDivideByZero(Operation *map) {
-  SetVector<Operation *> ops;
-  ops.insert(map);
-  for (size_t i = 0; i < ops.size(); ++i) {
-    if (isa<arith::DivSIOp, arith::RemSIOp>(ops[i]) &&
-        !matchPattern(ops[i]->getOperand(1), m_NonZero()))
-      return true;
-    for (Value operand : ops[i]->getOperands())
-      if (Operation *source = operand.getDefiningOp())
-        ops.insert(source);
+static StringRef findObstacle(Operation *access, gpu::MakeMapOp map,
+                              const ArrayUses &uses) {
+  SmallVector<Value, 2> roots = findRoots(access);
+  if (isa<tile::LoadOp>(access)) {
+    if (llvm::any_of(roots, [&](Value root) {
+          return root && uses.writes.contains(root);
+        }))
+      return "the kernel also stores to this array";
+    return isBuiltByLaunch(map) || isWorthBuilding(map, access)
+               ? ""
+               : "the kernel would have to build a map for one load";
   }
-  return false;
+  if (!isBuiltByLaunch(map))
+    return "the kernel would have to build a map for one store";
+  if (uses.reads.contains(Value()) || uses.writes.contains(Value()))
+    return "some pointers come from memory, and may be to this array";
+  bool isAlone = llvm::all_of(roots, [&](Value root) {
+    return !uses.reads.contains(root) && uses.writes.lookup(root).size() == 1;
+  });
+  return isAlone ? "" : "the kernel has other accesses to this array";
 }
 
-/// The ops that use the array of `box` other than to compute pointers.
-static SetVector<Operation *> getAccesses(gpu::BoxPointersOp box) {
-  Value base = box.getMap().getDefiningOp()->getOperand(0);
-  while (isa_and_nonnull<tile::AddPtrOp, tile::PtrCastOp>(base.getDefiningOp()))
-    base = base.getDefiningOp()->getOperand(0);
-  SetVector<Value> pointers;
-  SetVector<Operation *> accesses;
-  pointers.insert(base);
-  for (size_t i = 0; i < pointers.size(); ++i)
-    for (Operation *user : pointers[i].getUsers())
-      if (isa<tile::AddPtrOp, tile::PtrCastOp, tile::SplatOp, tile::BroadcastOp,
-              tile::ReshapeOp, gpu::BoxPointersOp>(user))
-        pointers.insert(user->getResult(0));
-      else if (!isa<gpu::MakeMapOp, tile::CheckHintOp>(user))
-        accesses.insert(user);
-  return accesses;
-}
-
-/// The engine takes no negative coordinate, and clips a row only at whole
-/// units.
-static Value canStoreNow(ImplicitLocOpBuilder &b, gpu::BoxPointersOp box,
-                         int64_t bytes) {
-  Value zero = arith::ConstantIntOp::create(b, 0, 32), signs = zero;
-  for (Value coordinate : box.getCoordinates())
-    signs = b.createOrFold<arith::OrIOp>(signs, coordinate);
-  Value rest = b.createOrFold<arith::AndIOp>(
-      box.getMap().getDefiningOp<gpu::MakeMapOp>().getShape().back(),
-      arith::ConstantIntOp::create(b, unitBytes / bytes - 1, 32));
-  return b.createOrFold<arith::AndIOp>(
-      b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::sge, signs, zero),
-      b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, rest, zero));
-}
-
-static void storeBox(tile::StoreOp store, gpu::BoxPointersOp box) {
-  Type tile = store.getValue().getType();
-  Box shape = gpu::getBox(tile);
-  unsigned last = shape.rank() - 1, bytes = tile::getElementBytes(tile);
-  auto type = gpu::BufferType::get(
-      getElementTypeOrSelf(tile),
-      chooseOperandBuffer(shape, last, bytes, shape.span(last)));
-  if (type.getBytes() > mostStoredBytes || !box.getOffsets().empty() ||
-      !canCopyBox(box.getMap(), type))
+static void choose(gpu::MakeMapOp map) {
+  StringRef name = map.getInferred() ? "pointer-boxes" : "tensor-copies";
+  map.setChosenBy(name);
+  if (isBuiltByLaunch(map))
     return;
-  ImplicitLocOpBuilder b(store.getLoc(), store);
-  gpu::AllocOp buffer = createBuffer(b, store.getLoc(), type);
-  gpu::SharedStoreOp::create(b, store.getValue(), buffer);
-  auto branch =
-      scf::IfOp::create(b, canStoreNow(b, box, bytes), /*withElseRegion=*/true);
-  // Another trip may write the same elements, by either branch.
-  bool repeats = store->getParentOfType<LoopLikeOpInterface>();
-  b.setInsertionPoint(branch.thenYield());
-  if (repeats)
-    gpu::TmaStoreWaitOp::create(b, 0, /*written=*/true);
+  for (Value stride : map.getStrides())
+    if (std::optional<std::string> text = spellForLaunch(stride))
+      assumeAtLaunch(map, name, *text + " >= 0");
+}
 
-  gpu::TmaStoreOp::create(b, box.getMap(), box.getCoordinates(), buffer,
-                          Value(), nullptr);
-  gpu::TmaStoreWaitOp::create(b, 0, /*written=*/false);
-  store->moveBefore(branch.elseYield());
-  b.setInsertionPoint(store);
-  if (repeats) {
-    gpu::TmaStoreWaitOp::create(b, 0, /*written=*/true);
-    gpu::BarrierOp::create(b);
+static void fenceWrites(const ArrayUses &uses, bool readsAnything) {
+  SetVector<Operation *> writes;
+  for (const auto &[root, ops] : uses.writes)
+    if (readsAnything || !root)
+      writes.insert_range(ops);
+  for (Operation *write : writes) {
+    OpBuilder builder(write->getNextNode());
+    gpu::AsyncFenceOp::create(builder, write->getLoc(), /*global=*/true);
+    gpu::BarrierOp::create(builder, write->getLoc());
   }
-  store.getValueMutable().assign(
-      gpu::SharedLoadOp::create(b, tile, buffer, Value()));
-  b.setInsertionPointAfter(store);
-  if (repeats)
-    gpu::AsyncFenceOp::create(b, /*global=*/true);
 }
 
 namespace {
@@ -135,29 +87,52 @@ struct ChooseBoxes : tilewright::impl::ChooseBoxesBase<ChooseBoxes> {
     std::optional<gpu::Machine> machine = gpu::Machine::of(getOperation());
     if (!machine)
       return signalPassFailure();
-    bool allowed = machine->target.copiesTensors && !machine->ctaBits,
-         multiplies = false;
-    SmallVector<gpu::BoxPointersOp> boxes, declined;
+    bool multiplies = false, multipliesAsync = false;
+    SmallVector<gpu::BoxPointersOp> boxes;
     getOperation().walk([&](Operation *op) {
-      allowed &= !synchronizes(op);
-      multiplies |= isAsyncMma(op);
+      multiplies |= isa<gpu::MmaOp>(op);
+      multipliesAsync |= isAsyncMma(op);
       if (auto box = dyn_cast<gpu::BoxPointersOp>(op))
         boxes.push_back(box);
     });
+    if (boxes.empty())
+      return;
+
+    ArrayUses uses(getOperation());
+    StringRef obstacle = machine->ctaBits ? "it runs on a cluster"
+                                          : findSynchronization(getOperation());
+    bool readsBoxes = false, readsAnything = false;
     for (gpu::BoxPointersOp box : boxes) {
-      SetVector<Operation *> accesses;
-      if (auto map = box.getMap().getDefiningOp<gpu::MakeMapOp>();
-          allowed && map && !mayDivideByZero(map))
-        accesses = getAccesses(box);
-      auto store =
-          accesses.size() == 1 ? dyn_cast<tile::StoreOp>(accesses[0]) : nullptr;
-      if (stores && multiplies && store && store.getPointer() == box)
-        storeBox(store, box);
-      if (!loads || accesses.empty() ||
-          !llvm::all_of(accesses, llvm::IsaPred<tile::LoadOp>))
-        declined.push_back(box);
+      auto map = box.getMap().getDefiningOp<gpu::MakeMapOp>();
+      for (OpOperand &use : llvm::make_early_inc_range(box->getUses())) {
+        Operation *access = use.getOwner();
+        bool isLoad = isa<tile::LoadOp>(access);
+        bool isWanted =
+            map && machine->target.copiesTensors &&
+            use.getOperandNumber() == 0 &&
+            (isLoad
+                 ? loads && (map.getInferred() ? multipliesAsync : multiplies)
+                 : stores && multipliesAsync && isa<tile::StoreOp>(access));
+        StringRef reason = !isWanted || !obstacle.empty()
+                               ? obstacle
+                               : findObstacle(access, map, uses);
+        if (isWanted && !reason.empty())
+          emitRemark(access->getLoc(), "TMA does not make this ")
+              << (isLoad ? "load: " : "store: ") << reason;
+        if (!isWanted || !reason.empty()) {
+          use.set(box.getSource());
+          continue;
+        }
+        choose(map);
+        readsBoxes |= isLoad;
+        readsAnything |= llvm::is_contained(findRoots(access), Value());
+      }
     }
-    llvm::for_each(declined, dropBox);
+    if (readsBoxes)
+      fenceWrites(uses, readsAnything);
+    for (gpu::BoxPointersOp box : boxes)
+      if (box->use_empty())
+        dropBox(box);
   }
 };
 } // namespace

@@ -5,7 +5,7 @@
 // it, if its vectors allow one. So is a load that reaches an MMA's operand
 // through arithmetic, where that lets a loop start it early. Other readers of
 // the tile get it from the buffer, just before the first of them. The copy
-// engine takes the loads that are marked as boxes, and no mark is left.
+// engine takes the loads that are marked as boxes, and only stores keep marks.
 //===----------------------------------------------------------------------===//
 
 #include "Boxes.h"
@@ -95,22 +95,6 @@ static bool feedsMma(Value value, bool computed) {
   return false;
 }
 
-/// The engine needs neither pointers nor a mask.
-static void eraseWithAddresses(tile::LoadOp load) {
-  SetVector<Operation *> dead;
-  dead.insert(load);
-  while (!dead.empty()) {
-    Operation *op = dead.pop_back_val();
-    SetVector<Value> operands(llvm::from_range, op->getOperands());
-    op->erase();
-    for (Value operand : operands)
-      if (Operation *source = operand.getDefiningOp();
-          source && source->use_empty() && source->getNumRegions() == 0 &&
-          isMemoryEffectFree(source))
-        dead.insert(source);
-  }
-}
-
 static void rewrite(tile::LoadOp load, const gpu::Machine &machine) {
   const Target &target = machine.target;
   Value other = load.getOther();
@@ -142,13 +126,18 @@ static void rewrite(tile::LoadOp load, const gpu::Machine &machine) {
         builder, load.getLoc(),
         gpu::BufferType::get(getElementTypeOrSelf(load.getType()), layout));
   }
-  if (gpu::BoxPointersOp box = getBox(load, alloc.getType().getLayout()))
+  if (gpu::BoxPointersOp box = getBox(load, alloc.getType().getLayout())) {
     gpu::BoxCopyOp::create(builder, load.getLoc(), box.getMap(),
                            box.getCoordinates(), box.getOffsets(), alloc,
                            Value());
-  else
+    emitRemark(load.getLoc(), "TMA makes this load");
+  } else {
+    if (load.getPointer().getDefiningOp<gpu::BoxPointersOp>())
+      emitRemark(load.getLoc(), "TMA does not make this load: it cannot fill "
+                                "the buffer that the product needs");
     gpu::AsyncCopyOp::create(builder, load.getLoc(), load.getPointer(), alloc,
                              load.getMask(), load.getAccessAttr());
+  }
 
   Operation *first = nullptr;
   for (Operation *user : load->getUsers()) {
@@ -163,7 +152,7 @@ static void rewrite(tile::LoadOp load, const gpu::Machine &machine) {
     keepAliveFor(alloc, read);
     load.replaceAllUsesWith(read.getResult());
   }
-  eraseWithAddresses(load);
+  eraseWithSources(load);
 }
 
 namespace {
@@ -178,7 +167,10 @@ struct CopyAsync : tilewright::impl::CopyAsyncBase<CopyAsync> {
     for (tile::LoadOp load : loads)
       rewrite(load, *machine);
 
-    getOperation().walk(dropBox);
+    getOperation().walk([](gpu::BoxPointersOp box) {
+      if (llvm::none_of(box->getUsers(), llvm::IsaPred<tile::StoreOp>))
+        dropBox(box);
+    });
   }
 };
 } // namespace

@@ -34,10 +34,9 @@ static void countGroups(func::FuncOp kernel) {
   if (!copiesBoxes)
     return;
   OpBuilder builder(kernel.getBody());
-  auto type = gpu::BufferType::get(
-      builder.getI64Type(), SharedLayout::rowMajor(Box(ArrayRef<int64_t>{1})));
   gpu::AllocOp ring =
-      createBuffer(builder, kernel.getLoc(), type, llvm::NextPowerOf2(slots));
+      createBuffer(builder, kernel.getLoc(), getMbarrierType(builder),
+                   llvm::NextPowerOf2(slots));
   gpu::CountGroupsOp::create(builder, kernel.getLoc(), ring);
   ring.getFree()->moveBefore(kernel.front().getTerminator());
 }

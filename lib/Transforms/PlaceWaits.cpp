@@ -36,8 +36,15 @@ static gpu::CopyWaitOp waitForCopies(Operation *op, unsigned pending) {
 static gpu::MmaWaitOp waitForMmas(Operation *op, unsigned pending,
                                   ValueRange values = {}) {
   SmallVector<Value> all;
-  auto earlier = dyn_cast_or_null<gpu::MmaWaitOp>(op->getPrevNode());
+  // A wait for a slot's release serves for the result too.
+  Operation *previous = op->getPrevNode();
+  while (previous && !values.empty() &&
+         (isa<gpu::MbarrierArriveOp, gpu::AsyncFenceOp>(previous) ||
+          (isPure(previous) && !previous->getNumRegions())))
+    previous = previous->getPrevNode();
+  auto earlier = dyn_cast_or_null<gpu::MmaWaitOp>(previous);
   if (earlier) {
+    op = earlier->getNextNode();
     pending = std::min(pending, earlier.getPending());
     earlier.setPending(pending);
     if (values.empty())
@@ -207,6 +214,23 @@ static void protectMemory(Operation *op, OpenAccesses &open) {
     open.apply(waitForCopies(next, *age));
 }
 
+/// A consumer waits before it gives a slot back, perhaps for nothing.
+static void dropIdleWaits(func::FuncOp function) {
+  if (function.getOps<gpu::RolesOp>().empty())
+    return;
+  llvm::MapVector<Operation *, bool> isNeeded;
+  OpenAccesses::walk(function, [&](Operation *op, OpenAccesses &open) {
+    open.forgetComplete();
+    if (isa<gpu::MmaWaitOp>(op) && op->getNumResults() == 0)
+      isNeeded[op] |= llvm::any_of(open.get(), [](const OpenAccess &entry) {
+        return entry.state == OpenAccess::Multiplying;
+      });
+  });
+  for (auto [wait, needed] : isNeeded)
+    if (!needed)
+      wait->erase();
+}
+
 namespace {
 struct PlaceWaits : tilewright::impl::PlaceWaitsBase<PlaceWaits> {
   void runOnOperation() override {
@@ -214,6 +238,7 @@ struct PlaceWaits : tilewright::impl::PlaceWaitsBase<PlaceWaits> {
       function.walk([](Block *block) { commitCopies(*block); });
       protectRegisters(function);
       OpenAccesses::walk(function, protectMemory);
+      dropIdleWaits(function);
     }
   }
 };

@@ -8,7 +8,7 @@
 // with.
 //===----------------------------------------------------------------------===//
 
-#include "tilewright/Planning/RolePlan.h"
+#include "Roles.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -148,15 +148,8 @@ struct PrepareExplicit
       return emitError(roles.getLoc(),
                        "a kernel can split into roles only once, and not "
                        "inside a loop, a branch or a role");
-    FailureOr<RolePlan> plan = planRoles(roles, machine, maxRegisters);
-    if (failed(plan))
+    if (failed(recordRoles(roles, machine, maxRegisters)))
       return failure();
-    Builder builder(module);
-    module->setAttr(gpu::totalWarpsAttrName,
-                    builder.getI32IntegerAttr(plan->totalWarps()));
-    if (plan->entryRegisters)
-      module->setAttr(gpu::maxRegistersAttrName,
-                      builder.getI32IntegerAttr(plan->entryRegisters));
     return success(
         llvm::all_of(llvm::drop_begin(roles.getRoles()),
                      [](Region &role) { return succeeded(standAlone(role)); }));

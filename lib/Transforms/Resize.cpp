@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Analysis/MemoryAccesses.h"
+#include "tilewright/Analysis/Obstacles.h"
 #include "tilewright/Analysis/RegisterPressure.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -28,29 +29,6 @@ static constexpr int64_t otherRegisters = 24;
 /// processor.
 static constexpr int64_t lightRegisters = 64;
 static constexpr int64_t registerBytes = 4;
-
-/// Why the kernel depends on its threads being those that were asked for.
-static StringRef findObstacle(Operation *root) {
-  StringRef reason;
-  root->walk([&](Operation *op) {
-    auto assembly = dyn_cast<tile::InlineAsmOp>(op);
-    auto load = dyn_cast<tile::LoadOp>(op);
-    if ((isa<gpu::TileGPUDialect>(op->getDialect()) &&
-         !isa<gpu::MakeMapOp, gpu::BoxPointersOp>(op)) ||
-        op->hasAttr(gpu::layoutAttrName))
-      reason = "it places its own buffers or layouts";
-    else if (isa<tile::InlineAsmOp, tile::ExternCallOp>(op) &&
-             !isMemoryEffectFree(op))
-      reason = "it has impure assembly or an impure call";
-    else if (assembly && (assembly.getText().contains('%') ||
-                          assembly.getText().contains("bar")))
-      reason = "its assembly may name a special register or a barrier";
-    else if ((isa<tile::AtomicOp>(op) || (load && load.getIsVolatile())) &&
-             op->getParentOfType<scf::WhileOp>())
-      reason = "it may spin on memory";
-  });
-  return reason;
-}
 
 template <typename... Ops>
 static bool contains(Operation *root) {
@@ -180,8 +158,8 @@ struct Resize : tilewright::impl::ResizeBase<Resize> {
     InFlightDiagnostic remark = emitRemark(pressure.op->getLoc());
     remark << "the tiles that live here take " << pressure.bytes / 1024
            << " KiB of registers, ";
-    if (StringRef reason =
-            obstacle.empty() ? findObstacle(module) : StringRef(obstacle);
+    if (StringRef reason = obstacle.empty() ? findThreadDependence(module)
+                                            : StringRef(obstacle);
         !reason.empty()) {
       remark << "but the program keeps its threads: " << reason;
       return;

@@ -37,6 +37,7 @@ static py::dict toPython(const Compilation &compilation) {
   py::dict result("stages"_a = stages, "remarks"_a = remarks,
                   "binary"_a = py::bytes(compilation.binary),
                   "recipe"_a = compilation.recipe,
+                  "wanted_factors"_a = compilation.wantedFactors,
                   "assembler_log"_a = toText(compilation.assemblerLog),
                   "registers"_a = compilation.registers,
                   "spilled_bytes"_a = compilation.spilledBytes);
@@ -57,6 +58,8 @@ void bindCompiler(py::module_ &module) {
       .def_readwrite("num_ctas", &Options::numCtas)
       .def_readwrite("disabled", &Options::disabled)
       .def_readwrite("num_stages", &Options::numStages)
+      .def_readwrite("chooses_stages", &Options::choosesStages)
+      .def_readwrite("factors", &Options::factors)
       .def_readwrite("max_registers", &Options::maxRegisters)
       .def_readwrite("fuse_multiply_add", &Options::fuseMultiplyAdd)
       .def_readwrite("flush_subnormals", &Options::flushSubnormals)

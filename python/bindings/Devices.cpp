@@ -131,10 +131,10 @@ addReachable(py::handle simulator,
   return owners;
 }
 
-void simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
-              llvm::ArrayRef<runtime::Argument> arguments,
-              llvm::ArrayRef<runtime::ArgumentSpan> spans,
-              py::handle elementSizes, bool copiesNeedFences) {
+llvm::Error simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
+                     llvm::ArrayRef<runtime::Argument> arguments,
+                     llvm::ArrayRef<runtime::ArgumentSpan> spans,
+                     py::handle elementSizes, bool copiesNeedFences) {
   llvm::SmallVector<runtime::ArgumentSpan, 16> typedSpans(spans);
   for (runtime::ArgumentSpan &span : typedSpans)
     span.elementBytes =
@@ -159,7 +159,8 @@ void simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
     interruption->restore();
     throw py::error_already_set();
   }
-  raiseOnError(std::move(error));
+  if (error)
+    return error;
   for (auto &[location, n] : inspection.counts)
     simulator.attr("_record")(decode(location), n.globalRequests, n.sectors,
                               n.bytesUsed, n.sharedRequests, n.bankConflicts,
@@ -168,6 +169,7 @@ void simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
     py::module_::import("warnings")
         .attr("warn")(decode(inspection.warning),
                       simulator.attr("RaceWarning"));
+  return llvm::Error::success();
 }
 
 template <typename T>

@@ -33,10 +33,11 @@ void raiseOnError(llvm::Error error);
 
 /// Launches `kernel` in the simulator, and hands on its warning and its counts.
 /// `elementSizes` is a dict, from the number of each pointer parameter.
-void simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
-              llvm::ArrayRef<runtime::Argument> arguments,
-              llvm::ArrayRef<runtime::ArgumentSpan> spans,
-              pybind11::handle elementSizes, bool copiesNeedFences = true);
+llvm::Error simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
+                     llvm::ArrayRef<runtime::Argument> arguments,
+                     llvm::ArrayRef<runtime::ArgumentSpan> spans,
+                     pybind11::handle elementSizes,
+                     bool copiesNeedFences = true);
 
 /// Takes a new reference from the C API, or throws the error that it set.
 inline pybind11::object steal(PyObject *object) {

@@ -2,9 +2,13 @@
 //
 // `Dispatcher` is the base class of JITFunction. It binds a call's arguments to
 // parameters, looks up their key, and launches. Only a new key calls Python:
-// `self._compile(device, signature, constexprs, attrs, options)`, and then
-// `_load(device)` on the result. So do hooks while there are any, and a `run`
-// that has been overridden or patched.
+// `self._compile(device, signature, constexprs, attrs, factors, options)`, and
+// then `_load(device)` on the result. So do hooks while there are any, and a
+// `run` that has been overridden or patched.
+//
+// A compile may say that the finer alignment of some integers matters to it.
+// Only those then extend the key, so a size that changes freely costs no more
+// compiles than under Triton.
 //
 // It is written on Python's C API, since pybind11's overload resolution alone
 // would cost a good part of a launch.
@@ -69,7 +73,8 @@ private:
   py::list names;
   /// From a parameter's name to its number, and to its default.
   py::dict numbers, defaults;
-  /// From a key to (compiled kernel, loaded kernel or None).
+  /// From a key to (compiled kernel, loaded kernel or None), or to the bytes
+  /// that say how to extend it.
   py::dict table;
   /// (holder, name, value) for the outside variables that `table` rests on.
   py::list watched;
@@ -138,6 +143,32 @@ static void callPreRunHooks(py::handle self, const Given &given) {
     hook(*toTuple(given.positional), **keywords);
 }
 
+/// Launches, or else names the optimisation whose assumption is false.
+static std::optional<std::string> start(py::handle compiled, py::handle capsule,
+                                        const launch::Grid &grid,
+                                        const Specializer &arguments,
+                                        const Placement &placement) {
+  const runtime::Kernel &kernel = loadedKernel(capsule);
+  auto onGpu = [&] {
+    // A driver whose queue is full takes a while.
+    PyThreadState *thread = PyEval_SaveThread();
+    llvm::Error error =
+        kernel.launch(grid, arguments.values, placement.stream, {});
+    PyEval_RestoreThread(thread);
+    return error;
+  };
+  std::optional<std::string> unmet;
+  raiseOnError(llvm::handleErrors(
+      placement.isSimulated()
+          ? simulate(kernel, grid, arguments.values, arguments.spans,
+                     compiled.attr("_element_sizes"))
+          : onGpu(),
+      [&](const runtime::AssumptionError &error) {
+        unmet = error.optimization;
+      }));
+  return unmet;
+}
+
 /// `forHooks` holds all of the arguments, or is null if no hook is to be
 /// called.
 static void run(py::handle compiled, py::handle capsule,
@@ -148,17 +179,17 @@ static void run(py::handle compiled, py::handle capsule,
     leave = compiled.attr("_enter_launch")(
         py::make_tuple(grid[0], grid[1], grid[2]),
         std::bit_cast<uintptr_t>(placement.stream), forHooks);
-  const runtime::Kernel &kernel = loadedKernel(capsule);
-  if (placement.isSimulated()) {
-    simulate(kernel, grid, arguments.values, arguments.spans,
-             compiled.attr("_element_sizes"));
-  } else {
-    // A driver whose queue is full takes a while.
-    PyThreadState *thread = PyEval_SaveThread();
-    llvm::Error error =
-        kernel.launch(grid, arguments.values, placement.stream, {});
-    PyEval_RestoreThread(thread);
-    raiseOnError(std::move(error));
+  auto current = py::reinterpret_borrow<py::object>(compiled);
+  auto loaded = py::reinterpret_borrow<py::object>(capsule);
+  while (std::optional<std::string> unmet =
+             start(current, loaded, grid, arguments, placement)) {
+    static const Name standInsName("_stand_ins");
+    py::object key = py::make_tuple(*unmet, placement.ordinal);
+    auto found = py::reinterpret_borrow<py::object>(
+        PyDict_GetItem(standInsName.of(current).ptr(), key.ptr()));
+    if (!found)
+      found = current.attr("_load_stand_in")(*key);
+    std::tie(current, loaded) = found.cast<std::pair<py::object, py::object>>();
   }
   if (leave)
     leave();
@@ -244,7 +275,8 @@ py::object Dispatcher::compile(py::handle self, const Call &call, int device) {
 
   auto [compiled, bindings] =
       self.attr("_compile")(device, description.signature,
-                            description.constexprs, description.attrs, options)
+                            description.constexprs, description.attrs,
+                            description.factors, options)
           .cast<std::pair<py::object, py::list>>();
   for (py::handle binding : bindings) {
     auto [holder, variable, value] =
@@ -285,12 +317,25 @@ py::object Dispatcher::call(py::handle self, py::handle grid, bool warmup,
     table = py::dict();
     watched = py::list();
   }
-  py::bytes key(specializer.key.data(), specializer.key.size());
-  auto entry = py::reinterpret_borrow<py::object>(
-      PyDict_GetItem(table.ptr(), key.ptr()));
+  py::bytes key;
+  auto find = [&] {
+    key = py::bytes(specializer.key.data(), specializer.key.size());
+    return py::reinterpret_borrow<py::object>(
+        PyDict_GetItem(table.ptr(), key.ptr()));
+  };
+  py::object entry = find(), fresh;
+  if (!entry) {
+    fresh = compile(self, call, placement.ordinal);
+    if (py::object wanted = fresh.attr("_wanted_factors"); py::len(wanted))
+      table[key] = entry = wanted;
+  }
+  if (entry && PyBytes_Check(entry.ptr())) {
+    specializer.addFactorsToKey(entry.cast<std::string_view>());
+    entry = find();
+  }
   if (!entry)
-    table[key] = entry =
-        py::make_tuple(compile(self, call, placement.ordinal), py::none());
+    table[key] = entry = py::make_tuple(
+        fresh ? fresh : compile(self, call, placement.ordinal), py::none());
   auto compiled =
       py::reinterpret_borrow<py::object>(PyTuple_GET_ITEM(entry.ptr(), 0));
   if (warmup)
@@ -432,8 +477,9 @@ static void launchSimulated(const std::string &name, py::handle capsule,
   ConstantTable constants;
   Specializer specializer(name, constants, &placement);
   std::vector<Rule> rules = addTyped(specializer, arguments);
-  simulate(loadedKernel(capsule), readGrid(grid, name), specializer.values,
-           specializer.spans, elementSizes, copiesNeedFences);
+  raiseOnError(simulate(loadedKernel(capsule), readGrid(grid, name),
+                        specializer.values, specializer.spans, elementSizes,
+                        copiesNeedFences));
 }
 
 /// The memory of an array as the simulator sees it, and whether it is

@@ -268,6 +268,9 @@ py::object Specializer::addInteger(py::handle value, const Rule &rule) {
     key.push_back('=');
   }
   noteDivisibility(rule.onAlignment && low % 16 == 0 ? 16 : 1);
+  if (description && rule.onAlignment && low % 16)
+    description->factors[py::int_(values.size())] =
+        1 << std::countr_zero(static_cast<uint64_t>(low));
   values.push_back(Argument::integer(low));
   return spell(type);
 }
@@ -310,7 +313,7 @@ Array Specializer::addPointer(py::handle value, Category category,
   if (placement && placement->isSimulated())
     spans.push_back({static_cast<unsigned>(values.size()), rule.name,
                      array.begin, array.end, array.readOnly});
-  values.push_back(Argument::integer(array.address));
+  values.push_back({array.address, false, {array.begin, array.end}});
   if (array.end - array.begin >= uint64_t{array.element.bytes} << 31) {
     key.push_back('L');
     if (description)

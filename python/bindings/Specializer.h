@@ -54,9 +54,12 @@ private:
   llvm::DenseMap<PyObject *, uint64_t> byIdentity;
 };
 
-/// The arguments of `ASTSource`.
 struct Description {
+  /// The arguments of `ASTSource`.
   pybind11::dict signature, constexprs, attrs;
+  /// The power of two in each integer that is no multiple of 16, by its number
+  /// among the values. The key leaves these out.
+  pybind11::dict factors;
 };
 
 class Specializer {
@@ -77,6 +80,15 @@ public:
   void addToKey(char tag, llvm::StringRef text) {
     addToKey(tag, text.size());
     key.append(text);
+  }
+
+  /// `wanted` has a byte for each value: the factors that matter in it, as
+  /// bits.
+  void addFactorsToKey(llvm::StringRef wanted) {
+    key.push_back('%');
+    for (auto [factors, value] : llvm::zip(wanted.bytes(), values))
+      key.push_back(static_cast<char>(
+          std::bit_floor(factors & (value.bits ^ (value.bits - 1)))));
   }
 
   llvm::SmallString<512> key;

@@ -271,6 +271,17 @@ int cuMemFree_v2(void *address) {
   return 0;
 }
 
+int mockScratchBytes;
+
+int cuMemAllocAsync(void **address, size_t bytes, void *stream) {
+  mockScratchBytes = (int)bytes;
+  return cuMemAlloc_v2(address, bytes);
+}
+
+int cuMemFreeAsync(void *address, void *stream) {
+  return cuMemFree_v2(address);
+}
+
 int cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) {
   REQUIRE(current, invalidContext);
   memcpy(to, from, bytes);

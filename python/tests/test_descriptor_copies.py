@@ -239,7 +239,9 @@ def test_a_descriptor_beside_pointers(dev, rng, stages):
     a, b = integers(rng, 64, 576), integers(rng, 576, 64)
     for trips in [0, 1, 2, 9]:
         c = blank(dev, 64, 64)
-        compiled = beside_pointers[(1,)](blocks(dev, a, 64, 64), dev.put(b), c, trips, num_stages=stages)
+        compiled = beside_pointers[(1,)](
+            blocks(dev, a, 64, 64), dev.put(b), c, trips, num_stages=stages, disable="pointer-boxes"
+        )
         assert_array_equal(dev.get(c), product(a[:, : trips * 64], b[: trips * 64]))
         check_engine(compiled, 1, False)
 
@@ -263,7 +265,7 @@ def test_loads_under_a_condition(dev, rng, stages, both):
         c = blank(dev, 64, 64)
         compiled = some_trips[(1,)](blocks(dev, a, 64, 64), blocks(dev, b, 64, 64), c, chosen, both, num_stages=stages)
         assert_array_equal(dev.get(c), product(a * (chosen >> np.arange(576) // 64 & 1), b))
-        check_engine(compiled, 2, False)
+        check_engine(compiled, 2, True)
 
 
 @tilewright.jit
@@ -317,11 +319,11 @@ def own_base(a, b, c, starts, LOADED: tl.constexpr):
 
 
 @pytest.mark.parametrize("loaded", [False, True])
-def test_a_base_that_the_launch_cannot_know_declines(dev, rng, loaded):
+def test_a_base_that_the_launch_cannot_know_is_an_offset_in_its_argument(dev, rng, loaded):
     a, b, c = integers(rng, 3, 64, 64), integers(rng, 64, 64), blank(dev, 3, 64, 64)
     compiled = own_base[(3,)](dev.put(a), blocks(dev, b, 32, 64), c, dev.put(np.int32([2, 0, 1])), loaded)
     assert_array_equal(dev.get(c), product(a, b))
-    check_engine(compiled, 1, False)
+    check_engine(compiled, 2, True)
 
 
 def test_padding_with_nan_declines(dev, rng):

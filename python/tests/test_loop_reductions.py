@@ -121,7 +121,7 @@ def test_each_can_be_turned_off(dev, rng):
     )
     assert reduces_in_loop(run_fold(dev, rng, "sum", (1024,), 0, disable="local-reductions"))
     assert "cp.async" not in run_fold(dev, rng, "sum", (1024,), 0, disable=("streaming",)).asm["ptx"]
-    with pytest.raises(tilewright.CompilationError, match="no optimisation 'stream' to disable; there are local-red"):
+    with pytest.raises(tilewright.CompilationError, match="no optimisation 'stream' to disable; there are .*local-r"):
         run_fold(dev, rng, "sum", (1024,), 0, disable="stream")
 
 

@@ -11,7 +11,10 @@ static Expression parsed(llvm::StringRef text) {
 }
 
 static std::optional<int64_t> valueOf(llvm::StringRef text) {
-  return parsed(text).evaluate({7, -7, 0, INT64_MAX}, {2, 3, 5});
+  return parsed(text).evaluate({{7, -7, 0, INT64_MAX},
+                                {2, 3, 5},
+                                132,
+                                {{16, 32}, {32, 48}, {31, 40}, {}}});
 }
 
 template <typename T>
@@ -109,7 +112,7 @@ TEST(Recipe, RoundTrips) {
 TEST(Recipe, AFailedGuardRunsThePlainVariant) {
   auto choose = [](int64_t address, int64_t n) {
     Choice choice =
-        llvm::cantFail(guardedRecipe().choose({address, n, 0}, {20, 30, 1}));
+        llvm::cantFail(guardedRecipe().choose({{address, n, 0}, {20, 30, 1}}));
     return std::pair(choice.variant, choice.grid);
   };
   using Extents = std::array<uint32_t, 3>;
@@ -120,7 +123,7 @@ TEST(Recipe, AFailedGuardRunsThePlainVariant) {
 
 TEST(Recipe, AGridThatNoGpuLaunchesIsAnError) {
   EXPECT_TRUE(
-      failsWith(plainRecipe().choose({0, 0, 0}, {1, 65536, 1}), "axis 1"));
+      failsWith(plainRecipe().choose({{0, 0, 0}, {1, 65536, 1}}), "axis 1"));
 }
 
 TEST(Recipe, KeepsTheSizeOfAClusterAndCountsPrograms) {
@@ -128,8 +131,8 @@ TEST(Recipe, KeepsTheSizeOfAClusterAndCountsPrograms) {
       Recipe::parse(Recipe::plain("k", "sm_90a", {}, 128, 0, 16).serialize()));
   EXPECT_EQ(recipe.variants[0].ctas, 16u);
   constexpr int64_t most = (1 << 27) - 1;
-  EXPECT_EQ(llvm::cantFail(recipe.choose({}, {most, 1, 1})).grid[0], most);
-  EXPECT_TRUE(failsWith(recipe.choose({}, {most + 1, 1, 1}),
+  EXPECT_EQ(llvm::cantFail(recipe.choose({{}, {most, 1, 1}})).grid[0], most);
+  EXPECT_TRUE(failsWith(recipe.choose({{}, {most + 1, 1, 1}}),
                         "134217728 programs of 16 CTAs"));
   for (const char *bad :
        {"\"ctas\":0", "\"ctas\":3", "\"ctas\":32", "\"ctas\":-2"})

@@ -35,7 +35,7 @@ static std::string problemOf(const TensorMap &map,
                              llvm::ArrayRef<int64_t> arguments = {256, 5, 64}) {
   if (llvm::Error error = map.checkStatic())
     return llvm::toString(std::move(error));
-  return llvm::toString(map.bind(arguments, {1, 1, 1}).takeError());
+  return llvm::toString(map.bind({arguments, {1, 1, 1}}).takeError());
 }
 
 static testing::AssertionResult has(llvm::StringRef text,

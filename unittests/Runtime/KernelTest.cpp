@@ -13,6 +13,7 @@ namespace {
 /// Keeps the last launch of a kernel with one parameter.
 struct Recorder : Device {
   struct Entry : Function {
+    int64_t countProcessors(const launch::Grid &) const override { return 4; }
     Entry(Recorder &device, llvm::StringRef name)
         : device(device), name(name) {}
     llvm::Error launch(const LaunchConfig &config, void **values) override {

@@ -3,12 +3,9 @@
 #ifndef TILEWRIGHT_ANALYSIS_GLOBALRACES_H
 #define TILEWRIGHT_ANALYSIS_GLOBALRACES_H
 
-#include "tilewright/Dialect/TileGPU/TileGPU.h"
+#include "tilewright/Analysis/Arrays.h"
 
 namespace tilewright {
-
-/// The pointers of a load, store, atomic or copy; null for any other op.
-mlir::Value getGlobalPointer(mlir::Operation *op);
 
 /// Tells whether two accesses of one program, in tiles with layouts, need a
 /// barrier between them to happen in program order.
@@ -35,7 +32,6 @@ private:
   Sum getSum(mlir::Value value);
   std::optional<Sum> expand(mlir::Value value);
   std::optional<Sum> expandCarried(mlir::BlockArgument carried);
-  /// The arguments that `pointer` may come from. A null entry stands for any.
   llvm::SmallVector<mlir::Value, 2> getRoots(mlir::Value pointer);
   bool meetOnlyInPlace(mlir::Value first, mlir::Value second,
                        mlir::Operation *repeated);

@@ -12,9 +12,17 @@
 namespace tilewright {
 
 /// What a compile can be told to leave out.
-inline constexpr llvm::StringLiteral optimizations[] = {
-    "local-reductions", "resizing", "streaming", "tensor-copies",
-    "unaligned-vectors"};
+inline constexpr llvm::StringLiteral optimizations[] = {"alignment",
+                                                        "local-reductions",
+                                                        "overlap",
+                                                        "persistence",
+                                                        "pointer-boxes",
+                                                        "resizing",
+                                                        "roles",
+                                                        "signs",
+                                                        "streaming",
+                                                        "tensor-copies",
+                                                        "unaligned-vectors"};
 
 struct CompileOptions {
   std::string target = "sm_90a";
@@ -23,6 +31,11 @@ struct CompileOptions {
   /// change the warps too.
   int numCtas = 0;
   int numStages = 3;
+  /// Whether `numStages` is only a default, which the compiler may exceed.
+  bool choosesStages = false;
+  /// By parameter: the power of two in an integer of the launch at hand, which
+  /// the compile may assume if it helps; 0 if it may assume nothing.
+  std::vector<int> factors;
   /// Some of `optimizations`.
   std::vector<std::string> disabled;
   /// The most registers that a thread may use; 0 for no limit.
@@ -81,6 +94,8 @@ struct Compilation {
   std::string binary;
   /// The launch recipe, serialised.
   std::string recipe;
+  /// By parameter: the factors that would help, as bits. Empty if none would.
+  std::vector<int> wantedFactors;
   /// What the assembler printed, and the figures in it.
   std::string assemblerLog;
   int registers = 0, spilledBytes = 0;

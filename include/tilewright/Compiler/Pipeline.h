@@ -32,6 +32,10 @@ struct Plan {
   /// What each thread of a cluster that the compiler chose may use beside its
   /// tiles' registers; 0 for no limit.
   int spareRegisters = 16;
+  /// Whether the kernel may be split into a producer and a consumer, and
+  /// whether that consumer may overlap its products, which takes more
+  /// registers.
+  bool assignsRoles = false, overlaps = false;
 };
 
 /// The plans to try, best first. There is at least one.

@@ -8,7 +8,8 @@
 // `$i` is parameter `i`: an integer, sign-extended, or an address. Values are
 // signed 64-bit integers. The operators and their precedence are C's: `|| &&
 // == != < <= > >= + - * / % !` and unary `-`. The functions are `min`, `max`
-// and `cdiv`, which rounds a quotient up.
+// and `cdiv`, which rounds a quotient up. `processors` counts those of the
+// device, and `apart($i, $j)` is 1 if two arrays are known to share no byte.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,6 +30,20 @@ namespace tilewright::launch {
 
 using Grid = std::array<int64_t, 3>;
 
+/// The bytes of an array, as [begin, end). Empty if they are unknown.
+struct Span {
+  uint64_t begin = 0, end = 0;
+};
+
+/// What an expression can ask of a launch.
+struct Facts {
+  llvm::ArrayRef<int64_t> parameters;
+  Grid grid;
+  int64_t processors = 1;
+  /// By parameter.
+  llvm::ArrayRef<Span> spans = {};
+};
+
 class Expression {
 public:
   static llvm::Expected<Expression> parse(llvm::StringRef text);
@@ -42,8 +57,10 @@ public:
 
   /// Gives nothing on overflow, on division by zero, or if a parameter is
   /// missing. `&&` and `||` do not look at an operand that cannot matter.
-  std::optional<int64_t> evaluate(llvm::ArrayRef<int64_t> parameters,
-                                  const Grid &grid) const;
+  std::optional<int64_t> evaluate(const Facts &facts) const;
+  bool holds(const Facts &facts) const {
+    return evaluate(facts).value_or(0) != 0;
+  }
 
 private:
   enum class Op : uint8_t;
@@ -55,9 +72,7 @@ private:
   };
 
   Expression() = default;
-  std::optional<int64_t> evaluate(const Node &node,
-                                  llvm::ArrayRef<int64_t> parameters,
-                                  const Grid &grid) const;
+  std::optional<int64_t> evaluate(const Node &node, const Facts &facts) const;
 
   std::string text;
   /// The root is last.

@@ -74,6 +74,12 @@ struct TensorMap {
   /// and the element strides one for every dimension.
   std::vector<int64_t> lower = {}, upper = {}, elementStrides = {};
   bool isUnsigned = false;
+  /// The optimisation that chose this map, if the user did not. The binary then
+  /// assumes that the map binds.
+  std::string chosenBy = {};
+  /// Set for a map that was inferred from pointers, to the parameter that they
+  /// come from. Its extents say nothing of that array's.
+  std::optional<unsigned> within = {};
 
   bool isIm2col() const { return !lower.empty(); }
   unsigned elementBytes() const;
@@ -81,8 +87,7 @@ struct TensorMap {
   /// Refuses the fields known before a launch, if the hardware cannot take one.
   llvm::Error checkStatic() const;
   /// Evaluates and checks the others. `checkStatic` must have passed.
-  llvm::Expected<MappedArray> bind(llvm::ArrayRef<int64_t> arguments,
-                                   const Grid &logicalGrid) const;
+  llvm::Expected<MappedArray> bind(const Facts &facts) const;
 };
 
 /// One entry point of the binary, and when it may run.
@@ -97,7 +102,18 @@ struct Variant {
   /// Each program is a cluster of this many CTAs, a power of two. `threads` and
   /// `sharedBytes` are those of one CTA.
   uint32_t ctas = 1;
+  /// After the recipe's parameters, the kernel takes these three in turn: the
+  /// logical grid as three i32, the address of `scratchBytes` of global memory
+  /// for each CTA unless that is 0, and the maps.
+  bool takesGrid = false;
+  uint32_t scratchBytes = 0;
   std::vector<TensorMap> maps = {};
+};
+
+/// Something that an optimisation took for granted in all of a binary.
+struct Assumption {
+  std::string optimization;
+  Expression holds;
 };
 
 /// The variant that a launch runs, and its physical grid in programs.
@@ -119,6 +135,9 @@ struct Recipe {
   bool cooperative = false;
   /// The kernel may start before the one ahead of it in its stream has ended.
   bool dependent = false;
+  /// If one is false, the launch needs a binary that is compiled without its
+  /// optimisation.
+  std::vector<Assumption> assumptions = {};
 
   /// One entry point called `name`, launched on the logical grid.
   static Recipe plain(llvm::StringRef name, llvm::StringRef target,
@@ -130,8 +149,7 @@ struct Recipe {
 
   /// Picks the first variant whose guards hold. Fails if its physical grid is
   /// more than a GPU can launch.
-  llvm::Expected<Choice> choose(llvm::ArrayRef<int64_t> arguments,
-                                const Grid &logicalGrid) const;
+  llvm::Expected<Choice> choose(const Facts &facts) const;
 };
 
 } // namespace tilewright::launch

@@ -39,6 +39,9 @@ bool multiplies(mlir::scf::ForOp loop);
 std::optional<llvm::DenseSet<mlir::Operation *>>
 getAddressOps(mlir::scf::ForOp loop, tile::LoadOp load);
 
+/// The loop's `tile.num_stages`, or 1.
+unsigned getStages(mlir::scf::ForOp loop);
+
 /// How many iterations early the loads of `loop` may start: one less than its
 /// `tile.num_stages`, or none if it has an op that loads may not pass.
 unsigned getLoadLead(mlir::scf::ForOp loop);

@@ -10,11 +10,13 @@ namespace tilewright {
 
 /// The engine writes and reads shared memory at multiples of this.
 inline constexpr int64_t tensorCopyAlignment = 128;
+inline constexpr int64_t tensorMapBytes = 128;
 
 /// The instructions that move one CTA's share of a buffer: one for each origin.
 struct TensorCopy {
-  /// Which of the kernel's maps they use.
+  /// Which map they use: of the launch's, or of those that the kernel builds.
   unsigned map = 0;
+  bool isBuilt = false;
   llvm::SmallVector<int64_t, 5> box;
   unsigned swizzleBytes = 0;
   llvm::SmallVector<llvm::SmallVector<int64_t, 5>, 4> origins;
@@ -24,11 +26,27 @@ struct TensorCopy {
   std::optional<unsigned> partAxis;
 };
 
+struct BuiltMap {
+  gpu::MakeMapOp made;
+  /// Its expressions mean nothing.
+  launch::TensorMap map;
+  /// The size of its ring in scratch memory.
+  unsigned places = 1;
+};
+
 struct TensorCopies {
   /// What the launch builds, and passes after the kernel's own parameters.
   std::vector<launch::TensorMap> maps;
+  llvm::SmallVector<BuiltMap, 0> built;
   llvm::DenseMap<mlir::Operation *, TensorCopy> copies;
+
+  /// Where a built map lies in its CTA's scratch memory.
+  int64_t getScratchOffset(size_t number) const;
+  int64_t getScratchBytes() const { return getScratchOffset(built.size()); }
 };
+
+/// If not, the kernel has to build it.
+bool isBuiltByLaunch(gpu::MakeMapOp map);
 
 /// Emits an error for a buffer or a map that the engine cannot take.
 mlir::FailureOr<TensorCopies> planTensorCopies(mlir::func::FuncOp kernel,

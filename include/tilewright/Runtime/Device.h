@@ -85,6 +85,10 @@ struct LaunchConfig {
   llvm::ArrayRef<MapArgument> maps = {};
   /// The number of parameters before the maps.
   size_t firstMap = 0;
+  /// For each CTA. Unless it is 0, the last of those parameters is its address.
+  uint32_t scratchBytes = 0;
+  /// The caller's grid, in which reports name programs; zeros if it is `grid`.
+  std::array<uint32_t, 3> logicalGrid = {};
 };
 
 /// A kernel that is ready to run on one device.
@@ -92,8 +96,10 @@ class Function {
 public:
   virtual ~Function() = default;
   /// `parameters[i]` points at the value of the kernel's parameter `i`. The
-  /// entries for tensor maps are left for the device to fill in.
+  /// entries for scratch memory and maps are left for the device to fill in.
   virtual llvm::Error launch(const LaunchConfig &config, void **parameters) = 0;
+  /// The value of `processors` in a launch on that logical grid.
+  virtual int64_t countProcessors(const launch::Grid &grid) const = 0;
 };
 
 class Device {

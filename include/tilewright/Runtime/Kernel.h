@@ -20,6 +20,23 @@ struct Argument {
 
   uint64_t bits;
   bool isReal;
+  launch::Span span = {};
+};
+
+/// A launch has run nothing, because the binary assumes what is not so.
+class AssumptionError : public llvm::ErrorInfo<AssumptionError> {
+public:
+  static char ID;
+
+  explicit AssumptionError(llvm::StringRef optimization)
+      : optimization(optimization) {}
+
+  void log(llvm::raw_ostream &os) const override;
+  std::error_code convertToErrorCode() const override {
+    return llvm::inconvertibleErrorCode();
+  }
+
+  std::string optimization;
 };
 
 class Kernel {
@@ -29,7 +46,7 @@ public:
                                      llvm::StringRef image);
 
   /// Packs the arguments and starts the variant that the recipe chooses. An
-  /// empty grid runs nothing.
+  /// empty grid runs nothing. The error may be an `AssumptionError`.
   llvm::Error launch(const launch::Grid &grid,
                      llvm::ArrayRef<Argument> arguments, void *stream,
                      llvm::ArrayRef<ArgumentSpan> spans,

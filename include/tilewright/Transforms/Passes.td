@@ -38,6 +38,18 @@ def Simplify : Pass<"tile-simplify", "::mlir::ModuleOp"> {
   let dependentDialects = ["::tilewright::tile::TileDialect"];
 }
 
+def AssumeFacts : Pass<"tile-assume-facts", "::mlir::ModuleOp"> {
+  let summary = "Takes for granted the alignments and signs that the launch can check";
+  let options = [ListOption<"factors", "factors", "int", "By parameter: the power of two that may be assumed, or 0">,
+                 Option<"signs", "signs", "bool", "true", "Whether to assume that a wrapped index starts at 0 or above">];
+  let dependentDialects = ["::tilewright::gpu::TileGPUDialect"];
+}
+
+def RaiseBoxes : Pass<"tile-raise-boxes", "::mlir::ModuleOp"> {
+  let summary = "Marks the pointers of matrix operands and results that are boxes of a strided array";
+  let dependentDialects = ["::tilewright::gpu::TileGPUDialect"];
+}
+
 def AnnotateAccesses : Pass<"tile-annotate-accesses", "::mlir::ModuleOp"> {
   let summary = "Records on each load and store how its addresses run";
   let options = [Option<"unalignedVectors", "unaligned-vectors", "bool", "true",
@@ -84,9 +96,28 @@ def SelectMma : GPUPass<"select-mma"> {
 }
 
 def ChooseBoxes : GPUPass<"choose-boxes"> {
-  let summary = "Decides which accesses through descriptors may use the copy engine, and gives it the stores";
+  let summary = "Decides which boxes the copy engine may move";
   let options = [Option<"loads", "loads", "bool", "true", "Whether loads may use it">,
                  Option<"stores", "stores", "bool", "true", "Whether stores may use it">];
+}
+
+def AssignRoles : GPUPass<"assign-roles"> {
+  let summary = "Gives the copies of a kernel's matrix loops to warps of their own";
+  let options = [Option<"obstacle", "obstacle", "std::string", [{""}], "Why the launch has to stay as it is">,
+                 Option<"persists", "persists", "bool", "true", "Whether the kernel may become persistent">,
+                 Option<"overlaps", "overlaps", "bool", "true", "Whether work between two products may run against the second">,
+                 Option<"choosesStages", "chooses-stages", "bool", "false", "Whether a loop may get more stages than it has">,
+                 Option<"scratchBytes", "scratch-bytes", "int", "32768", "The shared memory to leave for results">,
+                 Option<"marksPrograms", "marks-programs", "bool", "false", "Whether to tell the simulator of each logical program">];
+}
+
+def StoreBoxes : GPUPass<"store-boxes"> {
+  let summary = "Gives the stores of boxes to the copy engine";
+  let options = [Option<"scratchBytes", "scratch-bytes", "int", "32768", "The largest buffer that a role may keep for them">];
+}
+
+def BuildMaps : GPUPass<"build-maps"> {
+  let summary = "Has the kernel build the maps that the launch cannot";
 }
 
 def CountGroups : GPUPass<"count-groups"> {

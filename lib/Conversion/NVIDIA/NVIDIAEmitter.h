@@ -65,6 +65,9 @@ public:
   void arriveAfterCopies(SharedAddress barrier) override;
   void waitForPhase(SharedAddress barrier, Value phase,
                     Value predicate) override;
+  void buildMap(const launch::TensorMap &like, const MapFields &fields,
+                SharedAddress staging, Value target) override;
+  void trap(Value predicate) override;
   void loadBox(const TensorBox &box, SharedAddress barrier,
                Value receivers) override;
   void storeBox(const TensorBox &box,

@@ -73,6 +73,83 @@ void NVIDIAEmitter::waitForPhase(SharedAddress barrier, Value phase,
                    skip, where, ptx.input(phase), predicate ? "over:\n" : ""));
 }
 
+/// `tensormap.replace` numbers the types otherwise than the driver does.
+static int getTypeNumber(const launch::TensorMap &map) {
+  using enum launch::ScalarKind;
+  const std::pair<launch::ScalarKind, int> numbers[] = {
+      {I8, 0},
+      {I16, 1},
+      {I32, map.isUnsigned ? 2 : 3},
+      {I64, map.isUnsigned ? 4 : 5},
+      {F16, 6},
+      {F32, 7},
+      {F64, 9},
+      {BF16, 10}};
+  for (auto [kind, number] : numbers)
+    if (kind == map.element)
+      return number;
+  return 0;
+}
+
+void NVIDIAEmitter::buildMap(const launch::TensorMap &like,
+                             const MapFields &fields, SharedAddress staging,
+                             Value target) {
+  constexpr int64_t wordBytes = 4, mapBytes = 128;
+  warpBarrier();
+  Value word = b.with<LLVM::AndOp>(b.with<LLVM::MulOp>(threadId(), wordBytes),
+                                   mapBytes - 1);
+  storeShared(
+      SharedCopy::Vector,
+      {b.make<LLVM::AddOp>(b.bitcast(staging.base, b.getI32Type()), word),
+       staging.offset},
+      nullptr, b.i32(0));
+  warpBarrier();
+
+  InlinePtx ptx(b);
+  std::string text, guard = ptx.guard(electLane()),
+                    where = ptx.address(staging);
+  auto replace = [&](StringRef field, unsigned bits, const Twine &value) {
+    text += formatv(
+        "{0}tensormap.replace.tile.{1}.shared::cta.b1024.b{2} {3}, {4};\n",
+        guard, field, bits, where, value.str());
+  };
+  size_t rank = fields.shape.size();
+  replace("global_address", 64, ptx.input(fields.address));
+  replace("rank", 32, Twine(rank - 1));
+  for (size_t i = 0; i < rank; ++i) {
+    std::string axis = std::to_string(i) + ", ";
+    replace("box_dim", 32, axis + Twine(like.box[rank - 1 - i]));
+    replace("global_dim", 32, axis + ptx.input(fields.shape[rank - 1 - i]));
+    replace("element_stride", 32, axis + "1");
+    if (i + 1 < rank)
+      replace("global_stride", 64,
+              axis + ptx.input(fields.strides[rank - 2 - i]));
+  }
+  replace("elemtype", 32, Twine(getTypeNumber(like)));
+  replace("interleave_layout", 32, "0");
+  replace("swizzle_mode", 32, Twine(std::bit_width(like.swizzleBytes / 32)));
+  replace("fill_mode", 32, like.fillsNaN ? "1" : "0");
+  ptx.emit(text);
+  warpBarrier();
+
+  InlinePtx copy(b);
+  std::string address = copy.input(target);
+  copy.emit(formatv("tensormap.cp_fenceproxy.global.shared::cta.tensormap::"
+                    "generic.release.gpu.sync.aligned [{0}], {1}, {2};",
+                    address, copy.address(staging), mapBytes));
+  warpBarrier();
+  InlinePtx fence(b);
+  fence.emit(formatv("fence.proxy.tensormap::generic.acquire.gpu [{0}], {1};",
+                     fence.input(target), mapBytes));
+  commitStores();
+  waitForStores(0, /*written=*/false);
+}
+
+void NVIDIAEmitter::trap(Value predicate) {
+  InlinePtx ptx(b);
+  ptx.emit(ptx.guard(predicate) + "trap;");
+}
+
 static std::string spellInnermostFirst(InlinePtx &ptx, ArrayRef<Value> values) {
   return ptx.inputs(llvm::to_vector(llvm::reverse(values)));
 }

@@ -62,7 +62,8 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
              << formatVersion;
     return success();
   }
-  if (name == numStagesAttrName || name == unrollAttrName) {
+  if (name == numStagesAttrName || name == unrollAttrName ||
+      name == specializeAttrName) {
     if (!isa<scf::ForOp>(op))
       return op->emitError() << "'" << name << "' belongs on an 'scf.for'";
     if (!value || *value < 0)

@@ -76,16 +76,26 @@ LogicalResult MakeMapOp::verify() {
   return success();
 }
 
+LogicalResult BuildMapOp::verify() {
+  constexpr int64_t mapBytes = 128;
+  if (!getMap().getDefiningOp<MakeMapOp>())
+    return emitOpError("needs the result of a 'tile_gpu.make_map'");
+  if (getStaging().getType().getAlignment() < mapBytes)
+    return emitOpError("needs a buffer of 128 bytes, aligned to its size");
+  return success();
+}
+
 static LogicalResult verifyCopy(Operation *op, Value map,
                                 ValueRange coordinates, ArrayRef<int64_t> shape,
                                 Type element) {
-  size_t rank = getRank(map),
-         boxRank = isa<Im2colMapType>(map.getType()) ? 2 : rank;
+  size_t rank = getRank(map);
   if (coordinates.size() != rank)
     return op->emitOpError("needs ")
            << rank << " coordinates, but has " << coordinates.size();
-  if (shape.size() != boxRank)
-    return op->emitOpError("needs a buffer of rank ") << boxRank;
+  if (isa<Im2colMapType>(map.getType()) && shape.size() != 2)
+    return op->emitOpError("needs a buffer of rank 2");
+  if (shape.empty() || shape.size() > rank)
+    return op->emitOpError("needs a buffer of rank 1 to ") << rank;
   auto made = map.getDefiningOp<MakeMapOp>();
   if (made && made.getBase().getType().getPointee() != element)
     return op->emitOpError("needs a buffer of ")

@@ -54,6 +54,18 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
   } else if (attr.getName() == layoutAttrName) {
     if (!isa<LayoutAttr>(attr.getValue()))
       return op->emitError("expected a layout, not ") << attr.getValue();
+  } else if (attr.getName() == assumptionsAttrName) {
+    auto list = dyn_cast<ArrayAttr>(attr.getValue());
+    if (!list || list.size() % 2 ||
+        !llvm::all_of(list, llvm::IsaPred<StringAttr>))
+      return op->emitError("expected pairs of strings, not ")
+             << attr.getValue();
+  } else if (attr.getName() == wantedFactorsAttrName) {
+    if (!isa<DenseI32ArrayAttr>(attr.getValue()))
+      return op->emitError("expected an array of i32, not ") << attr.getValue();
+  } else if (attr.getName() == persistentAttrName) {
+    if (!isa<UnitAttr>(attr.getValue()))
+      return op->emitError() << attr.getName() << " takes no value";
   } else if (attr.getName() == numCtasAttrName) {
     if (number < 1 || !llvm::isPowerOf2_64(number))
       return op->emitError("the number of CTAs must be a power of two");

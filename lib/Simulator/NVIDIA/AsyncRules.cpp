@@ -177,6 +177,41 @@ void lowerTensorStore(Step &step, TensorCopySite site, bool reduces) {
   step.emit.call(storeTensor, site, map, source);
 }
 
+void lowerTensorMap(Step &step) {
+  Emitter &emit = step.emit;
+  if (step.take("cp_fenceproxy")) {
+    for (StringRef modifier : {"global", "shared::cta", "tensormap::generic",
+                               "release", "sync", "aligned"})
+      step.require(modifier);
+    step.ignore({"cta", "cluster", "gpu", "sys"});
+    Value *target = step.readAddress(), *source = step.readAddress();
+    if (step.readConstant() != sizeof(runtime::EncodedMap))
+      return step.refuse("a tensor map has 128 bytes");
+    emit.call(publishMap, Site{}, target, source);
+    return;
+  }
+  for (StringRef modifier : {"replace", "tile", "shared::cta", "b1024"})
+    step.require(modifier);
+  auto index =
+      step.takeOneOf({"global_address", "rank", "box_dim", "global_dim",
+                      "global_stride", "element_stride", "elemtype",
+                      "interleave_layout", "swizzle_mode", "fill_mode"});
+  if (!index)
+    return step.refuse("expected a field");
+  MapFieldSite site{{}, MapField(*index), 0};
+  bool isWide =
+      site.field == MapField::Address || site.field == MapField::Stride;
+  step.require(isWide ? "b64" : "b32");
+  Value *address = step.readAddress();
+  if (site.field >= MapField::Box && site.field <= MapField::Step) {
+    uint64_t axis = step.readConstant();
+    if (axis >= MaxDimensions - isWide)
+      return step.refuse("there is no such dimension");
+    site.axis = axis;
+  }
+  emit.call(replaceMapField, site, address, step.read(isWide ? B64 : B32));
+}
+
 struct BudgetSite : Site {
   unsigned registers;
   bool grows;
@@ -258,6 +293,7 @@ void lowerBulkCopy(Step &step) {
 
 ArrayRef<Rule> asyncRules() {
   static constexpr Rule rules[] = {{"mbarrier", lowerMbarrier},
+                                   {"tensormap", lowerTensorMap},
                                    {"setmaxnreg", lowerRegisterBudget}};
   return rules;
 }

@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "PTXLowering.h"
+#include "TensorMaps.h"
 
 using namespace llvm;
 
@@ -166,6 +167,10 @@ void lowerFence(Step &step) {
                       step.take(releases ? "sync_restrict::shared::cta"
                                          : "sync_restrict::shared::cluster");
   takeHints(step);
+  if (isProxy && step.take("tensormap::generic") && !releases) {
+    step.emit.call(acquireMap, Site{}, step.readAddress());
+    step.readConstant();
+  }
   step.ignore({"sc", "alias"});
   if (isWide && releases && !isProxy)
     emitClusterFence(step.emit, isRestricted);

@@ -1,4 +1,4 @@
-//===- TensorCopies.cpp - Tensor maps, and the copies through them --------===//
+//===- TensorCopies.cpp - Copies through tensor maps ----------------------===//
 //
 // A box is a list of rows, each a run along the innermost dimension. The data
 // moves as the copy is issued; the history of shared memory is what holds a
@@ -21,38 +21,11 @@ namespace {
 
 using launch::ScalarKind;
 
-constexpr unsigned MaxDimensions = 5, ChunkBytes = 16, BoxAlignment = 128;
+constexpr unsigned ChunkBytes = 16, BoxAlignment = 128;
 /// Repeated, it is a NaN in every format of 16 bits or more.
 constexpr std::array<uint8_t, 2> NaNFill = {0xF7, 0x7F};
 
 using Point = std::array<int64_t, MaxDimensions>;
-
-struct Map {
-  bool isEmpty() const { return is_contained(ArrayRef(shape, rank), 0u); }
-  uint32_t rowBytes() const { return box[0] * elementBytes; }
-  uint64_t rows() const {
-    uint64_t count = 1;
-    for (unsigned axis = 1; axis < (isIm2col ? 2 : rank); ++axis)
-      count *= box[axis];
-    return count;
-  }
-  /// The last base pixel of an im2col walk along a spatial `axis`.
-  int64_t lastPixel(unsigned axis) const {
-    return int64_t(shape[axis]) - 1 + upper[axis - 1];
-  }
-
-  uint64_t address;
-  uint64_t shape[MaxDimensions], strides[MaxDimensions - 1];
-  /// For im2col, the channels and the pixels.
-  uint16_t box[MaxDimensions];
-  /// For the spatial dimensions.
-  int16_t lower[3], upper[3];
-  uint8_t steps[3];
-  uint8_t rank, elementBytes, swizzleBytes;
-  ScalarKind element;
-  bool isUnsigned, fillsNaN, isIm2col;
-};
-static_assert(sizeof(Map) <= sizeof(runtime::EncodedMap));
 
 /// One instruction's transfer, with its operands checked.
 class Transfer {
@@ -64,12 +37,15 @@ public:
   /// Fills `image` as shared memory from `offset` on will be filled.
   void gather(uint32_t offset, MutableArrayRef<uint8_t> image) const;
   void scatter(uint32_t offset, const uint8_t *image) const;
+  /// Records that the map is in use until that phase of `barrier` is over.
+  void reportTo(const Mbarrier &barrier) const;
 
 private:
   [[noreturn]] void fail(const Twine &problem) const {
     thread.program->fail(site, thread, Twine(site.what) + " " + problem);
   }
-  void checkArray(bool stores);
+  void checkArray();
+  void checkPiece(uint64_t address, uint64_t bytes) const;
   void checkCoordinates(bool stores) const;
   AtomicSite reductionSite(TensorReduction reduction) const;
   void advance(Point &point) const;
@@ -86,6 +62,9 @@ private:
   const TensorCopySite &site;
   Map map;
   StringRef name;
+  BuiltMap *built;
+  /// Whether the map's extents are not the array's.
+  bool isInferred;
   /// The argument that holds the array, unless that is empty.
   const runtime::ArgumentSpan *span = nullptr;
   Point start{}, offsets{};
@@ -94,16 +73,11 @@ private:
 Transfer::Transfer(Thread &thread, const TensorCopySite &site, uint64_t address,
                    bool stores)
     : thread(thread), site(site) {
-  const Launch &launch = *thread.program->launch;
-  const auto *found = find_if(launch.maps, [&](const auto &encoded) {
-    return std::bit_cast<uint64_t>(&encoded) == address;
-  });
-  if (found == launch.maps.end())
-    fail(formatv("is given address {0:x}, which is no tensor map among the "
-                 "kernel's parameters",
-                 address));
-  std::memcpy(&map, found->words.data(), sizeof(map));
-  name = launch.config.maps[found - launch.maps.begin()].map->name;
+  FoundMap found = findMap(thread, site, address);
+  map = found.map;
+  name = found.name;
+  built = found.built;
+  isInferred = found.within.has_value();
   if (map.rank != site.rank || map.isIm2col != site.isIm2col)
     fail("uses '" + name + "', which is " +
          (map.isIm2col ? "an im2col" : "a tiled") + " descriptor of rank " +
@@ -118,11 +92,33 @@ Transfer::Transfer(Thread &thread, const TensorCopySite &site, uint64_t address,
        ++axis)
     offsets[axis] = thread.get<uint32_t>(map.rank + axis - 1);
   checkCoordinates(stores);
-  if (!map.isEmpty())
-    checkArray(stores);
+  if (found.within)
+    span = thread.program->launch->arguments.find(
+        {map.address, *found.within + 1}, 0);
+  else if (!map.isEmpty())
+    checkArray();
+  if (stores && span && span->readOnly)
+    fail("writes to '" + span->name + "', which is read-only");
 }
 
-void Transfer::checkArray(bool stores) {
+void Transfer::checkPiece(uint64_t address, uint64_t bytes) const {
+  if (!span)
+    fail(formatv("is out of bounds: address {0:x} is in no argument", address));
+  if (!Arguments::holds(*span, address, bytes))
+    fail("is out of bounds: it reaches " +
+         thread.program->launch->arguments.describeOverrun(*span, address));
+}
+
+void Transfer::reportTo(const Mbarrier &barrier) const {
+  if (!built)
+    return;
+  erase_if(built->loads, [&](const BuiltMap::Load &load) {
+    return load.mbarrier == barrier.agent;
+  });
+  built->loads.push_back({&site, barrier.agent, barrier.now()});
+}
+
+void Transfer::checkArray() {
   uint64_t extent = map.shape[0] * map.elementBytes;
   for (unsigned axis = 1; axis < map.rank; ++axis)
     extent = SaturatingMultiplyAdd(map.shape[axis] - 1, map.strides[axis - 1],
@@ -136,8 +132,6 @@ void Transfer::checkArray(bool stores) {
     fail("uses '" + name + "', whose array of " + Twine(extent) +
          " bytes is out of bounds: it reaches " +
          arguments.describeOverrun(*span, map.address));
-  if (stores && span->readOnly)
-    fail("writes to '" + span->name + "', which is read-only");
 }
 
 void Transfer::checkCoordinates(bool stores) const {
@@ -197,8 +191,10 @@ void Transfer::forEachPiece(uint32_t offset, Visit visit) const {
     }
     for (int64_t byte = begin; isInside && byte < end; byte += ChunkBytes) {
       uint32_t dense = base + row * map.rowBytes() + byte;
-      visit((dense ^ (dense >> 7 & mask) << 4) - base, address + byte,
-            std::min<int64_t>(ChunkBytes, end - byte));
+      int64_t count = std::min<int64_t>(ChunkBytes, end - byte);
+      if (isInferred)
+        checkPiece(address + byte, count);
+      visit((dense ^ (dense >> 7 & mask) << 4) - base, address + byte, count);
     }
   }
 }
@@ -264,6 +260,7 @@ AtomicSite Transfer::reductionSite(TensorReduction reduction) const {
 void Transfer::scatter(uint32_t offset, const uint8_t *image) const {
   Program &program = *thread.program;
   program.progress.noteGlobalChange();
+  program.writer.program = thread.worksFor;
   if (!site.reduction)
     return forEachStoredChunk(offset, [&](uint32_t at, uint64_t address) {
       program.launch->writes.write(program.writer, site, {address}, image + at,
@@ -280,35 +277,6 @@ void Transfer::scatter(uint32_t offset, const uint8_t *image) const {
 }
 
 } // namespace
-
-runtime::EncodedMap encodeMap(const runtime::MapArgument &argument) {
-  const launch::TensorMap &given = *argument.map;
-  Map map{};
-  map.address = argument.array.address;
-  map.rank = given.shape.size();
-  copy(reverse(ArrayRef(argument.array.shape).take_front(map.rank)), map.shape);
-  copy(reverse(ArrayRef(argument.array.strides).take_front(map.rank - 1)),
-       map.strides);
-  copy(reverse(given.box), map.box);
-  copy(reverse(given.lower), map.lower);
-  copy(reverse(given.upper), map.upper);
-  map.isIm2col = given.isIm2col();
-  if (map.isIm2col)
-    copy(reverse(ArrayRef(given.elementStrides).drop_front().drop_back()),
-         map.steps);
-  map.elementBytes = given.elementBytes();
-  map.swizzleBytes = given.swizzleBytes;
-  map.element = given.element;
-  map.isUnsigned = given.isUnsigned;
-  map.fillsNaN = given.fillsNaN;
-  runtime::EncodedMap encoded{};
-  std::memcpy(encoded.words.data(), &map, sizeof(map));
-  return encoded;
-}
-
-uint64_t addressOfMap(Thread &thread, const Site &, uint64_t number) {
-  return std::bit_cast<uint64_t>(&thread.program->launch->maps[number]);
-}
 
 void loadTensor(Thread &thread, const TensorCopySite &site, uint64_t map,
                 uint64_t target, uint64_t mbarrier, uint64_t ctaMask) {
@@ -339,6 +307,8 @@ void loadTensor(Thread &thread, const TensorCopySite &site, uint64_t map,
         {thread, site, Engine::BulkLoads, barrier.now(), barrier.agent},
         box.offset, image.size());
     copy(image, cta.shared.begin() + box.offset);
+    if (&cta == thread.cta)
+      transfer.reportTo(barrier);
     barrier.land(thread, site, image.size());
   }
 }

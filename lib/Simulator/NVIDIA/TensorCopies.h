@@ -1,16 +1,11 @@
-//===- TensorCopies.h - Tensor maps, and the copies through them *- C++ -*-===//
+//===- TensorCopies.h - Copies through tensor maps --------------*- C++ -*-===//
 
 #ifndef TILEWRIGHT_SIMULATOR_NVIDIA_TENSORCOPIES_H
 #define TILEWRIGHT_SIMULATOR_NVIDIA_TENSORCOPIES_H
 
-#include "../Memory.h"
+#include "TensorMaps.h"
 
 namespace tilewright::simulator::nvidia {
-
-/// The simulator's own encoding, which only the models below read.
-runtime::EncodedMap encodeMap(const runtime::MapArgument &argument);
-/// The generic address of the launch's map with that number.
-uint64_t addressOfMap(Thread &thread, const Site &site, uint64_t number);
 
 enum class TensorReduction : uint8_t { Add, Min, Max, And, Or, Xor, Inc, Dec };
 

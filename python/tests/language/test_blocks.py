@@ -94,10 +94,10 @@ def described_product(A, B, C, M, N, K, skip, BM: tl.constexpr, BN: tl.constexpr
     tl.make_tensor_descriptor(C, (M, N), (N, 1), (BM, BN)).store([top, left], acc)
 
 
-def multiply(dev, rng, kernel, m, n, k, block, skip):
+def multiply(dev, rng, kernel, m, n, k, block, skip, **options):
     a, b = (rng.integers(-3, 4, (rows, k)).astype(np.float16) for rows in (m, n))
     out, grid = dev.put(np.full((m, n), np.nan, np.float16)), (-(-m // block[0]), -(-n // block[1]))
-    compiled = kernel[grid](dev.put(a), dev.put(b), out, m, n, k, skip, *block)
+    compiled = kernel[grid](dev.put(a), dev.put(b), out, m, n, k, skip, *block, **options)
     first = block[2] if skip else 0
     assert_array_equal(dev.get(out), a[:, first:].astype(float) @ b[:, first:].T)
     return compiled
@@ -111,7 +111,7 @@ def test_through_loops_and_branches(dev, rng, kernel, m, n, k, block, skip):
 
 @pytest.mark.parametrize("kernel", [blocked_product, described_product])
 def test_aligned_blocks_move_16_bytes_at_a_time(dev, rng, kernel):
-    ptx = multiply(dev, rng, kernel, 70, 80, 112, (64, 64, 32), 0).asm["ptx"]
+    ptx = multiply(dev, rng, kernel, 70, 80, 112, (64, 64, 32), 0, disable="tensor-copies").asm["ptx"]
     assert set(re.findall(r"cp\.async\.c[ag]\S* [^,]+, [^,]+, (\w+)", ptx)) <= {"16", "0x10"}
     assert set(re.findall(r"(?:ld|st)\.global\S*?((?:\.v\d)?\.\w+) ", ptx)) == {".v4.b32"}
 

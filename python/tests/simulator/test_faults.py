@@ -151,7 +151,7 @@ def run_product(monkeypatch, rng):
     """Runs `product` with each match of a pattern in its IR replaced, and checks the result."""
     monkeypatch.setenv("TILEWRIGHT_SIMULATE", "sm_90a")
     a, b = rng.integers(-3, 4, (2, 64, 256)).astype(np.float16)
-    kernel = product[1,](a, b, np.zeros((64, 64), np.float32), 256, num_stages=3)
+    kernel = product[1,](a, b, np.zeros((64, 64), np.float32), 256, num_stages=3, disable="tensor-copies")
 
     def run(pattern, replacement="", **options):
         text, count = re.subn(pattern, replacement, kernel.asm["llir"])

@@ -1,13 +1,12 @@
 """Deletes each barrier, fence and wait in turn from the compiled benchmark kernels. The simulator must report it."""
 
-import json
+import copy
 import re
 
 import numpy as np
 import pytest
-from small_workloads import WORKLOADS, Blocks
+from small_workloads import WORKLOADS, Blocks, aligned
 
-from tilewright import simulator
 from tilewright.tools.tensor_descriptor import TensorDescriptor
 
 KINDS = {
@@ -17,9 +16,14 @@ KINDS = {
     "copy wait": r"  (tail )?call void @llvm\.nvvm\.cp\.async\.wait\.group.*\n",
     "fence": r"fence\.proxy\.async[\w.:]*;",
     "phase wait": r"mbarrier\.try_wait[^;]*;\\0A@!done bra\.uni again;",
+    "arrival": r"@\$\d+ mbarrier\.arrive\.shared[^;]*;",
     "store wait": r"cp\.async\.bulk\.wait_group\.read \d+;",
     "mma wait": r"wgmma\.wait_group\.sync\.aligned \d+;",
 }
+
+#: The optimisations that each way of compiling leaves out. "roles" is the default for sm_90a.
+WAYS = {"roles": (), "sm_90a": ("alignment", "pointer-boxes", "roles"), "sm_80": ()}
+CASES = [(name, way) for name in WORKLOADS for way in WAYS if way != "roles" or re.match("matmul|attention|conv", name)]
 
 UNREAD = "It follows the masked copies past a loop's end, which no MMA reads."
 REPEATED = "It covers an operand from outside the loop, and so does the same op in the loop's first trip."
@@ -29,8 +33,13 @@ OWN_BYTES = "The copies on either side of it come from the same threads, and the
 TWINS = "The first two barriers each show the new mbarriers, and only the thread that stored refills the buffers."
 ELSEWHERE = "After this many trips, the last MMA's slots are not those that the result's buffer reuses."
 UNTAKEN = "It belongs to the masked store, which these arrays do not need."
+MEETING = "All warps meet before and after the roles. Nothing follows them here, and the spare warps touch nothing."
+IN_STEP = "It keeps a producer's warps together, as their arrivals do anyway where every ring is gathered."
+IMPLIED = "With so few blocks of keys, the slot is new, or the wait for a later release has come first."
+LAST_USE = "With so few blocks of keys, no later load wants the slot."
+TURN = "Taking turns only times the two groups."
 
-#: (workload, target, kind, its number in the kernel): why deleting it does no harm with these inputs.
+#: (workload, way, kind, its number in the kernel): why deleting it does no harm with these inputs.
 SURVIVORS = {
     **{(name, "sm_90a", "fence", 1): UNREAD for name in ("matmul", "matmul-fp8", "conv3x3")},
     **{(name, "sm_90a", "fence", 2): UNREAD for name in ("attention", "attention-d64", "attention-causal")},
@@ -48,6 +57,25 @@ SURVIVORS = {
     ("matmul-desc", "sm_90a", "phase wait", 1): UNTOUCHED,
     ("matmul-desc", "sm_90a", "barrier", 3): ELSEWHERE,
     **{("matmul-desc", "sm_90a", *op): UNTAKEN for op in (("barrier", 5), ("fence", 1), ("fence", 2))},
+    ("matmul-thin", "roles", "copy wait", 1): UNTOUCHED,
+    **{
+        (name, "roles", "barrier", n): MEETING
+        for name in ("matmul", "matmul-ragged", "matmul-fp8")
+        for n in (0, 1, 4, 9)
+    },
+    **{("matmul-desc", "roles", "barrier", n): MEETING for n in (0, 1, 4, 11)},
+    **{("matmul-desc", "roles", "barrier", n): UNTAKEN for n in (7, 10)},
+    **{("matmul-desc", "roles", "fence", n): UNTAKEN for n in (1, 2, 4, 5)},
+    ("conv3x3", "roles", "barrier", 2): IN_STEP,
+    **{("conv3x3", "roles", "barrier", n): MEETING for n in (3, 8)},
+    **{(name, "roles", "barrier", n): MEETING for name in ("attention", "attention-d64") for n in (0, 1, 4, 7)},
+    **{(name, "roles", "phase wait", 7): TURN for name in ("attention", "attention-d64")},
+    **{("attention", "roles", "phase wait", n): IMPLIED for n in (1, 3)},
+    **{("attention-d64", "roles", "phase wait", n): IMPLIED for n in (1, 2, 3)},
+    **{("attention-causal", "roles", "barrier", n): MEETING for n in (0, 1, 4, 6)},
+    **{("attention-causal", "roles", "phase wait", n): IMPLIED for n in (0, 2, 3, 4, 7)},
+    ("attention-causal", "roles", "phase wait", 9): TURN,
+    **{("attention-causal", "roles", "arrival", n): LAST_USE for n in (3, 4, 5, 6, 7)},
 }
 
 
@@ -57,48 +85,33 @@ def mutants(text):
             yield kind, number, text[: found.start()] + text[found.end() :]
 
 
-def flatten(arguments):
-    """The values that a launch passes for the run-time `arguments`."""
-    for argument in arguments:
-        if isinstance(argument, Blocks):
-            array = argument.array
-            yield from (array, *map(np.int32, array.shape), np.int64(array.strides[0] // array.itemsize))
-        else:
-            yield (
-                argument
-                if isinstance(argument, np.ndarray)
-                else (np.int32 if isinstance(argument, int) else np.float32)(argument)
-            )
+def duplicate(argument):
+    if isinstance(argument, Blocks):
+        return Blocks(aligned(argument.array), argument.shape)
+    return aligned(argument) if isinstance(argument, np.ndarray) else argument
 
 
-@pytest.mark.parametrize("target", ["sm_90a", "sm_80"])
-@pytest.mark.parametrize("name", WORKLOADS)
-def test_each_deletion_is_reported(benchmark_kernels, monkeypatch, name, target):
-    monkeypatch.setenv("TILEWRIGHT_SIMULATE", target)
+@pytest.mark.parametrize("name, way", CASES)
+def test_each_deletion_is_reported(benchmark_kernels, monkeypatch, name, way):
+    monkeypatch.setenv("TILEWRIGHT_SIMULATE", "sm_80" if way == "sm_80" else "sm_90a")
     survivors = set()
+
+    def describe(arguments):
+        return [TensorDescriptor.from_tensor(it.array, it.shape) if isinstance(it, Blocks) else it for it in arguments]
 
     def launch(kernel, grid, *arguments, **config):
         function = getattr(benchmark_kernels, kernel)
-        described = [
-            TensorDescriptor.from_tensor(it.array, it.shape) if isinstance(it, Blocks) else it for it in arguments
-        ]
-        compiled = function[grid](*described, **config)
-        variant = json.loads(compiled.recipe)["variants"][0]
-        passed = list(
-            flatten(it for it, parameter in zip(arguments, function.params, strict=False) if not parameter.is_constexpr)
-        )
+        compiled = function[grid](*describe(arguments), **config, disable=WAYS[way])
+        constants = [config[name] for name in function.arg_names[len(arguments) :]]
         for kind, number, text in mutants(compiled.asm["llir"]):
-            copies = [it.copy() for it in passed]
-            copies += [
-                simulator.TensorMap(copies[int(it["address"][1:])], it["box"], it["swizzle_bytes"])
-                for it in variant.get("maps", [])
-            ]
+            mutant = copy.copy(compiled)
+            mutant.asm = {"llir": text}
             try:
-                simulator.run_llvm(text, variant["entry"], grid, variant["threads"], variant["shared_bytes"], copies)
-                survivors.add((name, target, kind, number))
+                mutant[grid](*describe(map(duplicate, arguments)), *constants)
+                survivors.add((name, way, kind, number))
             except RuntimeError as report:
                 assert "kernels.py:" in str(report)
 
     workload, configs = WORKLOADS[name]
     workload(launch, configs[0])
-    assert survivors == {key for key in SURVIVORS if key[:2] == (name, target)}
+    assert survivors == {key for key in SURVIVORS if key[:2] == (name, way)}

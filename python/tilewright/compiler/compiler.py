@@ -43,19 +43,23 @@ def compile(
     return build(src, target or target_of(_C.current_device()), checked, needs_binary=True)
 
 
-def build(src: ASTSource, target: GPUTarget, options: Options, needs_binary: bool) -> CompiledKernel:
+def build(
+    src: ASTSource, target: GPUTarget, options: Options, needs_binary: bool, factors: Mapping[int, int] | None = None
+) -> CompiledKernel:
     """Runs the front end, then finds the rest of the compile in the cache or does it.
 
     The key holds the very inputs of the C++ compiler, with the tile IR in place of the Python source. So it covers
     callees, globals, constants and the front end itself, with no list of dependencies to get wrong.
+
+    `factors` has the power of two in some integer arguments, by their numbers, which the compiler may assume.
     """
     target = target_named(name_of(target))
     settings: dict[str, Any] = {
         "target": name_of(target),
         "num_warps": options.num_warps,
         "num_ctas": min(options.named_ctas or 0, options.num_ctas if int(target.arch) >= _CLUSTERS else 1),
-        "disabled": list(options.disable),
         "num_stages": options.num_stages,
+        "chooses_stages": not options.names_stages,
         "max_registers": options.maxnreg or 0,
         "fuse_multiply_add": options.enable_fp_fusion,
         "flush_subnormals": options.enable_reflect_ftz,
@@ -71,18 +75,60 @@ def build(src: ASTSource, target: GPUTarget, options: Options, needs_binary: boo
     libraries = {name: toolkit.read_library(name, path) for name, path in options.extern_libs}
     libdevice = libraries.pop("libdevice", None) or toolkit.find_libdevice()
     text = frontend.generate(src.fn, src.signature, src.constants, src.attrs, options, src.name)
-    tools = [tool.identity for tool in (ptxas, libdevice, *libraries.values())]
-    inputs = [_C.build_id, tools, settings, dataclasses.asdict(options), text]
-    key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+    numbered = [factors.get(number, 0) for number in range(max(factors) + 1)] if factors else []
+    return _Job(target, settings, text, ptxas, libdevice, tuple(libraries.values()), numbered)(src, options)
 
-    result = None if knobs.compilation.always_compile else cache.load(key)
-    if result is None:
-        paths = [os.fsencode(library.path) for library in libraries.values()]
-        result = _C.compile(text, ptxas=ptxas.path, libdevice=libdevice.path, libraries=paths, **settings)
+
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    """All that the C++ compiler is given. A compiled kernel keeps it, in case a launch needs fewer assumptions."""
+
+    target: GPUTarget
+    settings: dict[str, Any]
+    text: str
+    ptxas: toolkit.Tool
+    libdevice: toolkit.Tool
+    libraries: tuple[toolkit.Tool, ...]
+    factors: list[int]
+
+    def __call__(self, src: ASTSource, options: Options) -> CompiledKernel:
+        """Which factors matter is known only after a compile, so it is kept under a key that has none of them."""
+        tools = [tool.identity for tool in (self.ptxas, self.libdevice, *self.libraries)]
+        given = [factor > 0 for factor in self.factors]
+        first_key = key = _hash(_C.build_id, tools, self.settings, given, dataclasses.asdict(options), self.text)
+        result = None if knobs.compilation.always_compile else cache.load(key)
+        if result and result["wanted_factors"]:
+            key = self._refine(first_key, result["wanted_factors"])
+            result = cache.load(key)
+        if result is None:
+            result = self._compile(options)
+            if wanted := result["wanted_factors"]:
+                cache.store(first_key, {"wanted_factors": wanted, "binary": b""})
+                key = self._refine(first_key, wanted)
+            cache.store(key, result)
+        return CompiledKernel(src, self.target, options, key, result, self)
+
+    def _refine(self, key: str, wanted: list[int]) -> str:
+        pairs = zip(wanted, self.factors, strict=False)
+        return _hash(key, [(bits & (2 * factor - 1)).bit_length() for bits, factor in pairs])
+
+    def _compile(self, options: Options) -> dict[str, Any]:
+        result = _C.compile(
+            self.text,
+            ptxas=self.ptxas.path,
+            libdevice=self.libdevice.path,
+            libraries=[os.fsencode(library.path) for library in self.libraries],
+            disabled=list(options.disable),
+            factors=self.factors,
+            **self.settings,
+        )
         if "error" in result:
-            raise _failure(result, libdevice)
-        cache.store(key, result)
-    return CompiledKernel(src, target, options, key, result)
+            raise _failure(result, self.libdevice)
+        return result
+
+
+def _hash(*inputs: Any) -> str:
+    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
 
 
 def _failure(result: dict[str, Any], libdevice: toolkit.Tool) -> TilewrightError:

@@ -52,8 +52,23 @@ class LazyDict:
 class CompiledKernel:
     """A kernel compiled for one signature and target. `kernel[grid](*arguments)` launches it again."""
 
-    def __init__(self, src: ASTSource, target: GPUTarget, options: Options, key: str, result: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        src: ASTSource,
+        target: GPUTarget,
+        options: Options,
+        key: str,
+        result: dict[str, Any],
+        rebuild: Callable[[ASTSource, Options], CompiledKernel],
+    ) -> None:
         self.src = src
+        self._options = options
+        self._rebuild = rebuild
+        #: By the name of an optimisation: the kernel that ran in place of this one, because it assumed too much.
+        self.fallbacks: dict[str, CompiledKernel] = {}
+        #: For the launcher: those kernels with their handles, by name and device, and how to extend its key.
+        self._stand_ins: dict[tuple[str, int], tuple[CompiledKernel, object]] = {}
+        self._wanted_factors = bytes(result["wanted_factors"])
         self.name = src.name
         self.hash = key
         #: The text of each stage ("tile", "tile_gpu", "llir", "ptx"), and the bytes of "cubin" if ptxas was there.
@@ -119,7 +134,7 @@ class CompiledKernel:
         return metadata
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"module": None, "function": None}
+        return vars(self) | {"module": None, "function": None, "fallbacks": {}, "_stand_ins": {}}
 
     def __repr__(self) -> str:
         return f"<CompiledKernel {self.name} for {name_of(self.metadata.target)}>"
@@ -139,6 +154,16 @@ class CompiledKernel:
         image = self.asm["llir" if device == _C.SIMULATOR else "cubin"]
         self.function = loaded.setdefault(device, _C.load(device, self.recipe, image))
         return self.function
+
+    def _load_stand_in(self, optimization: str, device: int) -> tuple[CompiledKernel, object]:
+        """Called by the launcher when an assumption of `optimization` is false."""
+        if optimization in self._options.disable:
+            raise RuntimeError(f"'{self.name}' assumes what these arguments do not meet, even without '{optimization}'")
+        if optimization not in self.fallbacks:
+            disable = tuple(sorted((*self._options.disable, optimization)))
+            self.fallbacks[optimization] = self._rebuild(self.src, dataclasses.replace(self._options, disable=disable))
+        kernel = self.fallbacks[optimization]
+        return self._stand_ins.setdefault((optimization, device), (kernel, kernel._load(device)))
 
     @functools.cached_property
     def _element_sizes(self) -> dict[int, int]:

@@ -18,12 +18,14 @@ class _Unnamed(int):
 
 
 UNNAMED_CTAS = _Unnamed(1)
+UNNAMED_STAGES = _Unnamed(3)
 
 
 @dataclasses.dataclass(frozen=True)
 class Options:
     num_warps: int = 4
-    num_stages: int = 3
+    #: Unless it is named, a loop with a producer gets as many as fit.
+    num_stages: int = UNNAMED_STAGES
     #: The CTAs that share a program. Unless it is named, the compiler may add CTAs and warps.
     num_ctas: int = UNNAMED_CTAS
     #: The most registers that a thread may use.
@@ -69,6 +71,10 @@ class Options:
     @property
     def named_ctas(self) -> int | None:
         return None if isinstance(self.num_ctas, _Unnamed) else self.num_ctas
+
+    @property
+    def names_stages(self) -> bool:
+        return not isinstance(self.num_stages, _Unnamed)
 
     def hash(self) -> str:
         return hashlib.sha256(repr(self).encode()).hexdigest()

@@ -55,6 +55,8 @@ class range:
             ]
             if constant(value, name) is not None
         }
+        if constant(warp_specialize, "warp_specialize"):
+            self._attributes["tile.warp_specialize"] = "1 : i32"
 
 
 class condition:

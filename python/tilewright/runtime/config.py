@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..compiler.options import UNNAMED_CTAS
+from ..compiler.options import UNNAMED_CTAS, UNNAMED_STAGES
 
 __all__ = ["Config"]
 
@@ -22,7 +22,7 @@ class Config:
         self,
         kwargs: dict[str, Any],
         num_warps: int = 4,
-        num_stages: int = 3,
+        num_stages: int = UNNAMED_STAGES,
         num_ctas: int = UNNAMED_CTAS,
         maxnreg: int | None = None,
         pre_hook: Callable[[dict[str, Any]], object] | None = None,

@@ -122,6 +122,7 @@ class JITFunction(_C.Dispatcher, KernelSource, KernelInterface):
         signature: dict[str, Any],
         constexprs: dict[Any, Any],
         attrs: dict[Any, Any],
+        factors: dict[int, int],
         keywords: dict[str, Any],
     ) -> tuple[compiler.CompiledKernel, list[tuple[Any, str, Any]]]:
         """Called by the launcher on a miss. Also returns the outside variables whose values the result holds."""
@@ -129,7 +130,7 @@ class JITFunction(_C.Dispatcher, KernelSource, KernelInterface):
         chosen = options.Options.parse(self.name, {"debug": self.debug} | keywords | ({"debug": True} if debug else {}))
         source = ASTSource(self, signature, constexprs, attrs)
         watched = [*frontend.watched_bindings((self, *constexprs.values())), (vars(knobs.runtime), "debug", debug)]
-        return compiler.build(source, target_of(device), chosen, needs_binary=device != _C.SIMULATOR), watched
+        return compiler.build(source, target_of(device), chosen, device != _C.SIMULATOR, factors), watched
 
 
 def _is_listed(param: frontend.source.KernelParam, listed: list[int | str]) -> bool:

@@ -1,5 +1,7 @@
-// RUN: tile-opt %S/Inputs/matmul.mlir --emit=ptx --target=sm_90a | FileCheck %s --check-prefixes=DOTS,HOPPER
-// RUN: tile-opt %S/Inputs/attention.mlir --emit=ptx --target=sm_90a | FileCheck %s --check-prefixes=DOTS,HOPPER
+// RUN: tile-opt %S/Inputs/matmul.mlir --emit=ptx --target=sm_90a --disable=tensor-copies,roles \
+// RUN:   | FileCheck %s --check-prefixes=DOTS,HOPPER
+// RUN: tile-opt %S/Inputs/attention.mlir --emit=ptx --target=sm_90a --disable=tensor-copies,roles \
+// RUN:   | FileCheck %s --check-prefixes=DOTS,HOPPER
 // RUN: tile-opt %S/Inputs/matmul.mlir --emit=ptx --target=sm_80 \
 // RUN:   | FileCheck %s --check-prefixes=DOTS,AMPERE --implicit-check-not=wgmma --implicit-check-not=stmatrix
 // RUN: tile-opt %S/Inputs/attention.mlir --emit=ptx --target=sm_80 \

@@ -1,10 +1,10 @@
 // One stage holds two operands of 128 x K halves: 64 KiB for K = 128, and 256 KiB for K = 512.
 // RUN: sed s/DEPTH/128/g %s > %t.fits
 // RUN: sed s/DEPTH/512/g %s > %t.large
-// RUN: tile-opt %t.fits --emit=recipe --num-stages=3 -o %t.three 2>&1 | count 0
-// RUN: tile-opt %t.fits --emit=recipe --num-stages=5 -o %t.five 2>&1 | FileCheck %s --check-prefix=FEWER
+// RUN: tile-opt %t.fits --disable=roles,pointer-boxes --emit=recipe --num-stages=3 -o %t.three 2>&1 | count 0
+// RUN: tile-opt %t.fits --disable=roles,pointer-boxes --emit=recipe --num-stages=5 -o %t.five 2>&1 | FileCheck %s --check-prefix=FEWER
 // RUN: diff %t.three %t.five
-// RUN: not tile-opt %t.large --emit=ptx 2>&1 | FileCheck %s --check-prefix=NONE
+// RUN: not tile-opt %t.large --disable=roles,pointer-boxes --emit=ptx 2>&1 | FileCheck %s --check-prefix=NONE
 
 // Stand-ins for ptxas that serialise the first kernel they see, the first two, or every kernel.
 // RUN: rm -f %t.seen %t.first %t.second
@@ -13,11 +13,23 @@
 // RUN: echo '[ -e %t.seen ] || echo instructions are serialized | tee %t.seen' >> %t.once
 // RUN: echo 'for f in %t.first %t.second; do [ -e $f ] || { echo instructions are serialized | tee $f; break; }; done' >> %t.twice
 // RUN: chmod +x %t.once %t.twice %t.always
-// RUN: tile-opt %t.fits --emit=recipe --ptxas=%t.once -o %t.separated 2>&1 | count 0
+// RUN: tile-opt %t.fits --disable=roles,pointer-boxes --emit=recipe --ptxas=%t.once -o %t.separated 2>&1 | count 0
 // RUN: diff %t.three %t.separated
-// RUN: tile-opt %t.fits --emit=recipe --ptxas=%t.twice 2>&1 | FileCheck %s --check-prefix=TWICE
-// RUN: tile-opt %t.fits --emit=recipe --ptxas=%t.always -o %t.kept 2>&1 | FileCheck %s --check-prefix=ALWAYS
+// RUN: tile-opt %t.fits --disable=roles,pointer-boxes --emit=recipe --ptxas=%t.twice 2>&1 | FileCheck %s --check-prefix=TWICE
+// RUN: tile-opt %t.fits --disable=roles,pointer-boxes --emit=recipe --ptxas=%t.always -o %t.kept 2>&1 | FileCheck %s --check-prefix=ALWAYS
 // RUN: diff %t.three %t.kept
+
+// Roles give way to the plain plans if ptxas serialises them.
+// RUN: rm -f %t.seen
+// RUN: tile-opt %t.fits --emit=recipe --ptxas=%t.once 2>&1 | FileCheck %s --check-prefix=NO-ROLES
+// RUN: tile-opt %t.fits --emit=recipe --num-stages=5 2>&1 | FileCheck %s --check-prefix=ROLES
+
+// NO-ROLES: remark: the kernel is not split into roles: ptxas would serialise its matrix instructions
+// NO-ROLES: "threads":128
+// ROLES: remark: one more warp makes this loop's loads, with 3 stages, since 5 do not fit in shared memory
+// ROLES: "assumptions":[{"holds":"apart($0, $2)","optimization":"roles"}
+// ROLES-SAME: "grid":["min(grid.x * grid.y * grid.z, processors)","1","1"]
+// ROLES-SAME: "threads":160
 
 // FEWER: remark: 'product' needs {{[0-9]+}} KiB of shared memory, but sm_90a allows 227 KiB, so it is compiled with less buffering (num_stages=3)
 

@@ -27,6 +27,8 @@ inline constexpr int64_t formatVersion = 1;
 inline constexpr llvm::StringLiteral versionAttrName = "tile.version";
 inline constexpr llvm::StringLiteral divisibilityAttrName = "tile.divisibility";
 inline constexpr llvm::StringLiteral numStagesAttrName = "tile.num_stages";
+inline constexpr llvm::StringLiteral specializeAttrName =
+    "tile.warp_specialize";
 inline constexpr llvm::StringLiteral unrollAttrName = "tile.unroll";
 
 struct GlobalMemory : mlir::SideEffects::Resource::Base<GlobalMemory> {

@@ -139,8 +139,12 @@ def TileGPU_MakeMapOp : TileGPU_Op<"make_map", [Pure, AttrSizedOperandSegments]>
   let summary = "Describes a strided array to the copy engine";
   let description = [{
     `strides` count elements, and leave out the last axis, whose stride is 1. Elements
-    out of range read as zero, or with `fills_nan` as NaN. The launch builds the map, so
-    the operands follow from the kernel's arguments by integer arithmetic.
+    out of range read as zero, or with `fills_nan` as NaN. The launch builds the map if
+    the operands follow from the kernel's arguments by integer arithmetic. Any other map
+    is tiled, and needs a `tile_gpu.build_map`.
+
+    `chosen_by` names the optimisation that wants the map, if the user did not ask for the
+    engine. An `inferred` map stands for pointers into `base`, whatever that array's size.
 
     An im2col map is of an array [N, spatial axes, C]. Along each spatial axis, its walk
     goes from `lower` to `upper` past the last element, in `steps`.
@@ -150,7 +154,8 @@ def TileGPU_MakeMapOp : TileGPU_Op<"make_map", [Pure, AttrSizedOperandSegments]>
   let arguments = (ins Tile_PointerType:$base, Variadic<I32>:$shape, Variadic<I64>:$strides, UnitAttr:$fills_nan,
                        DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$lower,
                        DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$upper,
-                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$steps);
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$steps,
+                       OptionalAttr<StrAttr>:$chosen_by, UnitAttr:$inferred);
   let results = (outs TileGPU_AnyMap:$result);
   let assemblyFormat = [{
     $base ` ` `[` $shape `]` ` ` `[` $strides `]` attr-dict `:` qualified(type($base)) `->` qualified(type($result))
@@ -158,10 +163,23 @@ def TileGPU_MakeMapOp : TileGPU_Op<"make_map", [Pure, AttrSizedOperandSegments]>
   let hasVerifier = 1;
 }
 
+def TileGPU_BuildMapOp : TileGPU_Op<"build_map", [TileGPU_Orders]> {
+  let summary = "One warp writes a map to the launch's scratch memory, for the copies of its role";
+  let description = [{
+    It comes before every such copy. `staging` is 128 bytes that nothing else uses.
+
+        tile_gpu.build_map %m, %b : !tile_gpu.tiled_map<2>, !tile_gpu.buffer<i32, #s>
+  }];
+  let arguments = (ins TileGPU_TiledMapType:$map, TileGPU_BufferType:$staging);
+  let assemblyFormat = "$map `,` $staging attr-dict `:` qualified(type($map)) `,` qualified(type($staging))";
+  let hasVerifier = 1;
+}
+
 def TileGPU_TmaLoadOp : TileGPU_Op<"tma_load", [AttrSizedOperandSegments, TileGPU_Orders]> {
   let summary = "One thread starts a copy from an array to a buffer, whose bytes count on an mbarrier";
   let description = [{
-    From a tiled map it copies the box of the buffer's shape at `coordinates`. From an
+    From a tiled map it copies the box of the buffer's shape at `coordinates`; a buffer
+    with fewer axes stands for a box whose first extents are 1. From an
     im2col map it copies [pixels, channels]: the walk starts at `coordinates`, and
     `offsets`, one for each spatial axis, are added to each pixel of it.
 
@@ -278,10 +296,39 @@ def TileGPU_RolesOp : TileGPU_Op<"roles", [RecursiveMemoryEffects, SingleBlock, 
   let hasRegionVerifier = 1;
 }
 
+def TileGPU_WarpGroupOp : TileGPU_Op<"warp_group", [Pure]> {
+  let summary = "The number, in its role, of this warp's group of four";
+  let description = [{
+    It is the one scalar on which a role's warps differ, so it only picks mbarriers and phases.
+
+        %g = tile_gpu.warp_group
+  }];
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def TileGPU_EndRoleOp : TileGPU_Op<"end_role", [Pure, Terminator, HasParent<"RolesOp">]> {
   let summary = "Ends a role";
   let arguments = (ins Variadic<Tile_Any>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+//===----------------------------------------------------------------------===//
+// Persistent kernels
+//===----------------------------------------------------------------------===//
+
+def TileGPU_WorkerOp : TileGPU_Op<"worker", [Pure]> {
+  let summary = "This CTA's number in the physical grid of a persistent kernel, and that grid's size";
+  let description = "    %number, %count = tile_gpu.worker";
+  let results = (outs I32:$number, I32:$count);
+  let assemblyFormat = "attr-dict";
+}
+
+def TileGPU_CheckProgramOp : TileGPU_Op<"check_program", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Tells the simulator which logical program the role has come to; a GPU does nothing";
+  let description = "    tile_gpu.check_program %index";
+  let arguments = (ins I32:$index);
+  let assemblyFormat = "$index attr-dict";
 }
 
 #endif // TILEWRIGHT_DIALECT_TILEGPU_EXPLICIT_OPS_TD

@@ -31,6 +31,11 @@ inline constexpr llvm::StringLiteral largeGridBytesAttrName =
 
 inline constexpr llvm::StringLiteral totalWarpsAttrName =
     "tile_gpu.total_warps";
+inline constexpr llvm::StringLiteral persistentAttrName = "tile_gpu.persistent";
+inline constexpr llvm::StringLiteral assumptionsAttrName =
+    "tile_gpu.assumptions";
+inline constexpr llvm::StringLiteral wantedFactorsAttrName =
+    "tile_gpu.wanted_factors";
 /// On an op: the layout that the user named for its tiles.
 inline constexpr llvm::StringLiteral layoutAttrName = "tile_gpu.layout";
 

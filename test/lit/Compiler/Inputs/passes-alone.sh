@@ -1,9 +1,9 @@
 # Usage: passes-alone.sh KERNEL TARGET SCRATCH
 # Runs each GPU pass alone on each stage of a kernel. A run must succeed, or exit with an error message.
 
-passes="set-target=target=$2 select-mma copy-async pipeline-loops assign-layouts split-reductions expand-conversions
-        resize split-depth localize-reductions stream-loads order-global
-        place-waits allocate-shared insert-barriers to-llvm"
+passes="set-target=target=$2 select-mma choose-boxes copy-async assign-roles store-boxes pipeline-loops assign-layouts
+        split-reductions expand-conversions resize split-depth localize-reductions stream-loads order-global
+        place-waits count-groups build-maps allocate-shared insert-barriers to-llvm"
 stage=$3.stage log=$3.log
 
 try_all() {

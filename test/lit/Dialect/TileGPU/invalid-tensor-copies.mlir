@@ -68,9 +68,9 @@ func.func @im2col_coordinates(%m: !im2col, %bar: !bar, %b: !buffer, %i: i32, %o:
 
 !bar = !tile_gpu.buffer<i64, #tile_gpu.shared<1, atom = 1, offsets = [], order = [0]>>
 !buffer = !tile_gpu.buffer<f16, #tile_gpu.shared<4x8, atom = 1x8, offsets = [[0, 1], [0, 2], [0, 4]], order = [1, 0]>>
-func.func @tiled_buffer_rank(%m: !tile_gpu.tiled_map<3>, %bar: !bar, %b: !buffer, %i: i32) {
-  // expected-error @below {{needs a buffer of rank 3}}
-  tile_gpu.tma_load %m[%i, %i, %i], %bar, %b : !tile_gpu.tiled_map<3>, !bar, !buffer
+func.func @tiled_buffer_rank(%m: !tile_gpu.tiled_map<1>, %bar: !bar, %b: !buffer, %i: i32) {
+  // expected-error @below {{needs a buffer of rank 1 to 1}}
+  tile_gpu.tma_load %m[%i], %bar, %b : !tile_gpu.tiled_map<1>, !bar, !buffer
   return
 }
 

@@ -1,0 +1,79 @@
+//===- Producer.h - The schedule in which other warps copy ------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_PLANNING_PRODUCER_H
+#define TILEWRIGHT_PLANNING_PRODUCER_H
+
+#include "tilewright/Analysis/Slices.h"
+#include "tilewright/Dialect/TileGPU/TileGPU.h"
+
+namespace tilewright {
+
+/// Copies of one block whose buffers are handed over, and back, together.
+struct Channel {
+  llvm::SmallVector<mlir::Operation *, 2> copies;
+  /// The consumer waits before the first of these ops, and gives the slot back
+  /// before the second.
+  mlir::Operation *firstReader = nullptr, *release = nullptr;
+  /// If MMAs read the slot: how many later ones may be in flight at the
+  /// release.
+  std::optional<unsigned> pendingMmas;
+  /// The slot that a trip gives back is that of the trip before it.
+  bool lags = false;
+  bool isReadByThreads = false;
+  unsigned ring = 0;
+};
+
+/// Channels that are never open at the same time may share one.
+struct Ring {
+  llvm::SmallVector<gpu::BufferType, 2> types;
+  /// The bytes of a slot that the engine brings.
+  int64_t boxBytes = 0;
+  /// Whether the producer's threads bring the rest.
+  bool gathers = false;
+  /// Whether it has a slot for each stage, rather than one.
+  bool isStaged = false;
+};
+
+struct Traffic {
+  llvm::SmallVector<Channel, 4> channels;
+  llvm::SmallVector<Ring, 4> rings;
+  /// What the producer runs.
+  ProgramSlice producer;
+  /// Whether that includes work on tiles.
+  bool hasTiles = false;
+};
+
+/// Gives nothing, and says why, if the kernel's copies cannot leave its warps.
+std::optional<Traffic> findTraffic(mlir::func::FuncOp kernel,
+                                   std::string &reason);
+
+struct ProducerSchedule {
+  Traffic traffic;
+  unsigned stages = 0, askedStages = 0;
+  int warps = 0, registers = 0;
+  /// Launch expressions that let the producer's loads pass the stores.
+  llvm::SmallVector<std::string> assumptions;
+  /// Why the kernel should not be persistent; empty if it should.
+  llvm::StringRef whyNotPersistent;
+  /// The loops whose second MMA should wait for the next trip's first.
+  llvm::SmallVector<mlir::scf::ForOp> overlapped;
+};
+
+struct ProducerLimits {
+  bool choosesStages;
+  /// The most shared memory to leave for a result on its way out.
+  int64_t scratchBytes;
+};
+
+/// The first loop that copies for an asynchronous MMA, or null.
+mlir::scf::ForOp findCopyingLoop(mlir::func::FuncOp kernel);
+
+/// Gives nothing, and says why, if a producer is not possible or would not pay.
+std::optional<ProducerSchedule> scheduleProducer(mlir::func::FuncOp kernel,
+                                                 const gpu::Machine &machine,
+                                                 ProducerLimits limits,
+                                                 std::string &reason);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_PLANNING_PRODUCER_H

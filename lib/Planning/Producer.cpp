@@ -1,0 +1,246 @@
+//===- Producer.cpp - The schedule in which other warps copy --------------===//
+//
+// Several CTAs on one processor hide each other's waits, so a producer pays
+// where only one fits, or where stores keep a loop from loading ahead by
+// itself. A lone CTA also gains from being persistent, if all programs have the
+// same work.
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Planning/Producer.h"
+
+#include "tilewright/Analysis/Accumulation.h"
+#include "tilewright/Analysis/Arrays.h"
+#include "tilewright/Analysis/MemoryAccesses.h"
+#include "tilewright/Analysis/Obstacles.h"
+#include "tilewright/Planning/LaunchValues.h"
+#include "tilewright/Planning/Schedule.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+static constexpr int groupWarps = 4, mostConsumerWarps = 8;
+/// The producer's budget with scalars alone, and with tiles of addresses.
+static constexpr int lightRegisters = 40, heavyRegisters = 88;
+/// What a consumer's thread needs beside the tiles of its MMAs.
+static constexpr int64_t otherRegisters = 64;
+static constexpr int64_t barrierBytes = 1024;
+static constexpr unsigned mostChosenStages = 6;
+
+static SmallVector<gpu::MmaOp> getMmas(scf::ForOp loop) {
+  SmallVector<gpu::MmaOp> mmas;
+  loop.walk([&](gpu::MmaOp mma) { mmas.push_back(mma); });
+  return mmas;
+}
+
+scf::ForOp tilewright::findCopyingLoop(func::FuncOp kernel) {
+  scf::ForOp found;
+  kernel.walk([&](Operation *op) {
+    Value buffer = getCopiedBuffer(op);
+    auto loop = buffer && !isManual(buffer) && !found
+                    ? op->getParentOfType<scf::ForOp>()
+                    : nullptr;
+    if (loop && llvm::any_of(getMmas(loop), isAsyncMma))
+      found = loop;
+  });
+  return found;
+}
+
+/// The accumulators and register operands of one thread.
+static int64_t countRegisters(scf::ForOp loop, const gpu::Machine &machine) {
+  int64_t bytes = 0;
+  for (gpu::MmaOp mma : getMmas(loop))
+    for (Value value : {Value(mma.getResult()), Value(mma.getLhs())})
+      if (isa<TensorType>(value.getType()) && !feedsLikeMma(value, mma))
+        bytes +=
+            llvm::product_of(tile::getShape(value.getType()),
+                             int64_t{tile::getElementBytes(value.getType())});
+  return bytes / (int64_t{4} * machine.target.warpSize << machine.warpBits);
+}
+
+/// Whether it has at most two trips.
+static bool isShort(scf::ForOp loop) {
+  APInt span, step;
+  if (auto end = loop.getUpperBound().getDefiningOp<arith::AddIOp>();
+      end && end.getLhs() == loop.getLowerBound() &&
+      matchPattern(end.getRhs(), m_ConstantInt(&span)) &&
+      matchPattern(loop.getStep(), m_ConstantInt(&step)))
+    return span.ashr(1).sle(step);
+  std::optional<APInt> trips = loop.getStaticTripCount();
+  return trips && trips->ule(2);
+}
+
+/// Whether `loop` is two MMAs with work between them, of which only the first
+/// reaches anything in its own trip, and whose operands need no barrier.
+static bool canOverlap(scf::ForOp loop, const gpu::Machine &machine) {
+  constexpr int64_t mostRegisters = 168;
+  SmallVector<gpu::MmaOp> mmas = getMmas(loop);
+  if (mmas.size() != 2 || !llvm::all_of(mmas, isAsyncMma) || isShort(loop) ||
+      loop.getUnsignedCmp() || countRegisters(loop, machine) > mostRegisters)
+    return false;
+  for (Operation &op : loop.getBody()->without_terminator())
+    if (isa<RegionBranchOpInterface>(op) ||
+        !(isMemoryEffectFree(&op) ||
+          isa<gpu::AllocOp, gpu::FreeOp, gpu::BoxCopyOp, gpu::MmaOp,
+              tile::LoadOp, tile::AssumeOp, tile::CheckHintOp,
+              tile::CheckAssumptionOp>(op)))
+      return false;
+  gpu::MmaOp first = mmas[0], second = mmas[1];
+  gpu::AllocOp buffer = getAlloc(second.getRhs());
+  if (!isa<TensorType>(second.getLhs().getType()) || !second->hasOneUse() ||
+      !isa<scf::YieldOp>(*second->user_begin()) || !buffer ||
+      buffer->getBlock() != loop.getBody() ||
+      llvm::any_of(getSharedAccesses(first), [&](const SharedAccess &access) {
+        return access.alloc == buffer;
+      }))
+    return false;
+  BlockArgument sum =
+      loop.getRegionIterArg(second->use_begin()->getOperandNumber());
+  return !first->use_empty() &&
+         llvm::all_of(sum.getUsers(), [&](Operation *user) {
+           return first->isBeforeInBlock(user) &&
+                  !user->hasTrait<OpTrait::IsTerminator>();
+         });
+}
+
+/// Fails, and says why, if the launch could not tell that no store reaches what
+/// the producer reads.
+static LogicalResult assumeApart(func::FuncOp kernel,
+                                 ProducerSchedule &schedule,
+                                 std::string &reason) {
+  ArrayUses uses(kernel);
+  SetVector<Value> read;
+  for (Operation *op : schedule.traffic.producer.getOps())
+    read.insert_range(findRoots(op));
+  for (Value written : llvm::make_first_range(uses.writes)) {
+    for (Value root : read) {
+      if (!root || !written || root == written) {
+        reason = root && written ? "it stores to an array that it loads from"
+                                 : "some of its pointers come from memory, so "
+                                   "its loads may not pass its stores";
+        return failure();
+      }
+      schedule.assumptions.push_back(llvm::formatv(
+          "apart(${0}, ${1})", cast<BlockArgument>(root).getArgNumber(),
+          cast<BlockArgument>(written).getArgNumber()));
+    }
+  }
+  return success();
+}
+
+static StringRef whyNotPersistent(const Traffic &traffic) {
+  for (Operation *op : traffic.producer.getOps())
+    if (isa<scf::IfOp>(op) ||
+        (isa<scf::ForOp>(op) &&
+         !llvm::all_of(op->getOperands().take_front(3), [](Value bound) {
+           return spellForLaunch(bound).has_value();
+         })))
+      return "its programs may have unequal work, or it loops over tiles "
+             "itself";
+  return "";
+}
+
+namespace {
+/// Shared memory, by what it grows with.
+struct Demand {
+  int64_t perStage = 0, fixed = 0, result = 0;
+};
+} // namespace
+
+static Demand countBytes(func::FuncOp kernel, const Traffic &traffic) {
+  Demand demand;
+  for (const Ring &ring : traffic.rings)
+    for (gpu::BufferType type : ring.types)
+      (ring.isStaged ? demand.perStage : demand.fixed) += type.getBytes();
+  kernel.walk([&](Operation *op) {
+    if (auto alloc = dyn_cast<gpu::AllocOp>(op);
+        alloc && !traffic.producer.contains(op))
+      demand.fixed += alloc.getType().getBytes();
+    if (auto store = dyn_cast<tile::StoreOp>(op)) {
+      Type type = store.getValue().getType();
+      demand.result =
+          std::max(demand.result,
+                   llvm::product_of(tile::getShape(type),
+                                    int64_t{tile::getElementBytes(type)}));
+    }
+  });
+  return demand;
+}
+
+static StringRef findObstacle(func::FuncOp kernel,
+                              const gpu::Machine &machine) {
+  if (StringRef reason = findThreadDependence(kernel); !reason.empty())
+    return reason;
+  if (StringRef reason = findSynchronization(kernel); !reason.empty())
+    return reason;
+  if (machine.ctaBits)
+    return "it runs on a cluster";
+  if (1 << machine.warpBits > mostConsumerWarps)
+    return "more than 8 warps leave too few registers";
+  WalkResult debugs = kernel.walk([](Operation *op) {
+    return isa<tile::PrintOp, tile::AssertOp>(op) ? WalkResult::interrupt()
+                                                  : WalkResult::advance();
+  });
+  return debugs.wasInterrupted() ? "it prints or asserts" : "";
+}
+
+std::optional<ProducerSchedule>
+tilewright::scheduleProducer(func::FuncOp kernel, const gpu::Machine &machine,
+                             ProducerLimits limits, std::string &reason) {
+  reason = findObstacle(kernel, machine);
+  std::optional<Traffic> found =
+      reason.empty() ? findTraffic(kernel, reason) : std::nullopt;
+  if (!found)
+    return std::nullopt;
+  ProducerSchedule schedule{std::move(*found)};
+  const Traffic &traffic = schedule.traffic;
+  SetVector<scf::ForOp> loops;
+  for (const Channel &channel : traffic.channels)
+    if (auto loop = channel.release->getParentOfType<scf::ForOp>();
+        loop && traffic.rings[channel.ring].isStaged)
+      loops.insert(loop);
+
+  bool isAskedFor = false, isHeldBack = false;
+  int64_t registers = 0;
+  kernel.walk([&](scf::ForOp loop) {
+    isAskedFor |= loop->hasAttr(tile::specializeAttrName);
+  });
+  for (scf::ForOp loop : loops) {
+    schedule.askedStages = std::max(schedule.askedStages, getStages(loop));
+    isHeldBack |= getStages(loop) > 1 && !getLoadLead(loop) && !isShort(loop);
+    registers =
+        std::max(registers, countRegisters(loop, machine) + otherRegisters);
+    if (canOverlap(loop, machine))
+      schedule.overlapped.push_back(loop);
+  }
+  const Target &target = machine.target;
+  Demand demand = countBytes(kernel, traffic);
+  bool isAlone = 2 * (demand.fixed + schedule.askedStages * demand.perStage) >
+                     target.sharedBytes ||
+                 (2 * registers * target.warpSize << machine.warpBits) >
+                     target.registersPerCta;
+  int64_t room = target.sharedBytes - barrierBytes - demand.fixed -
+                 std::min(demand.result, limits.scratchBytes);
+  schedule.stages =
+      std::clamp<int64_t>(room / std::max<int64_t>(demand.perStage, 1), 0,
+                          isAlone && limits.choosesStages
+                              ? std::max(mostChosenStages, schedule.askedStages)
+                              : schedule.askedStages);
+  if (schedule.askedStages < 2)
+    reason = "it has only one stage";
+  else if (!isAlone && !isAskedFor && (!isHeldBack || traffic.hasTiles))
+    reason = "several programs fit on a processor, and hide each other's waits";
+  else if (schedule.stages < 2)
+    reason =
+        "two stages would not fit in shared memory beside its other buffers";
+  if (!reason.empty() || failed(assumeApart(kernel, schedule, reason)))
+    return std::nullopt;
+
+  schedule.warps = traffic.hasTiles ? groupWarps : 1;
+  schedule.registers = traffic.hasTiles ? heavyRegisters : lightRegisters;
+  schedule.whyNotPersistent = isAlone ? whyNotPersistent(traffic)
+                                      : "several programs fit on a processor";
+  return schedule;
+}

@@ -1,0 +1,99 @@
+//===- AssignRoles.cpp - Give a kernel's copies warps of their own --------===//
+//
+// Expects: matrix operands are copied asynchronously; no loop is pipelined yet.
+// Ensures: a kernel for which the policy finds a producer's schedule is split
+// into two roles, after being made persistent and having its products
+// overlapped where the schedule says so. Each decision leaves a remark at the
+// first loop that copies for an asynchronous MMA.
+//===----------------------------------------------------------------------===//
+
+#include "Assumptions.h"
+#include "Roles.h"
+#include "tilewright/Transforms/Passes.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_ASSIGNROLES
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+struct AssignRoles : tilewright::impl::AssignRolesBase<AssignRoles> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    std::optional<gpu::Machine> machine = gpu::Machine::of(getOperation());
+    if (!machine)
+      return signalPassFailure();
+    for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>())
+      if (machine->target.copiesTensors && kernel.getBody().hasOneBlock() &&
+          failed(assign(kernel, *machine)))
+        return signalPassFailure();
+  }
+
+  LogicalResult assign(func::FuncOp kernel, const gpu::Machine &machine) {
+    scf::ForOp loop = findCopyingLoop(kernel);
+    if (!loop)
+      return success();
+    Location loc = loop.getLoc();
+    std::string reason = obstacle;
+    std::optional<ProducerSchedule> schedule =
+        reason.empty() ? scheduleProducer(kernel, machine,
+                                          {choosesStages, scratchBytes}, reason)
+                       : std::nullopt;
+    SmallVector<MmaPair> pairs;
+    if (schedule && overlaps && !schedule->overlapped.empty()) {
+      for (scf::ForOp each : schedule->overlapped) {
+        emitRemark(each.getLoc(), "the work between this loop's two products "
+                                  "runs against the second");
+        pairs.push_back(overlapProducts(each));
+      }
+      if (std::optional<Traffic> traffic = findTraffic(kernel, reason))
+        schedule->traffic = std::move(*traffic);
+      else
+        schedule.reset();
+    }
+    if (!schedule) {
+      emitRemark(loc, "the warps that multiply also load: ") << reason;
+      return success();
+    }
+
+    report(loc, *schedule);
+    for (const std::string &condition : schedule->assumptions)
+      assumeAtLaunch(kernel, "roles", condition);
+    if (persists && schedule->whyNotPersistent.empty()) {
+      Operation *marker = makePersistent(kernel, marksPrograms);
+      ProgramSlice &producer = schedule->traffic.producer = {};
+      for (const Channel &channel : schedule->traffic.channels)
+        for (Operation *copy : channel.copies)
+          producer.add(copy);
+      if (marker)
+        producer.add(marker);
+    }
+    constexpr unsigned twoGroups = 3;
+    if (machine.warpBits != twoGroups)
+      pairs.clear();
+    return recordRoles(expandRoles(kernel, *schedule, machine, pairs), machine,
+                       0);
+  }
+
+  void report(Location loc, const ProducerSchedule &schedule) {
+    InFlightDiagnostic remark = emitRemark(loc);
+    remark << (schedule.warps == 1 ? "one more warp makes"
+                                   : "four more warps make")
+           << " this loop's loads, with " << schedule.stages << " stages";
+    if (schedule.stages < schedule.askedStages)
+      remark << ", since " << schedule.askedStages
+             << " do not fit in shared memory";
+    remark.report();
+    if (persists && schedule.whyNotPersistent.empty())
+      emitRemark(loc, "the kernel is persistent: a program's first loads "
+                      "overlap the stores of the one before");
+    else if (persists)
+      emitRemark(loc, "the kernel is not made persistent: ")
+          << schedule.whyNotPersistent;
+  }
+};
+} // namespace

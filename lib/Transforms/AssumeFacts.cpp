@@ -1,0 +1,232 @@
+//===- AssumeFacts.cpp - Facts that the launch can check ------------------===//
+//
+// Expects: the IR is simplified.
+// Ensures: the module lists the integer arguments whose alignment, though finer
+// than 16, would make the rows of some access multiples of 16 bytes. Those that
+// have it in the launch at hand are marked so. In a kernel with a dot, an index
+// that wraps by `%` on its way to a pointer is assumed not to start below 0.
+//
+// Each such fact is also an assumption of the recipe, so none can be false.
+//===----------------------------------------------------------------------===//
+
+#include "Assumptions.h"
+#include "tilewright/Analysis/AffineTiles.h"
+#include "tilewright/Analysis/Arrays.h"
+#include "tilewright/Planning/LaunchValues.h"
+#include "tilewright/Transforms/Passes.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_ASSUMEFACTS
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+static constexpr int64_t vectorBytes = 16;
+
+static bool isView(Operation *op) {
+  return isa<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op);
+}
+
+/// The values whose alignment decides that of `value`.
+static SmallVector<Value> getParts(Value value) {
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value);
+      loop && value == loop.getInductionVar())
+    return {loop.getLowerBound(), loop.getStep()};
+  Operation *op = value.getDefiningOp();
+  auto loop =
+      dyn_cast<scf::ForOp>(op ? op : value.getParentBlock()->getParentOp());
+  if (loop) {
+    BlockArgument carried =
+        op ? loop.getTiedLoopRegionIterArg(cast<OpResult>(value))
+           : cast<BlockArgument>(value);
+    return {loop.getTiedLoopInit(carried)->get(),
+            loop.getTiedLoopYieldedValue(carried)->get()};
+  }
+  if (isa_and_nonnull<arith::SelectOp>(op))
+    return op->getOperands().drop_front();
+  if (isa_and_nonnull<gpu::BoxPointersOp>(op))
+    return {op->getOperand(0)};
+  if (op && (isView(op) ||
+             isa<tile::SplatOp, tile::HintOp, tile::AddPtrOp, arith::AddIOp,
+                 arith::SubIOp, arith::MulIOp, arith::ExtSIOp, arith::MinSIOp,
+                 arith::MaxSIOp>(op) ||
+             (isa<arith::RemSIOp>(op) && isa<TensorType>(value.getType()))))
+    return op->getOperands();
+  return {};
+}
+
+namespace {
+class Wishes {
+public:
+  Wishes(func::FuncOp kernel, const AxisFactsAnalysis &facts)
+      : factors(kernel.getNumArguments()), facts(facts) {}
+
+  /// Wishes that `start`, counted in elements, were a multiple of `factor`.
+  void wish(Value start, int64_t factor) {
+    SmallVector<Value> pending = {start};
+    while (!pending.empty()) {
+      Value value = pending.pop_back_val();
+      AxisFacts known = facts.lookup(value);
+      if (!seen.insert({value, factor}).second ||
+          known.getDivisibility() >= factor * known.unit)
+        continue;
+      auto argument = dyn_cast<BlockArgument>(value);
+      if (argument && isa<func::FuncOp>(argument.getOwner()->getParentOp()) &&
+          value.getType().isInteger())
+        factors[argument.getArgNumber()] |= static_cast<int32_t>(factor);
+      pending.append(getParts(value));
+    }
+  }
+
+  /// The same for the bounds that `mask` sets along `axis`.
+  void wishBounds(Value mask, unsigned axis, int64_t factor) {
+    Operation *op = mask.getDefiningOp();
+    if (!op || !seen.insert({mask, -int64_t{axis} - 1 - 32 * factor}).second ||
+        facts.lookup(mask).axes[axis].constancy >= factor)
+      return;
+    for (Value operand : op->getOperands()) {
+      if (isa<arith::CmpIOp>(op))
+        wish(operand, factor);
+      else if (isa<arith::AndIOp>(op))
+        wishBounds(operand, axis, factor);
+      else if (isView(op))
+        for (unsigned from = 0; from < tile::getShape(operand.getType()).size();
+             ++from)
+          if (getViewedAxis(op, from) == axis)
+            wishBounds(operand, from, factor);
+    }
+  }
+
+  SmallVector<int32_t> factors;
+
+private:
+  const AxisFactsAnalysis &facts;
+  DenseSet<std::pair<Value, int64_t>> seen;
+};
+} // namespace
+
+/// A kernel with no dot has vectors in the middle of its rows whatever their
+/// ends. In one with a dot, only matrices matter.
+static SmallVector<int32_t> findWishes(func::FuncOp kernel,
+                                       const AxisFactsAnalysis &facts,
+                                       bool multiplies) {
+  Wishes wishes(kernel, facts);
+  auto add = [&](auto access) {
+    ArrayRef<int64_t> shape = tile::getShape(access.getPointer().getType());
+    AxisFacts pointers = facts.lookup(access.getPointer());
+    int64_t factor = vectorBytes / pointers.unit;
+    if (shape.size() < (multiplies ? 2 : 1) || (factor != 4 && factor != 8))
+      return;
+    if (multiplies ||
+        llvm::any_of(pointers.axes, [&](const AxisFacts::Axis &axis) {
+          return axis.contiguity >= factor;
+        }))
+      wishes.wish(access.getPointer(), factor);
+    for (auto [axis, along] : llvm::enumerate(pointers.axes))
+      if (multiplies && access.getMask() && along.contiguity >= factor)
+        wishes.wishBounds(access.getMask(), axis, factor);
+  };
+  kernel.walk([&](Operation *op) {
+    if (auto load = dyn_cast<tile::LoadOp>(op))
+      add(load);
+    else if (auto store = dyn_cast<tile::StoreOp>(op))
+      add(store);
+  });
+  return wishes.factors;
+}
+
+static void assumeFactors(func::FuncOp kernel, MutableArrayRef<int32_t> wished,
+                          ArrayRef<int> given) {
+  Builder builder(kernel);
+  for (auto [number, factors] : llvm::enumerate(wished)) {
+    if (number >= given.size() || given[number] < 1) {
+      factors = 0;
+      continue;
+    }
+    unsigned factor = std::bit_floor(
+        static_cast<unsigned>(factors & (given[number] ^ (given[number] - 1))));
+    if (!factor)
+      continue;
+    kernel.setArgAttr(number, tile::divisibilityAttrName,
+                      builder.getI64IntegerAttr(factor));
+    assumeAtLaunch(kernel, "alignment",
+                   "$" + Twine(number) + " % " + Twine(factor) + " == 0");
+  }
+  if (llvm::any_of(wished, [](int32_t factors) { return factors != 0; }))
+    kernel->getParentOp()->setAttr(gpu::wantedFactorsAttrName,
+                                   builder.getDenseI32ArrayAttr(wished));
+}
+
+static bool reachesPointer(Value index) {
+  SetVector<Operation *> users(llvm::from_range, index.getUsers());
+  for (size_t i = 0; i < users.size(); ++i)
+    if (isView(users[i]) ||
+        isa<tile::HintOp, arith::AddIOp, arith::MulIOp, arith::ExtSIOp>(
+            users[i]))
+      users.insert_range(users[i]->getUsers());
+  return llvm::any_of(users, llvm::IsaPred<tile::AddPtrOp>);
+}
+
+static void assumeSigns(arith::RemSIOp wrap, const AxisFactsAnalysis &facts) {
+  if (!isa<TensorType>(wrap.getType()) || !reachesPointer(wrap))
+    return;
+  SetVector<Value> parts;
+  parts.insert(wrap.getLhs());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    Value part = parts[i];
+    Operation *op = part.getDefiningOp();
+    if (facts.lookup(part).isNonNegative)
+      continue;
+    if (isa<TensorType>(part.getType())) {
+      if (op &&
+          (isView(op) || isa<tile::SplatOp, arith::AddIOp, arith::ExtSIOp>(op)))
+        parts.insert_range(op->getOperands());
+      continue;
+    }
+    std::optional<SmallVector<std::string>> conditions = proveNonNegative(part);
+    if (!conditions)
+      continue;
+    for (const std::string &condition : *conditions)
+      assumeAtLaunch(wrap, "signs", condition);
+    ImplicitLocOpBuilder b(wrap.getLoc(), wrap);
+    b.setInsertionPointAfterValue(part);
+    tile::AssumeOp::create(
+        b, arith::CmpIOp::create(
+               b, arith::CmpIPredicate::sge, part,
+               arith::ConstantOp::create(b, b.getZeroAttr(part.getType()))));
+  }
+}
+
+namespace {
+struct AssumeFacts : tilewright::impl::AssumeFactsBase<AssumeFacts> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    bool multiplies = false;
+    SmallVector<arith::RemSIOp> wraps;
+    getOperation().walk([&](Operation *op) {
+      multiplies |= isa<tile::DotOp>(op);
+      if (auto wrap = dyn_cast<arith::RemSIOp>(op);
+          wrap && signs && isa<TensorType>(wrap.getType()))
+        wraps.push_back(wrap);
+    });
+    if (!multiplies)
+      wraps.clear();
+    if (wraps.empty() &&
+        llvm::all_of(factors, [](int factor) { return factor == 0; }))
+      return;
+    if (!wraps.empty()) {
+      AxisFactsAnalysis facts(getOperation());
+      for (arith::RemSIOp wrap : wraps)
+        assumeSigns(wrap, facts);
+    }
+    AxisFactsAnalysis facts(getOperation());
+    for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>()) {
+      SmallVector<int32_t> wished = findWishes(kernel, facts, multiplies);
+      assumeFactors(kernel, wished, llvm::to_vector(factors));
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,208 @@
+//===- StoreBoxes.cpp - Store tiles with the copy engine ------------------===//
+//
+// Expects: only stores that the engine may make have their pointers marked.
+// Ensures: no mark is left.
+//
+// Without roles, a tile goes through a buffer that is free again at once. A
+// role's rings leave little room, and it has the next tile to get on with. So
+// it keeps one small buffer, sends the tile in rounds, and waits for a round
+// only when it needs the buffer again.
+//===----------------------------------------------------------------------===//
+
+#include "Boxes.h"
+#include "Buffers.h"
+#include "tilewright/Planning/MmaPlan.h"
+#include "tilewright/Planning/TensorCopy.h"
+#include "tilewright/Transforms/Passes.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_STOREBOXES
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+static constexpr int64_t unitBytes = 16, rowBytes = 128,
+                         mostStoredBytes = int64_t{64} * 1024;
+
+/// The engine takes no negative coordinate, and clips a row only at whole
+/// units.
+static Value canStoreNow(ImplicitLocOpBuilder &b, gpu::BoxPointersOp box,
+                         int64_t bytes) {
+  Value zero = arith::ConstantIntOp::create(b, 0, 32), signs = zero;
+  for (Value coordinate : box.getCoordinates())
+    signs = b.createOrFold<arith::OrIOp>(signs, coordinate);
+  Value rest = b.createOrFold<arith::AndIOp>(
+      box.getMap().getDefiningOp<gpu::MakeMapOp>().getShape().back(),
+      arith::ConstantIntOp::create(b, unitBytes / bytes - 1, 32));
+  return b.createOrFold<arith::AndIOp>(
+      b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::sge, signs, zero),
+      b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, rest, zero));
+}
+
+/// The whole tile, or its largest window within `budget`. Columns are cut
+/// first, since each warp then has a share in every round.
+static Box chooseWindow(Box box, int64_t bytes, int64_t budget) {
+  constexpr int64_t leastRows = 8;
+  for (unsigned axis = box.rank(); axis-- > 0;) {
+    int64_t least = axis + 1 == box.rank() ? rowBytes / bytes : leastRows;
+    while (box.numElements() * bytes > budget &&
+           llvm::isPowerOf2_64(box.extent(axis)) && box.extent(axis) > least)
+      box = box.withExtent(axis, box.extent(axis) / 2);
+  }
+  return box;
+}
+
+static SmallVector<SmallVector<int64_t>> getOrigins(const Box &whole,
+                                                    const Box &window) {
+  SmallVector<SmallVector<int64_t>> origins(1,
+                                            SmallVector<int64_t>(whole.rank()));
+  for (unsigned axis = 0; axis < whole.rank(); ++axis)
+    for (size_t i = 0; i < origins.size(); ++i)
+      if (origins[i][axis] + window.extent(axis) < whole.extent(axis))
+        origins.emplace_back(SmallVector<int64_t>(origins[i]))[axis] +=
+            window.extent(axis);
+  return origins;
+}
+
+/// Whether another trip of the same program may write the same elements.
+static bool repeats(Operation *op) {
+  auto loop = op->getParentOfType<LoopLikeOpInterface>();
+  return loop && !loop->hasAttr(gpu::persistentAttrName);
+}
+
+/// The mask of `store`, in a window alone.
+static Value restrictMask(ImplicitLocOpBuilder &b, tile::StoreOp store,
+                          const Box &window, ArrayRef<int64_t> origin) {
+  Value mask = store.getMask();
+  Type type = tile::getMaskType(store.getValue().getType());
+  for (auto [axis, extent] : llvm::enumerate(tile::getShape(type))) {
+    if (extent == window.extent(axis))
+      continue;
+    SmallVector<int64_t> shape(window.rank(), 1);
+    shape[axis] = extent;
+    auto line = RankedTensorType::get(extent, b.getI32Type());
+    Value inside = arith::CmpIOp::create(
+        b, arith::CmpIPredicate::ult,
+        tile::ArangeOp::create(b, line, -origin[axis]),
+        tile::SplatOp::create(
+            b, line, arith::ConstantIntOp::create(b, window.extent(axis), 32)));
+    inside = tile::BroadcastOp::create(
+        b, type,
+        tile::ReshapeOp::create(b, RankedTensorType::get(shape, b.getI1Type()),
+                                inside));
+    mask = mask ? arith::AndIOp::create(b, mask, inside) : inside;
+  }
+  return mask;
+}
+
+/// The threads store a round that the engine cannot.
+static void storeByThreads(ImplicitLocOpBuilder &b, tile::StoreOp store,
+                           gpu::BoxPointersOp box, gpu::AllocOp buffer,
+                           ArrayRef<int64_t> origin) {
+  if (repeats(store)) {
+    gpu::TmaStoreWaitOp::create(b, 0, /*written=*/true);
+    gpu::BarrierOp::create(b);
+  }
+  Value mask =
+      restrictMask(b, store, buffer.getType().getLayout().box(), origin);
+  Value value = gpu::SharedLoadOp::create(b, store.getValue().getType(), buffer,
+                                          Value(), origin);
+  auto copy = cast<tile::StoreOp>(b.clone(*store));
+  copy.getPointerMutable().assign(box.getSource());
+  copy.getValueMutable().assign(value);
+  if (mask)
+    copy.getMaskMutable().assign(mask);
+  if (repeats(store))
+    gpu::AsyncFenceOp::create(b, /*global=*/true);
+}
+
+namespace {
+struct StoreBoxes : tilewright::impl::StoreBoxesBase<StoreBoxes> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    kept.clear();
+    SmallVector<tile::StoreOp> stores;
+    getOperation().walk([&](tile::StoreOp store) { stores.push_back(store); });
+    for (tile::StoreOp store : stores)
+      if (auto box = store.getPointer().getDefiningOp<gpu::BoxPointersOp>())
+        rewrite(store, box);
+    getOperation().walk(dropBox);
+  }
+
+  /// A buffer that lives as long as the role.
+  gpu::AllocOp keep(Block &role, gpu::BufferType type, Location loc) {
+    gpu::AllocOp &buffer = kept[type];
+    if (!buffer) {
+      OpBuilder builder = OpBuilder::atBlockBegin(&role);
+      buffer = gpu::AllocOp::create(builder, loc, type);
+      builder.setInsertionPoint(role.getTerminator());
+      gpu::TmaStoreWaitOp::create(builder, loc, 0, /*written=*/false);
+      gpu::FreeOp::create(builder, loc, buffer);
+    }
+    return buffer;
+  }
+
+  void rewrite(tile::StoreOp store, gpu::BoxPointersOp box) {
+    auto roles = store->getParentOfType<gpu::RolesOp>();
+    Type tile = store.getValue().getType();
+    unsigned bytes = tile::getElementBytes(tile);
+    Box whole = gpu::getBox(tile),
+        window = roles ? chooseWindow(whole, bytes, scratchBytes) : whole;
+    unsigned last = whole.rank() - 1;
+    auto type = gpu::BufferType::get(
+        getElementTypeOrSelf(tile),
+        chooseOperandBuffer(window, last, bytes, window.span(last)));
+    if (type.getBytes() > mostStoredBytes || !box.getOffsets().empty() ||
+        !canCopyBox(box.getMap(), type)) {
+      emitRemark(store.getLoc(), "TMA does not make this store: the tile fits "
+                                 "no buffer that it can read");
+      return;
+    }
+    emitRemark(store.getLoc(), "TMA makes this store");
+
+    ImplicitLocOpBuilder b(store.getLoc(), store);
+    bool isKept =
+        roles &&
+        roles.getRoles().front().isAncestor(store->getParentRegion()) &&
+        store->getParentOfType<LoopLikeOpInterface>();
+    gpu::AllocOp buffer =
+        isKept ? keep(roles.getRoles().front().front(), type, store.getLoc())
+               : createBuffer(b, store.getLoc(), type);
+    bool isInferred =
+             box.getMap().getDefiningOp<gpu::MakeMapOp>().getInferred(),
+         isFirst = true;
+    Value isPossible = isInferred ? nullptr : canStoreNow(b, box, bytes);
+    for (ArrayRef<int64_t> origin : getOrigins(whole, window)) {
+      if (isKept || !isFirst)
+        gpu::TmaStoreWaitOp::create(b, 0, /*written=*/false);
+      gpu::SharedStoreOp::create(b, store.getValue(), buffer,
+                                 window == whole ? ArrayRef<int64_t>()
+                                                 : origin);
+      OpBuilder::InsertionGuard guard(b);
+      if (isPossible) {
+        auto branch = scf::IfOp::create(b, isPossible, /*withElseRegion=*/true);
+        b.setInsertionPoint(branch.elseYield());
+        storeByThreads(b, store, box, buffer, origin);
+        b.setInsertionPoint(branch.thenYield());
+      }
+      if (std::exchange(isFirst, false) && repeats(store))
+        gpu::TmaStoreWaitOp::create(b, 0, /*written=*/true);
+      SmallVector<Value> coordinates = box.getCoordinates();
+      for (auto [coordinate, start] :
+           llvm::zip(llvm::reverse(coordinates), llvm::reverse(origin)))
+        coordinate = b.createOrFold<arith::AddIOp>(
+            coordinate, arith::ConstantIntOp::create(b, start, 32));
+      gpu::TmaStoreOp::create(b, box.getMap(), coordinates, buffer, Value(),
+                              nullptr);
+    }
+    if (!isKept)
+      gpu::TmaStoreWaitOp::create(b, 0, /*written=*/false);
+    eraseWithSources(store);
+  }
+
+  DenseMap<Type, gpu::AllocOp> kept;
+};
+} // namespace

@@ -123,10 +123,14 @@ private:
   Compilation searchPlans(ModuleOp module, const Compilation &start) {
     std::optional<Compilation> serialised, smallest;
     std::string firstSetback, rolesSetback;
+    bool rolesLackMemory = false;
     llvm::StringSet<> seen;
     std::vector<Plan> plans = getPlans(options);
     for (size_t i = 0; i < plans.size(); ++i) {
       const Plan plan = plans[i];
+      if (plan.assignsRoles && plan.scratchBytes < plans.front().scratchBytes &&
+          !rolesLackMemory)
+        continue;
       std::optional<Attempt> attempt = tryPlan(module, plan, start, seen);
       if (!attempt)
         continue;
@@ -134,6 +138,7 @@ private:
       if (attempt->hasChosenRoles) {
         if (!result.error && !attempt->isSerialised && !attempt->isCramped)
           return std::move(result);
+        rolesLackMemory = result.shortage.has_value();
         rolesSetback = result.shortage ? "they would not fit in shared memory"
                        : result.error  ? result.error->text
                        : attempt->isSerialised

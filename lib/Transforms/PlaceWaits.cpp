@@ -43,6 +43,9 @@ static gpu::MmaWaitOp waitForMmas(Operation *op, unsigned pending,
           (isPure(previous) && !previous->getNumRegions())))
     previous = previous->getPrevNode();
   auto earlier = dyn_cast_or_null<gpu::MmaWaitOp>(previous);
+  if (earlier && previous != op->getPrevNode() &&
+      (earlier.getNumResults() || earlier.getPending() > pending))
+    earlier = nullptr;
   if (earlier) {
     op = earlier->getNextNode();
     pending = std::min(pending, earlier.getPending());

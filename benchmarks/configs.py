@@ -15,6 +15,7 @@ FP8_TILES = tiles((128, 256, 128, 8, 3), (128, 256, 128, 8, 4), (256, 128, 128, 
 THIN_TILES = tiles((16, 64, 256, 4, 4), (16, 32, 256, 2, 5), (64, 64, 128, 4, 6))
 MXFP4_TILES = tiles((128, 128, 128, 8, 3), (256, 128, 64, 8, 3), (128, 256, 128, 8, 3))
 MXFP4_THIN_TILES = tiles((16, 64, 256, 4, 4), (16, 128, 256, 4, 3))
+MOE_TILES = tiles((128, 256, 64, 8, 4), (128, 256, 64, 8, 3), (128, 128, 64, 8, 3), (64, 256, 64, 4, 4))
 
 ADD = [dict(BLOCK=b) for b in (512, 1024, 4096)]
 TRANSPOSE = [dict(BLOCK=b) for b in (64, 128)]
@@ -24,4 +25,7 @@ SUM_AXIS_ZERO = [dict(ROWS=32, COLS=c) for c in (32, 64)]
 ATTENTION = [
     dict(BM=m, BN=n, num_warps=w, num_stages=s)
     for m, n, w, s in ((128, 128, 8, 3), (128, 128, 8, 2), (128, 64, 8, 3), (64, 64, 4, 3))
+]
+PAGED_DECODE = [
+    dict(BM=16, BN=n, num_warps=w, num_stages=s) for n, w, s in ((64, 4, 3), (64, 4, 5), (128, 4, 3), (32, 2, 4))
 ]

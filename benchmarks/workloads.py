@@ -168,6 +168,60 @@ def conv3x3(N, H, C):
     return Workload(launch, configs.LARGE_TILES, out, library, flops=2 * pixels * C * C * 9)
 
 
+def sort_choices(choices, block):
+    """Takes each expert's choices. Returns the `sorted_ids`, `experts` and `used_rows` of kernels.moe."""
+    routed = sum(map(len, choices))
+    padded = [F.pad(ids, (0, -len(ids) % block), value=routed) for ids in choices]
+    experts = torch.cat([ids.new_full((len(ids) // block,), expert) for expert, ids in enumerate(padded)])
+    spare = routed // block + len(choices) - len(experts)
+    sorted_ids = F.pad(torch.cat(padded), (0, spare * block), value=routed)
+    return sorted_ids.int(), F.pad(experts, (0, spare)).int(), experts.new_tensor([len(experts) * block]).int()
+
+
+def moe(tokens, experts, top_k, N, K):
+    """Some experts are more popular than others. The library column gathers, calls cuBLAS and scatters for each."""
+    routed = tokens * top_k
+    x, w, out = randn(tokens, K), randn(experts, N, K), randn(routed, N)
+    best = (randn(tokens, experts, dtype=torch.float32) + torch.linspace(0, 1, experts, device="cuda")).topk(top_k)
+    gates = best.values.softmax(1).flatten()
+    choices = [(best.indices.flatten() == expert).nonzero().flatten() for expert in range(experts)]
+
+    def launch(k, c):
+        routing = sort_choices(choices, c["BM"])
+        rows = len(routing[0])
+        return partial(k.moe[(tile_count(rows, N, c),)], x, w, gates, out, *routing, rows, routed, N, K, top_k, **c)
+
+    def library():
+        result = torch.empty_like(out)
+        for ids, weights in zip(choices, w):
+            result[ids] = (x[ids // top_k] @ weights.T).mul_(gates[ids, None])
+        return result
+
+    return Workload(launch, configs.MOE_TILES, out, library, flops=2 * routed * N * K)
+
+
+def paged_decode(sequences, longest, heads, group, D, page):
+    """Pages lie in random order. The library column is ATen on a padded cache, gathered beforehand."""
+    width = longest // page
+    q, out = (randn(sequences, heads * group, D) for _ in range(2))
+    keys, values = (randn(sequences * width, page, heads, D) for _ in range(2))
+    table = torch.randperm(sequences * width, device="cuda").view(sequences, width).int()
+    lengths = torch.linspace(longest, longest // 4, sequences, device="cuda").int()
+    scale = math.log2(math.e) / math.sqrt(D)
+
+    def launch(k, c):
+        kernel = k.paged_decode[(heads, sequences)]
+        return partial(kernel, q, keys, values, out, table, lengths, width, scale, group, D, page, **c)
+
+    gathered = [cache[table.long()].flatten(1, 2).transpose(1, 2).contiguous() for cache in (keys, values)]
+    live = torch.arange(longest, device="cuda") < lengths.view(sequences, 1, 1, 1)
+
+    def library():
+        return F.scaled_dot_product_attention(q.view(sequences, heads, group, D), *gathered, live).flatten(1, 2)
+
+    return Workload(launch, configs.PAGED_DECODE, out, library, bytes=4 * int(lengths.sum()) * heads * D)
+
+
 WORKLOADS = {
     "add": partial(add, 1 << 27),
     "transpose": partial(transpose, 16384),
@@ -192,4 +246,6 @@ WORKLOADS = {
     "attention-causal": partial(attention, 32, 8192, 128, True),
     "attention-d64": partial(attention, 64, 4096, 64, False),
     "conv3x3": partial(conv3x3, 64, 56, 256),
+    "moe": partial(moe, 4096, 8, 2, 14336, 4096),
+    "paged-decode": partial(paged_decode, 128, 4096, 8, 4, 128, 16),
 }

@@ -164,6 +164,46 @@ def conv3x3(launch, config):
     check(out, sum(padded[:, i : i + H, j : j + W] @ wide(w[:, i, j]).T for i in range(3) for j in range(3)), 0.004)
 
 
+def moe(launch, config):
+    """Expert 0 is every token's choice and spans two blocks or more, and expert 1 is nobody's."""
+    tokens, top_k, N, K, block = 136, 2, 272, 336, config["BM"]
+    routed = tokens * top_k
+    x, w, out = randn(tokens, K), randn(3, N, K), blank(routed, N)
+    rng = np.random.default_rng(0)
+    chosen = rng.permuted(np.tile([0, 2], (tokens, 1)), axis=1).ravel()
+    gates = aligned(rng.uniform(0.1, 1, routed).astype(np.float32))
+    blocks = [
+        (expert, np.pad(ids, (0, block - len(ids)), constant_values=routed))
+        for expert in np.unique(chosen)
+        for ids in np.split(np.flatnonzero(chosen == expert), range(block, tokens, block))
+    ]
+    # The last block is spare. A kernel that used it would overwrite the first block's rows with expert 1's.
+    experts, ids = zip(*blocks, (1, blocks[0][1]), strict=True)
+    routing = [aligned(np.int32(it)) for it in (np.concatenate(ids), experts, [len(blocks) * block])]
+    rows = len(routing[0])
+    launch("moe", (tile_count(rows, N, config),), x, w, gates, out, *routing, rows, routed, N, K, top_k, **config)
+    products = wide(x) @ wide(w).swapaxes(1, 2)
+    check(out, gates[:, None] * products[chosen, np.arange(routed) // top_k], 0.004)
+
+
+def paged_decode(launch, config):
+    """The cache holds NaN wherever no token lies."""
+    lengths, heads, group, D, page, width = np.int32([403, 1, 128]), 2, 4, 128, 16, 26
+    sequences = len(lengths)
+    q, out = randn(sequences, heads * group, D), blank(sequences, heads * group, D)
+    table = np.random.default_rng(0).permutation(sequences * width).reshape(sequences, width).astype(np.int32)
+    k, v = randn(sequences, width * page, heads, D, count=2)
+    live = np.arange(width * page) < lengths[:, None]
+    caches = [blank(sequences * width, page, heads, D) for _ in range(2)]
+    for cache, dense in zip(caches, (k, v), strict=True):
+        cache[table.ravel()] = np.where(live[:, :, None, None], wide(dense), np.nan).reshape(cache.shape)
+    scalars = width, math.log2(math.e) / math.sqrt(D), group, D, page
+    launch("paged_decode", (heads, sequences), q, *caches, out, aligned(table), aligned(lengths), *scalars, **config)
+    scores = np.einsum("shgd,sthd->shgt", wide(q).reshape(sequences, heads, group, D), wide(k)) / math.sqrt(D)
+    weights = normalise(np.where(live[:, None, None], scores, -np.inf))
+    check(out, np.einsum("shgt,sthd->shgd", weights, wide(v)).reshape(out.shape), 0.006)
+
+
 #: Each workload, with the configurations that the benchmark tries.
 WORKLOADS = {
     "add": (partial(add, 8192), configs.ADD),
@@ -185,4 +225,6 @@ WORKLOADS = {
     "attention-causal": (partial(attention, 128, True), configs.ATTENTION),
     "attention-d64": (partial(attention, 64, False), configs.ATTENTION),
     "conv3x3": (conv3x3, configs.LARGE_TILES),
+    "moe": (moe, configs.MOE_TILES),
+    "paged-decode": (paged_decode, configs.PAGED_DECODE),
 }

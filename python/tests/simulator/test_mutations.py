@@ -23,7 +23,8 @@ KINDS = {
 
 #: The optimisations that each way of compiling leaves out. "roles" is the default for sm_90a.
 WAYS = {"roles": (), "sm_90a": ("alignment", "pointer-boxes", "roles"), "sm_80": ()}
-CASES = [(name, way) for name in WORKLOADS for way in WAYS if way != "roles" or re.match("matmul|attention|conv", name)]
+WITH_ROLES = "matmul|attention|conv|moe"
+CASES = [(name, way) for name in WORKLOADS for way in WAYS if way != "roles" or re.match(WITH_ROLES, name)]
 
 UNREAD = "It follows the masked copies past a loop's end, which no MMA reads."
 REPEATED = "It covers an operand from outside the loop, and so does the same op in the loop's first trip."
@@ -38,10 +39,12 @@ IN_STEP = "It keeps a producer's warps together, as their arrivals do anyway whe
 IMPLIED = "With so few blocks of keys, the slot is new, or the wait for a later release has come first."
 LAST_USE = "With so few blocks of keys, no later load wants the slot."
 TURN = "Taking turns only times the two groups."
+LAPPED = "It covers reads from before the loop. With more trips than slots, the ring has ordered them already."
+ONE_TILE = "It releases the last trip's slot, and the CTA takes no other tile."
 
 #: (workload, way, kind, its number in the kernel): why deleting it does no harm with these inputs.
 SURVIVORS = {
-    **{(name, "sm_90a", "fence", 1): UNREAD for name in ("matmul", "matmul-fp8", "conv3x3")},
+    **{(name, "sm_90a", "fence", 1): UNREAD for name in ("matmul", "matmul-fp8", "conv3x3", "moe")},
     **{(name, "sm_90a", "fence", 2): UNREAD for name in ("attention", "attention-d64", "attention-causal")},
     ("attention-causal", "sm_90a", "fence", 4): UNREAD,
     **{
@@ -76,6 +79,10 @@ SURVIVORS = {
     **{("attention-causal", "roles", "phase wait", n): IMPLIED for n in (0, 2, 3, 4, 7)},
     ("attention-causal", "roles", "phase wait", 9): TURN,
     **{("attention-causal", "roles", "arrival", n): LAST_USE for n in (3, 4, 5, 6, 7)},
+    ("moe", "roles", "barrier", 2): IN_STEP,
+    **{("moe", "roles", "barrier", n): MEETING for n in (3, 11)},
+    ("moe", "roles", "barrier", 7): LAPPED,
+    ("moe", "roles", "arrival", 1): ONE_TILE,
 }
 
 

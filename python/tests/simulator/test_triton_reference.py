@@ -13,7 +13,7 @@ from small_workloads import BENCHMARKS, WORKLOADS, Blocks
 
 from tilewright import simulator
 
-ELEMENTS = {"float32": "fp32", "bfloat16": "bf16", "float8_e4m3fn": "fp8e4nv"}
+ELEMENTS = {"float32": "fp32", "bfloat16": "bf16", "float8_e4m3fn": "fp8e4nv", "int32": "i32"}
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 //===- AffineTiles.cpp - Tiles that are an origin plus strides ------------===//
 //
-// A scalar that is no sum of others stands for itself, so it may come from
-// anywhere: a division, a load or a branch.
+// A scalar stands for itself, so it may come from anywhere, and may have
+// wrapped round on its way.
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Analysis/AffineTiles.h"
@@ -176,17 +176,14 @@ std::optional<AffineTile> AffineTiles::expandWrapped(Operation *op) {
 std::optional<AffineTile> AffineTiles::expandScalar(Value value) {
   if (isa<tile::PointerType>(value.getType()))
     return AffineTile{value};
+  std::optional<AffineTile> same;
   Operation *op = value.getDefiningOp();
-  std::optional<AffineTile> sum;
-  if (op &&
-      (isa<arith::AddIOp, arith::SubIOp, arith::ExtSIOp, arith::ConstantOp>(
-           op) ||
-       (isa<arith::MulIOp>(op) &&
-        matchPattern(op->getOperand(1), m_Constant()))))
-    sum = expand(value);
-  return sum && isSmall(sum->origin)
-             ? *sum
-             : AffineTile{nullptr, Polynomial(Factor{value})};
+  // `n - 1` is how a bound is spelled inclusively.
+  if (isa_and_nonnull<arith::ExtSIOp, arith::ConstantOp>(op) ||
+      (isa_and_nonnull<arith::SubIOp>(op) &&
+       matchPattern(op->getOperand(1), m_One())))
+    same = expand(value);
+  return same.value_or(AffineTile{nullptr, Polynomial(Factor{value})});
 }
 
 std::optional<AffineTile> AffineTiles::expand(Value value) {

@@ -29,6 +29,10 @@ static constexpr int64_t otherRegisters = 64;
 static constexpr int64_t barrierBytes = 1024;
 static constexpr unsigned mostChosenStages = 6;
 
+static constexpr StringLiteral unknownPointers =
+    "some of its pointers come from memory, so its loads may not pass its "
+    "stores";
+
 static SmallVector<gpu::MmaOp> getMmas(scf::ForOp loop) {
   SmallVector<gpu::MmaOp> mmas;
   loop.walk([&](gpu::MmaOp mma) { mmas.push_back(mma); });
@@ -117,9 +121,9 @@ static LogicalResult assumeApart(func::FuncOp kernel,
   for (Value written : llvm::make_first_range(uses.writes)) {
     for (Value root : read) {
       if (!root || !written || root == written) {
-        reason = root && written ? "it stores to an array that it loads from"
-                                 : "some of its pointers come from memory, so "
-                                   "its loads may not pass its stores";
+        reason = root && written
+                     ? StringRef("it stores to an array that it loads from")
+                     : StringRef(unknownPointers);
         return failure();
       }
       schedule.assumptions.push_back(llvm::formatv(
@@ -171,6 +175,8 @@ static Demand countBytes(func::FuncOp kernel, const Traffic &traffic) {
 
 static StringRef findObstacle(func::FuncOp kernel,
                               const gpu::Machine &machine) {
+  if (ArrayUses uses(kernel); uses.writes.contains(Value()))
+    return unknownPointers;
   if (StringRef reason = findThreadDependence(kernel); !reason.empty())
     return reason;
   if (StringRef reason = findSynchronization(kernel); !reason.empty())

@@ -155,6 +155,35 @@ static void insertBarriers(func::FuncOp function, const Target &target) {
   });
 }
 
+static gpu::SlotOp getTurn(Operation *op) {
+  auto slot = isa<gpu::MbarrierWaitOp, gpu::MbarrierArriveOp>(op)
+                  ? op->getOperand(0).getDefiningOp<gpu::SlotOp>()
+                  : nullptr;
+  return slot && slot.getIndex().getDefiningOp<gpu::WarpGroupOp>() ? slot
+                                                                   : nullptr;
+}
+
+/// A group of warps that kept its turn at a barrier would wait for ever for the
+/// other, so it hands the turn over first.
+static void endTurns(Block *block) {
+  bool hasTurn = false;
+  Operation *barrier = nullptr;
+  for (Operation &op : llvm::make_early_inc_range(*block)) {
+    if (hasTurn && !barrier && isa<gpu::BarrierOp>(op))
+      barrier = &op;
+    gpu::SlotOp turn = getTurn(&op);
+    if (!turn)
+      continue;
+    hasTurn = isa<gpu::MbarrierWaitOp>(op);
+    if (barrier && !hasTurn)
+      for (Operation *part :
+           {turn.getIndex().getDefiningOp(), turn.getOperation(), &op})
+        if (part->getBlock() == block && barrier->isBeforeInBlock(part))
+          part->moveBefore(barrier);
+    barrier = nullptr;
+  }
+}
+
 namespace {
 struct InsertBarriers : tilewright::impl::InsertBarriersBase<InsertBarriers> {
   void runOnOperation() override {
@@ -171,6 +200,7 @@ struct InsertBarriers : tilewright::impl::InsertBarriersBase<InsertBarriers> {
       return signalPassFailure();
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
       insertBarriers(function, machine->target);
+    getOperation().walk(endTurns);
   }
 };
 } // namespace

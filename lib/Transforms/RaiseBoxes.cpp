@@ -134,6 +134,29 @@ private:
     });
   }
 
+  /// Something that leaves the same remainder as `sum`, with scalar sums taken
+  /// apart as far as that helps.
+  Polynomial getRest(const Polynomial &sum, int64_t unit,
+                     unsigned depth = 0) const {
+    constexpr unsigned maxDepth = 4;
+    Polynomial rest = getRagged(sum, unit), ragged = rest;
+    for (const Polynomial::Term &term : ragged.getTerms()) {
+      if (depth == maxDepth || term.factors.size() != 1 ||
+          term.factors[0].kind != Polynomial::Factor::Scalar)
+        continue;
+      Operation *op = term.factors[0].value.getDefiningOp();
+      if (!isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op))
+        continue;
+      Polynomial left(Polynomial::Factor{op->getOperand(0)}),
+          right(Polynomial::Factor{op->getOperand(1)});
+      Polynomial parts =
+          getRest(isa<arith::AddIOp>(op) ? left + right : left - right, unit,
+                  depth + 1);
+      rest = rest + (parts - Polynomial(term.factors[0])) * term.weight;
+    }
+    return rest;
+  }
+
   bool checkBounds(const RaisedBox &box) {
     for (const Bounds &axis : box.axes) {
       if (axis.starts.empty())
@@ -174,7 +197,7 @@ private:
       return false;
     if (!columns.starts.empty() || llvm::all_of(columns.ends, isWhole))
       return true;
-    columns.rest = getRagged(columns.ends[0], unit);
+    columns.rest = getRest(columns.ends[0], unit);
     return isa<tile::LoadOp>(box.access) && columns.ends.size() == 1 &&
            isKnownToLaunch(columns.rest);
   }

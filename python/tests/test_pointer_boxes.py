@@ -177,6 +177,23 @@ def test_bounds_that_come_from_memory(dev, rng, sides, entries, live):
 
 
 @tw.jit
+def elapsed(a, b, c, times):
+    i, acc = tl.arange(0, 64), tl.zeros((64, 64), tl.float32)
+    rows = tl.load(times + 1) - tl.load(times)
+    for k in range(2):
+        x = tl.load(a + (rows + i)[:, None] * 128 + k * 64 + i, i[:, None] < rows)
+        acc = tl.dot(x, tl.load(b + (k * 64 + i)[:, None] * 64 + i), acc)
+    tl.store(c + i[:, None] * 64 + i, acc)
+
+
+def test_a_scalar_may_wrap_round_on_its_way_to_a_bound(dev, rng):
+    a, b, c = integers(rng, 64, 128), integers(rng, 128, 64), blank(dev, 64, 64)
+    compiled = elapsed[(1,)](dev.put(a), dev.put(b), c, dev.put(np.int32([2**31 - 10, 10 - 2**31])))
+    assert_array_equal(dev.get(c), np.pad(product(a[20:40], b), [(0, 44), (0, 0)]))
+    assert boxed(compiled) == "abc"
+
+
+@tw.jit
 def carried_through(a, b, c, outer, inner):
     i, acc = tl.arange(0, 64), tl.zeros((64, 64), tl.float32)
     pa, pb = a + i[:, None] * 1024 + i, b + (960 + i[:, None]) * 64 + i

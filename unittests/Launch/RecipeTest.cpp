@@ -43,6 +43,15 @@ TEST(Expression, ReadsParametersAndTheGrid) {
   EXPECT_EQ(valueOf("min($0, 3) + max($1, -9)"), -4);
 }
 
+TEST(Expression, KnowsTheDeviceAndWhichArraysAreApart) {
+  EXPECT_EQ(valueOf("min(processors, 500)"), 132);
+  EXPECT_EQ(valueOf("apart($0, $1) && apart($1, $0)"), 1);
+  for (const char *text : {"apart($0, $0)", "apart($0, $2)", "apart($2, $1)",
+                           "apart($0, $3)", "apart($0, $9)"})
+    EXPECT_EQ(valueOf(text), 0) << text;
+  EXPECT_TRUE(failsWith(Expression::parse("apart($0, 16)"), "expected '$'"));
+}
+
 TEST(Expression, DivisionTruncatesAndCdivRoundsUp) {
   EXPECT_EQ(valueOf("$1 / 2"), -3);
   EXPECT_EQ(valueOf("$1 % 2"), -1);
@@ -91,6 +100,25 @@ static llvm::Expected<Recipe> parseWith(const std::string &from,
                                         const std::string &to) {
   std::string text = guardedRecipe().serialize();
   return Recipe::parse(text.replace(text.find(from), from.size(), to));
+}
+
+TEST(Recipe, KeepsItsAssumptionsAndWhatElseTheKernelTakes) {
+  Recipe recipe = plainRecipe();
+  recipe.assumptions.push_back({"alignment", parsed("$1 % 8 == 0")});
+  recipe.variants[0].takesGrid = true;
+  recipe.variants[0].scratchBytes = 256;
+  Recipe read = llvm::cantFail(Recipe::parse(recipe.serialize()));
+  ASSERT_EQ(read.assumptions.size(), 1u);
+  EXPECT_EQ(read.assumptions[0].optimization, "alignment");
+  EXPECT_EQ(read.assumptions[0].holds.str(), "$1 % 8 == 0");
+  EXPECT_TRUE(read.variants[0].takesGrid);
+  EXPECT_EQ(read.variants[0].scratchBytes, 256u);
+
+  recipe.variants[0].scratchBytes = 100;
+  EXPECT_TRUE(failsWith(Recipe::parse(recipe.serialize()), "multiple of 128"));
+  read.assumptions[0].holds = parsed("$2 > 0");
+  EXPECT_TRUE(
+      failsWith(Recipe::parse(read.serialize()), "no integer or pointer"));
 }
 
 TEST(Recipe, Version1StaysReadable) {

@@ -85,6 +85,19 @@ TEST(Kernel, GuardsSeeTheValueThatTheKernelSees) {
   EXPECT_EQ(device.config.threads, 64u);
 }
 
+TEST(Kernel, AFalseAssumptionRunsNothingAndNamesItsOptimisation) {
+  launch::Recipe recipe = taking(ScalarKind::I32);
+  recipe.assumptions.push_back(
+      {"signs", llvm::cantFail(launch::Expression::parse("64 / $0 >= 0"))});
+  Recorder device;
+  EXPECT_EQ(device.run(recipe, Argument::integer(5)), "");
+  for (int64_t value : {-5, 0}) {
+    EXPECT_EQ(device.run(recipe, Argument::integer(value)),
+              "these arguments need a kernel that is compiled without 'signs'");
+    EXPECT_EQ(device.entry, "");
+  }
+}
+
 TEST(Kernel, AnEmptyGridRunsNothing) {
   Recorder device;
   EXPECT_EQ(

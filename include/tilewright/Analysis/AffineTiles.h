@@ -1,7 +1,7 @@
 //===- AffineTiles.h - Tiles that are an origin plus strides ----*- C++ -*-===//
 //
 // As in AxisFacts.h, the results hold in every run in which no sum, difference
-// or product of 32 bits overflows.
+// or product of tiles overflows.
 //===----------------------------------------------------------------------===//
 
 #ifndef TILEWRIGHT_ANALYSIS_AFFINETILES_H

@@ -1,16 +1,21 @@
 """What a generated kernel means: its source, run by Python with these NumPy stand-ins for `tl`.
 
-Generated kernels hold only whole numbers that their types represent exactly, so every value here is an int64.
+Generated kernels hold only whole numbers, which only a cast may round, so every value here is an int64.
 """
 
+import itertools
 import types
+from dataclasses import dataclass, replace
 
+import ml_dtypes
 import numpy as np
+
+ROUNDED = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16}
 
 
 class Tile(np.ndarray):
     def to(self, dtype):
-        return tile(self)
+        return tile(np.asarray(self).astype(ROUNDED.get(dtype, np.int64)))
 
     def __getitem__(self, index):
         return tile(np.asarray(self)[index])
@@ -21,6 +26,9 @@ class Tile(np.ndarray):
     # In a kernel, `x += y` makes a new tile.
     def __iadd__(self, other):
         return self + other
+
+    def __mod__(self, other):
+        return np.fmod(self, other)
 
 
 def tile(values):
@@ -36,20 +44,71 @@ class Pointer:
     def __add__(self, offsets):
         return Pointer(self.memory, self.offsets + offsets)
 
+    def to(self, dtype):
+        return self
+
     def live(self, mask):
-        offsets, mask = np.broadcast_arrays(self.offsets, np.asarray(mask, bool))
+        offsets, mask = np.broadcast_arrays(self.offsets, np.asarray(True if mask is None else mask, bool))
         assert np.all(offsets[mask] >= 0)
         return offsets[mask], mask
 
 
-def load(pointer, mask=True, other=0):
+@dataclass
+class Address:
+    """Points to a pointer."""
+
+    pointer: Pointer
+
+
+@dataclass
+class Descriptor:
+    base: Pointer
+    shape: list
+    strides: list
+    block: list
+
+    def locate(self, starts, checked):
+        indices = np.ix_(*(int(start) + np.arange(size) for start, size in zip(starts, self.block, strict=True)))
+        mask = np.ones(self.block, bool)
+        for axis in checked:
+            mask &= (indices[axis] >= 0) & (indices[axis] < int(self.shape[axis]))
+        return self.base + sum(at * int(stride) for at, stride in zip(indices, self.strides, strict=True)), mask
+
+    def load(self, starts):
+        return load(*self.locate(starts, range(len(starts))))
+
+    def store(self, starts, value):
+        pointer, mask = self.locate(starts, range(len(starts)))
+        store(pointer, value, mask)
+
+
+@dataclass
+class BlockPointer:
+    array: Descriptor
+    starts: tuple
+
+    @classmethod
+    def make(cls, base, shape, strides, starts, block, order):
+        return cls(Descriptor(base, shape, strides, block), starts)
+
+    def advance(self, steps):
+        return replace(self, starts=[start + step for start, step in zip(self.starts, steps, strict=True)])
+
+
+def load(pointer, mask=True, other=0, boundary_check=(), padding_option="zero"):
+    if isinstance(pointer, Address):
+        return pointer.pointer
+    if isinstance(pointer, BlockPointer):
+        pointer, mask = pointer.array.locate(pointer.starts, boundary_check)
     offsets, mask = pointer.live(mask)
     values = np.full(mask.shape, other, np.int64)
     values[mask] = pointer.memory[offsets]
     return tile(values)
 
 
-def store(pointer, value, mask=True):
+def store(pointer, value, mask=True, boundary_check=()):
+    if isinstance(pointer, BlockPointer):
+        pointer, mask = pointer.array.locate(pointer.starts, boundary_check)
     offsets, mask = pointer.live(mask)
     pointer.memory[offsets] = np.broadcast_to(value, mask.shape)[mask]
 
@@ -91,8 +150,10 @@ FUNCTIONS = {
     "argmax": np.argmax,
     "argmin": np.argmin,
     "broadcast_to": np.broadcast_to,
+    "cast": lambda x, dtype: x,
+    "cdiv": lambda a, b: (a + b - 1) // b,
     "cumsum": cumsum,
-    "dot": lambda a, b, acc=0, **options: np.asarray(a) @ np.asarray(b) + acc,
+    "dot": lambda a, b, acc=0, **options: np.asarray(a, float) @ np.asarray(b, float) + acc,
     "flip": np.flip,
     "full": lambda shape, value, dtype: np.full(shape, value),
     "gather": np.take_along_axis,
@@ -106,6 +167,7 @@ FUNCTIONS = {
     "reshape": np.reshape,
     "sort": lambda x, descending: -np.sort(-x) if descending else np.sort(x),
     "sum": np.sum,
+    "trans": np.transpose,
     "where": np.where,
 }
 
@@ -115,19 +177,28 @@ class Language(types.SimpleNamespace):
         return dtype
 
 
-def evaluate(source, programs, arrays, scalars):
-    """Runs the function `kernel` for each program, on int64 `arrays`, in place."""
+def evaluate(source, grid, arguments):
+    """Runs the function `kernel` for each program. It changes the int64 arrays that `arguments` point to."""
+    grid = (*grid, 1, 1)[:3]
     tl = Language(
         load=load,
         store=store,
         atomic_add=atomic(np.add),
         atomic_max=atomic(np.maximum),
         associative_scan=associative_scan,
+        make_tensor_descriptor=Descriptor,
+        make_block_ptr=BlockPointer.make,
+        advance=BlockPointer.advance,
+        range=lambda *span, **options: range(*span),
+        num_programs=lambda axis: tile(grid[axis]),
+        multiple_of=lambda x, factor: x,
+        pointer_type=lambda dtype: dtype,
+        debug_barrier=lambda: None,
         split=lambda x: (x[..., 0], x[..., 1]),
         **{name: returning_tile(function) for name, function in FUNCTIONS.items()},
     )
     scope = {"tl": tl, "jit": lambda function: function}
     exec(source, scope)
-    for program in range(programs):
-        tl.program_id = lambda axis, program=program: tile(program)
-        scope["kernel"](**{name: Pointer(array) for name, array in arrays.items()}, **scalars)
+    for program in itertools.product(*map(range, grid)):
+        tl.program_id = lambda axis, program=program: tile(program[axis])
+        scope["kernel"](**arguments)

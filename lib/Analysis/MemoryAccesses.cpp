@@ -83,6 +83,8 @@ SmallVector<SharedAccess, 2> tilewright::getSharedAccesses(Operation *op) {
 }
 
 bool tilewright::ordersGlobalLoads(Operation *op) {
+  if (op->hasAttr(gpu::unreadAttrName))
+    return false;
   return isa<gpu::MbarrierWaitOp>(op) ||
          llvm::any_of(getEffects(op), [](const auto &effect) {
            return effect.getResource() == tile::GlobalMemory::get() &&

@@ -268,6 +268,9 @@ private:
                         limited.maxRegisters != options.maxRegisters &&
                         plan.spareRegisters &&
                         result.spilledBytes > harmlessBytes;
+    // Roles that start with fewer registers than planned would wait for ever.
+    attempt.isCramped |=
+        attempt.hasChosenRoles && result.registers < limited.maxRegisters;
     return llvm::Error::success();
   }
 

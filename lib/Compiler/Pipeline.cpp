@@ -100,6 +100,8 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   bool boxes = isEnabled(options, "tensor-copies");
   pm.addPass(
       createChooseBoxes({boxes, boxes && plan.scratchBytes > leastBytes}));
+  if (isEnabled(options, "passing-stores"))
+    pm.addPass(createPassStores());
   pm.addPass(createCopyAsync());
   if (plan.assignsRoles)
     pm.addPass(createAssignRoles({obstacle, isEnabled(options, "persistence"),

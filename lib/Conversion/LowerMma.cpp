@@ -218,7 +218,10 @@ static void lower(Lowering &lowering, gpu::MmaWaitOp wait) {
   for (Value value : wait.getValues())
     llvm::copy_if(lowering.get(value), std::back_inserter(inFlight),
                   [](Value reg) { return reg != nullptr; });
-  Values ready = lowering.emitter->waitForMmas(wait.getPending(), inFlight);
+  unsigned pending = lowering.separatesOperands
+                         ? std::min(wait.getPending(), 1U)
+                         : wait.getPending();
+  Values ready = lowering.emitter->waitForMmas(pending, inFlight);
   size_t next = 0;
   for (auto [value, result] : llvm::zip(wait.getValues(), wait.getResults())) {
     Values registers(lowering.get(value));

@@ -67,6 +67,11 @@ std::optional<std::string> tilewright::spellForLaunch(Value value) {
   return spell(value, budget);
 }
 
+std::string tilewright::spellApart(Value first, Value second) {
+  return formatv("apart(${0}, ${1})", cast<BlockArgument>(first).getArgNumber(),
+                 cast<BlockArgument>(second).getArgNumber());
+}
+
 namespace {
 /// Interval arithmetic, with launch expressions for the two ends.
 class Bounder {

@@ -64,6 +64,17 @@ bool tilewright::multiplies(scf::ForOp loop) {
       .wasInterrupted();
 }
 
+bool tilewright::isInInnermostProduct(Operation *op) {
+  auto loop = op->getParentOfType<scf::ForOp>();
+  return loop && multiplies(loop) &&
+         !loop.getBody()
+              ->walk([](scf::ForOp inner) {
+                return multiplies(inner) ? WalkResult::interrupt()
+                                         : WalkResult::advance();
+              })
+              .wasInterrupted();
+}
+
 std::optional<DenseSet<Operation *>>
 tilewright::getAddressOps(scf::ForOp loop, tile::LoadOp load) {
   Slice slice;

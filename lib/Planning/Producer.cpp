@@ -1,9 +1,8 @@
 //===- Producer.cpp - The schedule in which other warps copy --------------===//
 //
 // Several CTAs on one processor hide each other's waits, so a producer pays
-// where only one fits, or where stores keep a loop from loading ahead by
-// itself. A lone CTA also gains from being persistent, if all programs have the
-// same work.
+// where only one fits. Such a CTA also gains from being persistent, if all
+// programs have the same work.
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Planning/Producer.h"
@@ -16,7 +15,6 @@
 #include "tilewright/Planning/Schedule.h"
 
 #include "mlir/IR/Matchers.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -25,7 +23,7 @@ static constexpr int groupWarps = 4, mostConsumerWarps = 8;
 /// The producer's budget with scalars alone, and with tiles of addresses.
 static constexpr int lightRegisters = 40, heavyRegisters = 88;
 /// What a consumer's thread needs beside the tiles of its MMAs.
-static constexpr int64_t otherRegisters = 64;
+static constexpr int64_t otherRegisters = 48;
 static constexpr int64_t barrierBytes = 1024;
 static constexpr unsigned mostChosenStages = 6;
 
@@ -82,7 +80,8 @@ static bool canOverlap(scf::ForOp loop, const gpu::Machine &machine) {
   constexpr int64_t mostRegisters = 168;
   SmallVector<gpu::MmaOp> mmas = getMmas(loop);
   if (mmas.size() != 2 || !llvm::all_of(mmas, isAsyncMma) || isShort(loop) ||
-      loop.getUnsignedCmp() || countRegisters(loop, machine) > mostRegisters)
+      onlyAccumulates(loop) || loop.getUnsignedCmp() ||
+      countRegisters(loop, machine) > mostRegisters)
     return false;
   for (Operation &op : loop.getBody()->without_terminator())
     if (isa<RegionBranchOpInterface>(op) ||
@@ -117,7 +116,8 @@ static LogicalResult assumeApart(func::FuncOp kernel,
   ArrayUses uses(kernel);
   SetVector<Value> read;
   for (Operation *op : schedule.traffic.producer.getOps())
-    read.insert_range(findRoots(op));
+    if (!isa<scf::ForOp, scf::IfOp>(op))
+      op->walk([&](Operation *inner) { read.insert_range(findRoots(inner)); });
   for (Value written : llvm::make_first_range(uses.writes)) {
     for (Value root : read) {
       if (!root || !written || root == written) {
@@ -126,9 +126,7 @@ static LogicalResult assumeApart(func::FuncOp kernel,
                      : StringRef(unknownPointers);
         return failure();
       }
-      schedule.assumptions.push_back(llvm::formatv(
-          "apart(${0}, ${1})", cast<BlockArgument>(root).getArgNumber(),
-          cast<BlockArgument>(written).getArgNumber()));
+      schedule.assumptions.push_back(spellApart(root, written));
     }
   }
   return success();
@@ -173,6 +171,31 @@ static Demand countBytes(func::FuncOp kernel, const Traffic &traffic) {
   return demand;
 }
 
+/// Whether, with no producer, `loop` would leave no room for a second CTA. A
+/// buffer that the threads read then needs one slot fewer than it has stages.
+static bool fillsProcessor(scf::ForOp loop, const Traffic &traffic,
+                           const gpu::Machine &machine) {
+  int64_t bytes = 0;
+  for (const Channel &channel : traffic.channels)
+    if (channel.release->getParentOp() == loop)
+      for (gpu::BufferType type : traffic.rings[channel.ring].types)
+        bytes +=
+            type.getBytes() * (getStages(loop) - (channel.pendingMmas ? 0 : 1));
+  for (Operation *inner = loop; !isa<func::FuncOp>(inner);
+       inner = inner->getParentOp())
+    for (gpu::AllocOp alloc : inner->getBlock()->getOps<gpu::AllocOp>())
+      if (alloc->isBeforeInBlock(inner) &&
+          inner->isBeforeInBlock(alloc.getFree()))
+        bytes += alloc.getType().getBytes();
+  const Target &target = machine.target;
+  int64_t registers =
+      std::min<int64_t>(countRegisters(loop, machine) + otherRegisters,
+                        target.registersPerThread);
+  return 2 * bytes > target.sharedBytes ||
+         (2 * registers * target.warpSize << machine.warpBits) >
+             target.registersPerCta;
+}
+
 static StringRef findObstacle(func::FuncOp kernel,
                               const gpu::Machine &machine) {
   if (ArrayUses uses(kernel); uses.writes.contains(Value()))
@@ -208,25 +231,19 @@ tilewright::scheduleProducer(func::FuncOp kernel, const gpu::Machine &machine,
         loop && traffic.rings[channel.ring].isStaged)
       loops.insert(loop);
 
-  bool isAskedFor = false, isHeldBack = false;
-  int64_t registers = 0;
+  bool isAskedFor = false, isAlone = false;
   kernel.walk([&](scf::ForOp loop) {
     isAskedFor |= loop->hasAttr(tile::specializeAttrName);
   });
   for (scf::ForOp loop : loops) {
     schedule.askedStages = std::max(schedule.askedStages, getStages(loop));
-    isHeldBack |= getStages(loop) > 1 && !getLoadLead(loop) && !isShort(loop);
-    registers =
-        std::max(registers, countRegisters(loop, machine) + otherRegisters);
+    isAlone |= fillsProcessor(loop, traffic, machine);
     if (canOverlap(loop, machine))
       schedule.overlapped.push_back(loop);
   }
   const Target &target = machine.target;
   Demand demand = countBytes(kernel, traffic);
-  bool isAlone = 2 * (demand.fixed + schedule.askedStages * demand.perStage) >
-                     target.sharedBytes ||
-                 (2 * registers * target.warpSize << machine.warpBits) >
-                     target.registersPerCta;
+
   int64_t room = target.sharedBytes - barrierBytes - demand.fixed -
                  std::min(demand.result, limits.scratchBytes);
   schedule.stages =
@@ -236,7 +253,7 @@ tilewright::scheduleProducer(func::FuncOp kernel, const gpu::Machine &machine,
                               : schedule.askedStages);
   if (schedule.askedStages < 2)
     reason = "it has only one stage";
-  else if (!isAlone && !isAskedFor && (!isHeldBack || traffic.hasTiles))
+  else if (!isAlone && !isAskedFor)
     reason = "several programs fit on a processor, and hide each other's waits";
   else if (schedule.stages < 2)
     reason =

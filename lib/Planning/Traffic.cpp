@@ -14,17 +14,6 @@
 using namespace mlir;
 using namespace tilewright;
 
-static bool isInInnermostProduct(Operation *op) {
-  auto loop = op->getParentOfType<scf::ForOp>();
-  return loop && multiplies(loop) &&
-         !loop.getBody()
-              ->walk([](scf::ForOp inner) {
-                return multiplies(inner) ? WalkResult::interrupt()
-                                         : WalkResult::advance();
-              })
-              .wasInterrupted();
-}
-
 /// The ops that read what `copy` brings, at any depth. Nothing if some other op
 /// writes its buffer, or the buffer outlives the copy's block.
 static std::optional<SmallVector<Operation *>> getReaders(Operation *copy) {
@@ -140,6 +129,16 @@ static void assignRings(func::FuncOp kernel, Traffic &traffic) {
 }
 
 static bool canBeRepeated(Operation *op) {
+  if (isa<scf::WhileOp>(op))
+    return !op->walk([](Operation *inner) {
+                bool isPlain = inner->getNumRegions() ||
+                               (canRunAhead(inner) && !getCopiedBuffer(inner) &&
+                                !isa<gpu::MmaOp>(inner));
+                return isPlain && llvm::none_of(inner->getResultTypes(),
+                                                llvm::IsaPred<TensorType>)
+                           ? WalkResult::advance()
+                           : WalkResult::interrupt();
+              }).wasInterrupted();
   return isa<scf::ForOp, scf::IfOp, gpu::AllocOp>(op) ||
          (canRunAhead(op) && !isa<gpu::MmaOp>(op));
 }
@@ -183,7 +182,8 @@ std::optional<Traffic> tilewright::findTraffic(func::FuncOp kernel,
   for (Operation *op : traffic.producer.getOps()) {
     if (!canBeRepeated(op)) {
       reason = isa<scf::WhileOp>(op)
-                   ? "its loads are in or depend on a 'while' loop"
+                   ? "its loads are in or depend on a 'while' loop that works "
+                     "on tiles"
                    : "its addresses or its trips depend on its own results";
       return std::nullopt;
     }

@@ -17,8 +17,10 @@ inline void assumeAtLaunch(mlir::Operation *op, llvm::StringRef optimization,
   if (auto known =
           module->getAttrOfType<mlir::ArrayAttr>(gpu::assumptionsAttrName))
     llvm::append_range(all, known);
-  if (llvm::is_contained(all, builder.getStringAttr(condition)))
-    return;
+  for (size_t i = 0; i < all.size(); i += 2)
+    if (all[i] == builder.getStringAttr(optimization) &&
+        all[i + 1] == builder.getStringAttr(condition))
+      return;
   all.append(
       {builder.getStringAttr(optimization), builder.getStringAttr(condition)});
   module->setAttr(gpu::assumptionsAttrName, builder.getArrayAttr(all));

@@ -22,6 +22,7 @@ tilewright_library(Transforms PCH mlir
     OnlineSoftmax.cpp
     OrderGlobal.cpp
     Overlap.cpp
+    PassStores.cpp
     Persistence.cpp
     PipelineLoops.cpp
     PlaceWaits.cpp

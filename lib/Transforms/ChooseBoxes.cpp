@@ -17,6 +17,7 @@
 #include "tilewright/Analysis/Arrays.h"
 #include "tilewright/Analysis/Obstacles.h"
 #include "tilewright/Planning/LaunchValues.h"
+#include "tilewright/Planning/Schedule.h"
 #include "tilewright/Planning/TensorCopy.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -47,6 +48,8 @@ static StringRef findObstacle(Operation *access, gpu::MakeMapOp map,
                ? ""
                : "the kernel would have to build a map for one load";
   }
+  if (map.getInferred() && isInInnermostProduct(access))
+    return "each trip of this loop would wait for it";
   if (!isBuiltByLaunch(map))
     return "the kernel would have to build a map for one store";
   if (uses.reads.contains(Value()) || uses.writes.contains(Value()))

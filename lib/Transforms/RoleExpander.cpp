@@ -248,11 +248,12 @@ private:
                                   /*each_cta=*/false);
   }
 
-  void release(const Channel &channel, std::optional<unsigned> pending,
-               Value slot, Value predicate) {
+  void waitForMmas(unsigned pending) {
+    gpu::MmaWaitOp::create(b, TypeRange(), pending, ValueRange());
+  }
+
+  void release(const Channel &channel, Value slot, Value predicate) {
     const RingBuffers &ring = shared.rings[channel.ring];
-    if (pending)
-      gpu::MmaWaitOp::create(b, TypeRange(), *pending, ValueRange());
     if (channel.isReadByThreads)
       gpu::AsyncFenceOp::create(b);
     arrive(pick(ring.empty, slot, channel.lags ? ring.slots - 1 : 0),
@@ -266,10 +267,16 @@ private:
   }
 
   void before(Operation *op) override {
+    unsigned pending = UINT_MAX;
+    for (const Channel &channel : shared.traffic.channels)
+      if (op == channel.release)
+        pending = std::min(pending, channel.pendingMmas.value_or(UINT_MAX));
+    if (pending != UINT_MAX)
+      waitForMmas(pending);
     for (const Channel &channel : shared.traffic.channels) {
       auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
       if (op == channel.release)
-        release(channel, channel.pendingMmas, uses[&channel].slot,
+        release(channel, uses[&channel].slot,
                 channel.lags ? hasRun(loop, loop.getInductionVar()) : nullptr);
     }
     if (llvm::any_of(shared.turns,
@@ -299,9 +306,11 @@ private:
       arrive(pick(shared.turnBarriers, gpu::WarpGroupOp::create(b), 1));
     for (const Channel &channel : shared.traffic.channels)
       if (auto loop = dyn_cast<scf::ForOp>(op);
-          channel.lags && op == channel.release->getParentOp())
-        release(channel, 0, peek(channel.ring).slot,
+          channel.lags && op == channel.release->getParentOp()) {
+        waitForMmas(0);
+        release(channel, peek(channel.ring).slot,
                 hasRun(loop, loop.getUpperBound()));
+      }
   }
 };
 } // namespace

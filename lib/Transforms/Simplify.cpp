@@ -204,6 +204,25 @@ bool freezeDeadCarries(Operation *root) {
   return found;
 }
 
+/// A carried integer that takes the loop's own step is the index plus a
+/// constant. Saying so lets all that is computed from the two be merged.
+void followIndex(scf::ForOp loop) {
+  for (BlockArgument carried : loop.getRegionIterArgs()) {
+    auto next = loop.getTiedLoopYieldedValue(carried)
+                    ->get()
+                    .getDefiningOp<arith::AddIOp>();
+    if (!next || next.getLhs() != carried || next.getRhs() != loop.getStep())
+      continue;
+    OpBuilder builder(loop);
+    Value distance = arith::SubIOp::create(builder, loop.getLoc(),
+                                           loop.getTiedLoopInit(carried)->get(),
+                                           loop.getLowerBound());
+    builder.setInsertionPointToStart(loop.getBody());
+    carried.replaceAllUsesWith(arith::AddIOp::create(
+        builder, loop.getLoc(), loop.getInductionVar(), distance));
+  }
+}
+
 struct Simplify : impl::SimplifyBase<Simplify> {
   LogicalResult initialize(MLIRContext *context) override {
     RewritePatternSet set(context);
@@ -228,6 +247,7 @@ struct Simplify : impl::SimplifyBase<Simplify> {
   void runOnOperation() override {
     // Merging first lets patterns see that two operands are one value.
     mergeTwins();
+    getOperation()->walk(followIndex);
     canonicalize();
     if (freezeDeadCarries(getOperation()))
       canonicalize();

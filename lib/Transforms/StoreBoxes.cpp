@@ -195,8 +195,10 @@ struct StoreBoxes : tilewright::impl::StoreBoxesBase<StoreBoxes> {
            llvm::zip(llvm::reverse(coordinates), llvm::reverse(origin)))
         coordinate = b.createOrFold<arith::AddIOp>(
             coordinate, arith::ConstantIntOp::create(b, start, 32));
-      gpu::TmaStoreOp::create(b, box.getMap(), coordinates, buffer, Value(),
-                              nullptr);
+      auto copy = gpu::TmaStoreOp::create(b, box.getMap(), coordinates, buffer,
+                                          Value(), nullptr);
+      if (Attribute unread = store->getAttr(gpu::unreadAttrName))
+        copy->setAttr(gpu::unreadAttrName, unread);
     }
     if (!isKept)
       gpu::TmaStoreWaitOp::create(b, 0, /*written=*/false);

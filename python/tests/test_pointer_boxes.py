@@ -260,6 +260,26 @@ def test_reasons_to_decline(dev, rng, what, left, reason):
 
 
 @tw.jit
+def counted_twice(a, b, c, M):
+    i, again = tl.arange(0, 64), tl.program_id(0) - 2
+    for tile in range(tl.program_id(0), tl.cdiv(M, 64), 2):
+        m, acc = tile * 64 + i, tl.zeros((64, 64), tl.float32)
+        for k in range(2):
+            x = tl.load(a + tl.where(m < M, m, 0)[:, None] * 128 + k * 64 + i)
+            acc = tl.dot(x, tl.load(b + (k * 64 + i)[:, None] * 64 + i), acc)
+        again += 2
+        rows = (again * 64 + i)[:, None]
+        tl.store(c + rows * 64 + i, acc, rows < M)
+
+
+def test_a_store_with_a_tile_counter_of_its_own(dev, rng):
+    a, b, c = integers(rng, 300, 128), integers(rng, 128, 64), blank(dev, 300, 64)
+    compiled = counted_twice[(2,)](dev.put(a), dev.put(b), c, 300)
+    assert_array_equal(dev.get(c), product(a, b))
+    assert boxed(compiled) == "abc"
+
+
+@tw.jit
 def swizzled(a, b, c, M, N, shift):
     """Nothing in the kernel says that its tile's corner is not negative."""
     tile, i = tl.program_id(0) + shift, tl.arange(0, 64)

@@ -164,19 +164,19 @@ def test_the_producer_gathers(dev, rng, warps):
 
 
 @tw.jit
-def scanning(x, w, out, steps):
-    """Step t reads block t of `x`, and writes block t + 1 of `out`."""
-    weights = tl.load(w + square())
-    for t in range(steps):
-        tl.store(out + (t + 1) * 4096 + square(), tl.dot(tl.load(x + t * 4096 + square()), weights).to(tl.float16))
+def searching(a, b, c, ends):
+    group = 0
+    while tl.load(ends + group) <= tl.program_id(0):
+        group += 1
+    acc = multiply(a, b + group * 32768, 128, tl.zeros((64, 64), tl.float32))
+    tl.store(c + tl.program_id(0) * 4096 + square(), acc)
 
 
-def test_loads_pass_stores_only_where_the_arrays_are_apart(dev, rng):
-    x, w = integers(rng, 7, 64, 64), np.eye(64, dtype=np.float16)[rng.permutation(64)]
-    out = dev.put(np.zeros_like(x))
-    compiled = scanning[(1,)](dev.put(x), dev.put(w), out, 6)
-    assert_array_equal(dev.get(out)[1:], product(x[:-1], w))
-    assert has_producer(compiled) and not compiled.fallbacks
+def test_the_producer_repeats_a_search(dev, rng):
+    a, b, c = integers(rng, 64, 512), integers(rng, 3, 512, 64), blank(dev, 5, 64, 64)
+    compiled = searching[(5,)](dev.put(a), dev.put(b), c, dev.put(np.int32([2, 2, 5])), **DEEP)
+    assert_array_equal(dev.get(c), product(a[:, :128], b[[0, 0, 2, 2, 2], :128]))
+    assert has_producer(compiled) and "apart($3, $2)" in compiled.recipe
 
 
 @tw.jit
@@ -189,9 +189,9 @@ def in_place(x, w, out, steps):
 def test_the_same_array_twice_runs_without_a_producer(dev, rng):
     x, w = integers(rng, 5, 64, 64), integers(rng, 5, 64, 64)
     both = dev.put(x)
-    compiled = in_place[(1,)](both, dev.put(w), both, 5)
+    compiled = in_place[(1,)](both, dev.put(w), both, 5, **DEEP)
     assert_array_equal(dev.get(both), product(x, w))
-    assert has_producer(compiled) and not has_producer(compiled.fallbacks["roles"])
+    assert has_producer(compiled) and not has_producer(compiled.fallbacks["passing-stores"].fallbacks["roles"])
 
 
 @tw.jit

@@ -42,7 +42,7 @@ bool isManual(mlir::Value buffer);
 
 /// Whether `op` itself keeps loads of global memory from passing it: a store,
 /// a barrier, a volatile load or the wait for another role. Any two pointers
-/// may alias.
+/// may alias, unless the store is marked as unread.
 bool ordersGlobalLoads(mlir::Operation *op);
 
 } // namespace tilewright

@@ -27,7 +27,7 @@ struct Plan {
   /// The shared memory that one layout conversion may use at a time.
   int scratchBytes;
   /// Whether each word of an MMA's operand is forced into a register of its
-  /// own.
+  /// own, and each wait leaves at most one MMA in flight.
   bool separatesOperands = false;
   /// What each thread of a cluster that the compiler chose may use beside its
   /// tiles' registers; 0 for no limit.

@@ -11,6 +11,9 @@ namespace tilewright {
 /// arguments and its grid by integer arithmetic.
 std::optional<std::string> spellForLaunch(mlir::Value value);
 
+/// The launch expression that says two pointer arguments share no byte.
+std::string spellApart(mlir::Value first, mlir::Value second);
+
 /// Launch expressions that, if all are true, show the integer `value` to be 0
 /// or more in every program and every trip.
 std::optional<llvm::SmallVector<std::string>>

@@ -34,6 +34,10 @@ bool canRunAhead(mlir::Operation *op);
 /// Whether there is a matrix product somewhere in `loop`.
 bool multiplies(mlir::scf::ForOp loop);
 
+/// Whether the nearest loop round `op` multiplies, and holds no other that
+/// does.
+bool isInInnermostProduct(mlir::Operation *op);
+
 /// The ops of `loop` that have to run ahead if `load` does; nothing if one
 /// cannot.
 std::optional<llvm::DenseSet<mlir::Operation *>>

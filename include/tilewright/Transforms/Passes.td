@@ -120,6 +120,10 @@ def BuildMaps : GPUPass<"build-maps"> {
   let summary = "Has the kernel build the maps that the launch cannot";
 }
 
+def PassStores : GPUPass<"pass-stores"> {
+  let summary = "Lets a matrix loop's loads pass its stores, if the launch finds their arrays apart";
+}
+
 def CountGroups : GPUPass<"count-groups"> {
   let summary = "Gives the copy engine's loads the mbarriers that their waits need";
 }

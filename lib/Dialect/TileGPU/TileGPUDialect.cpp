@@ -63,7 +63,8 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
   } else if (attr.getName() == wantedFactorsAttrName) {
     if (!isa<DenseI32ArrayAttr>(attr.getValue()))
       return op->emitError("expected an array of i32, not ") << attr.getValue();
-  } else if (attr.getName() == persistentAttrName) {
+  } else if (attr.getName() == persistentAttrName ||
+             attr.getName() == unreadAttrName) {
     if (!isa<UnitAttr>(attr.getValue()))
       return op->emitError() << attr.getName() << " takes no value";
   } else if (attr.getName() == numCtasAttrName) {

@@ -5,8 +5,8 @@
 // DEFINE: %{target} = num-stages=8
 // DEFINE: %{roles} =
 // DEFINE: %{check} = sed -e 's/INSIDE$/%{inside}/' -e 's/AFTER$/%{after}/' -e 's/to END/to %{end}/' -e 'y/~/%/' %s \
-// DEFINE:   | tile-opt --tile-gpu-set-target="%{target}" --tile-gpu-select-mma --tile-gpu-choose-boxes --tile-gpu-copy-async \
-// DEFINE:     --tile-gpu-assign-roles="%{roles}" --tile-gpu-store-boxes=scratch-bytes=8192 2>&1 | FileCheck %s --check-prefixes
+// DEFINE:   | tile-opt --tile-gpu-set-target="%{target}" --tile-gpu-select-mma --tile-gpu-choose-boxes --tile-gpu-pass-stores \
+// DEFINE:     --tile-gpu-copy-async --tile-gpu-assign-roles="%{roles}" --tile-gpu-store-boxes=scratch-bytes=8192 2>&1 | FileCheck %s --check-prefixes
 
 // RUN: %{check}=SPLIT
 // SPLIT: remark: one more warp makes this loop's loads, with 8 stages
@@ -23,7 +23,7 @@
 // SPLIT:     tile_gpu.mbarrier_wait
 // SPLIT-NEXT: tile_gpu.mma "wgmma
 // SPLIT:     tile_gpu.mma_wait pending 1
-// SPLIT-NEXT: %[[PREVIOUS:.*]] = tile_gpu.slot %{{.*}}[%{{.*}} + 7]
+// SPLIT:     %[[PREVIOUS:.*]] = tile_gpu.slot %{{.*}}[%{{.*}} + 7]
 // SPLIT-NEXT: tile_gpu.mbarrier_arrive %[[PREVIOUS]] count 1 if %{{.*}} {each_warp}
 // SPLIT:   tile_gpu.mbarrier_arrive
 // SPLIT:   tile_gpu.tma_store_wait pending 0
@@ -62,12 +62,15 @@
 // RUN: %{check}=SMALL
 // SMALL: also load: several programs fit on a processor
 
-// A store keeps the loop from loading ahead by itself.
 // REDEFINE: %{inside} = tile.store ~c, ~nought : !tile.ptr<f32>
 // RUN: %{check}=STORES
 // STORES: TMA does not make this store: the kernel has other accesses to this array
-// STORES: one more warp makes this loop's loads, with 3 stages
-// STORES: not made persistent: several programs fit on a processor
+// STORES: this loop's loads may pass its stores
+// STORES: tile_gpu.assumptions = ["passing-stores", "apart($0, $2)", "passing-stores", "apart($1, $2)"]
+// STORES: tile.store %arg2, %{{.*}} {tile_gpu.unread}
+// REDEFINE: %{inside} = tile.store ~b, ~half : !tile.ptr<f16>
+// RUN: %{check}=HELD --implicit-check-not=unread
+// HELD: TMA does not make this load: the kernel also stores to this array
 
 // REDEFINE: %{target} = num-stages=8
 // REDEFINE: %{inside} = tile.barrier

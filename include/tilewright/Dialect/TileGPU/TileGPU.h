@@ -36,6 +36,8 @@ inline constexpr llvm::StringLiteral assumptionsAttrName =
     "tile_gpu.assumptions";
 inline constexpr llvm::StringLiteral wantedFactorsAttrName =
     "tile_gpu.wanted_factors";
+/// On a store or atomic: no load of the kernel reads what it writes.
+inline constexpr llvm::StringLiteral unreadAttrName = "tile_gpu.unread";
 /// On an op: the layout that the user named for its tiles.
 inline constexpr llvm::StringLiteral layoutAttrName = "tile_gpu.layout";
 

@@ -1,8 +1,8 @@
 # Usage: passes-alone.sh KERNEL TARGET SCRATCH
 # Runs each GPU pass alone on each stage of a kernel. A run must succeed, or exit with an error message.
 
-passes="set-target=target=$2 select-mma choose-boxes copy-async assign-roles store-boxes pipeline-loops assign-layouts
-        split-reductions expand-conversions resize split-depth localize-reductions stream-loads order-global
+passes="set-target=target=$2 select-mma choose-boxes pass-stores copy-async assign-roles store-boxes pipeline-loops
+        assign-layouts split-reductions expand-conversions resize split-depth localize-reductions stream-loads order-global
         place-waits count-groups build-maps allocate-shared insert-barriers to-llvm"
 stage=$3.stage log=$3.log
 

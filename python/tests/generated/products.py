@@ -158,7 +158,7 @@ class Kernel:
         elif form == "offset":
             span, starts = f"-5, 2 * {trips} - 5, 2", [f"{k} = ({i} + 5) // 2 * {size}"]
         elif form == "early":
-            first = w.number(f"{name}_first", -16)
+            first = w.number(f"{name}_from", -16)
             span, axis = f"{first}, {end}, {size}", replace(axis, low=-16, high=high + size, first=first)
         elif form == "causal":
             span = f"0, tl.minimum({end}, (pm + z) * {2 * size}), {w.number(name + '_step', size)}"

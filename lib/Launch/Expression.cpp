@@ -21,6 +21,7 @@ enum class Expression::Op : uint8_t {
   GridExtent,
   Processors,
   Apart,
+  Int32,
   Or,
   And,
   Equal,
@@ -138,6 +139,8 @@ private:
     for (int axis = 0; axis < 3; ++axis)
       if (accept(gridNames[axis]))
         return add(Op::GridExtent, axis);
+    if (accept("int32"))
+      return add(Op::Int32, parseOperand());
     if (accept("processors"))
       return add(Op::Processors, 0);
     if (rest.starts_with("$"))
@@ -214,6 +217,8 @@ std::optional<int64_t> Expression::evaluate(const Node &node,
   if (!left)
     return std::nullopt;
   int64_t a = *left;
+  if (node.op == Op::Int32)
+    return static_cast<int32_t>(a);
   if ((node.op == Op::And && !a) || (node.op == Op::Or && a))
     return a != 0;
   std::optional<int64_t> right = evaluate(nodes[node.right], facts);

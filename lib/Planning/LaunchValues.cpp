@@ -29,9 +29,17 @@ static const char *getForm(Operation *op) {
       .Default([](Operation *) { return ""; });
 }
 
+/// Whether `op` may leave the range of a type narrower than the launch's.
+static bool mayWrap(Operation *op) {
+  return isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp,
+                         arith::TruncIOp>(op) &&
+         !op->getResult(0).getType().isInteger(64);
+}
+
 static std::optional<std::string> spell(Value value, int &budget) {
   APInt constant;
-  if (matchPattern(value, m_ConstantInt(&constant)))
+  if (matchPattern(value, m_ConstantInt(&constant)) &&
+      constant.getSExtValue() != INT64_MIN)
     return "(" + std::to_string(constant.getSExtValue()) + ")";
   Operation *op = value.getDefiningOp();
   if (!op)
@@ -48,7 +56,8 @@ static std::optional<std::string> spell(Value value, int &budget) {
            std::to_string(
                tile::getElementBytes(tile::getPointeesType(add.getType()))) +
            ")";
-  if (form.empty() || --budget < 0)
+  if (form.empty() || --budget < 0 ||
+      (mayWrap(op) && !value.getType().isInteger(32)))
     return std::nullopt;
   SmallVector<std::string, 2> operands;
   for (Value operand : op->getOperands()) {
@@ -57,9 +66,10 @@ static std::optional<std::string> spell(Value value, int &budget) {
       return std::nullopt;
     operands.push_back(*text);
   }
-  return operands.size() == 1
-             ? operands[0]
-             : llvm::formatv(form.c_str(), operands[0], operands[1]).str();
+  if (operands.size() == 1)
+    return mayWrap(op) ? "int32(" + operands[0] + ")" : operands[0];
+  return (mayWrap(op) ? "int32" : "") +
+         formatv(form.c_str(), operands[0], operands[1]).str();
 }
 
 std::optional<std::string> tilewright::spellForLaunch(Value value) {
@@ -80,7 +90,26 @@ public:
     std::string least, most;
   };
 
-  std::optional<Range> bound(Value value) {
+  /// The range of `value` as the kernel computes it.
+  std::optional<Range> bound(Value value, bool isNonNegative = false) {
+    std::optional<Range> range = boundUnwrapped(value);
+    if (!range)
+      return std::nullopt;
+    bool wraps = mayWrap(value.getDefiningOp()) && !spellForLaunch(value);
+    if (wraps && !value.getType().isInteger(32))
+      return std::nullopt;
+    if (isNonNegative || wraps)
+      require(range->least, isNonNegative ? " >= 0" : " >= -2147483648");
+    if (wraps)
+      require(range->most, " <= 2147483647");
+    return range;
+  }
+
+  SmallVector<std::string> conditions;
+
+private:
+  /// A sum or product that fits its type is right even if its parts wrapped.
+  std::optional<Range> boundUnwrapped(Value value) {
     std::optional<Range> range = --budget < 0 ? std::nullopt : expand(value);
     if (range &&
         std::max(range->least.size(), range->most.size()) > longestBound)
@@ -94,9 +123,6 @@ public:
       conditions.push_back(condition);
   }
 
-  SmallVector<std::string> conditions;
-
-private:
   std::optional<Range> expand(Value value) {
     if (std::optional<std::string> exact = spellForLaunch(value))
       return Range{*exact, *exact};
@@ -117,12 +143,16 @@ private:
                          arith::DivSIOp, arith::RemSIOp, arith::MinSIOp,
                          arith::MaxSIOp>(op))
       return std::nullopt;
-    std::optional<Range> left = bound(op->getOperand(0));
-    if (left && isa<arith::RemSIOp>(op)) {
-      require(left->least, " >= 0");
-      return Range{"0", left->most};
+    if (isa<arith::RemSIOp>(op)) {
+      std::optional<Range> left =
+          bound(op->getOperand(0), /*isNonNegative=*/true);
+      return left ? std::optional(Range{"0", left->most}) : std::nullopt;
     }
-    std::optional<Range> right = bound(op->getOperand(1));
+    auto boundOperand = [&](unsigned number) {
+      Value operand = op->getOperand(number);
+      return mayWrap(op) ? boundUnwrapped(operand) : bound(operand);
+    };
+    std::optional<Range> left = boundOperand(0), right = boundOperand(1);
     return left && right ? std::optional(combine(op, *left, *right))
                          : std::nullopt;
   }
@@ -146,9 +176,7 @@ private:
 std::optional<SmallVector<std::string>>
 tilewright::proveNonNegative(Value value) {
   Bounder bounder;
-  std::optional<Bounder::Range> range = bounder.bound(value);
-  if (!range)
+  if (!bounder.bound(value, /*isNonNegative=*/true))
     return std::nullopt;
-  bounder.require(range->least, " >= 0");
   return bounder.conditions;
 }

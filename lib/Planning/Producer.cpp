@@ -101,7 +101,7 @@ static bool canOverlap(scf::ForOp loop, const gpu::Machine &machine) {
     return false;
   BlockArgument sum =
       loop.getRegionIterArg(second->use_begin()->getOperandNumber());
-  return !first->use_empty() &&
+  return !first->use_empty() && !sum.use_empty() &&
          llvm::all_of(sum.getUsers(), [&](Operation *user) {
            return first->isBeforeInBlock(user) &&
                   !user->hasTrait<OpTrait::IsTerminator>();

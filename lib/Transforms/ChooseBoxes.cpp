@@ -9,6 +9,7 @@
 // an array that the kernel just reads, or that one store alone touches, and
 // only in a kernel that does not synchronise through global memory. Where
 // pointers come from memory, and so may be to anything, fences give the order.
+// The launch checks that other arguments do not alias where order matters.
 //===----------------------------------------------------------------------===//
 
 #include "Assumptions.h"
@@ -60,14 +61,54 @@ static StringRef findObstacle(Operation *access, gpu::MakeMapOp map,
   return isAlone ? "" : "the kernel has other accesses to this array";
 }
 
-static void choose(gpu::MakeMapOp map) {
+/// Whether one program may run `second` after `first`.
+static bool mayFollow(Operation *first, Operation *second) {
+  for (Operation *op = first; !isa<func::FuncOp>(op); op = op->getParentOp()) {
+    Operation *beside = op->getBlock()->findAncestorOpInBlock(*second);
+    if (beside && (beside == op ? isa<LoopLikeOpInterface>(op)
+                                : op->isBeforeInBlock(beside)))
+      return true;
+  }
+  return false;
+}
+
+/// A load may pass a write before it. A store may land before or after any
+/// other write, and after a read that follows it.
+static void assumeApart(Operation *access, const ArrayUses &uses,
+                        StringRef name) {
+  bool isLoad = isa<tile::LoadOp>(access);
+  SmallVector<Value> others;
+  for (const auto &[root, writes] : uses.writes)
+    if (!isLoad || llvm::any_of(writes, [&](Operation *write) {
+          return mayFollow(write, access);
+        }))
+      others.push_back(root);
+  for (const auto &[root, reads] : uses.reads)
+    if (!isLoad && llvm::any_of(reads, [&](Operation *read) {
+          return mayFollow(access, read);
+        }))
+      others.push_back(root);
+  for (Value root : findRoots(access))
+    for (Value other : others)
+      if (root && other && root != other)
+        assumeAtLaunch(access, name, spellApart(root, other));
+}
+
+static void choose(Operation *access, gpu::MakeMapOp map,
+                   const ArrayUses &uses) {
   StringRef name = map.getInferred() ? "pointer-boxes" : "tensor-copies";
   map.setChosenBy(name);
+  assumeApart(access, uses, name);
   if (isBuiltByLaunch(map))
     return;
+  int64_t bytes = tile::getElementBytes(map.getBase().getType().getPointee());
   for (Value stride : map.getStrides())
-    if (std::optional<std::string> text = spellForLaunch(stride))
+    if (std::optional<std::string> text = spellForLaunch(stride)) {
       assumeAtLaunch(map, name, *text + " >= 0");
+      assumeAtLaunch(map, name,
+                     *text + " < " + Twine((int64_t{1} << 40) / bytes));
+      assumeAtLaunch(map, name, *text + " % " + Twine(16 / bytes) + " == 0");
+    }
 }
 
 static void fenceWrites(const ArrayUses &uses, bool readsAnything) {
@@ -126,7 +167,7 @@ struct ChooseBoxes : tilewright::impl::ChooseBoxesBase<ChooseBoxes> {
           use.set(box.getSource());
           continue;
         }
-        choose(map);
+        choose(access, map, uses);
         readsBoxes |= isLoad;
         readsAnything |= llvm::is_contained(findRoots(access), Value());
       }

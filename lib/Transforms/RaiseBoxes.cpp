@@ -286,7 +286,8 @@ private:
         start = make<arith::MinSIOp>(start, (other * -1).emit(b));
       if (axis.ends.empty())
         return {extent, clamp(start, -axis.size, 0)};
-      extent = (axis.ends[0] - axis.starts[0]).emit(b);
+      extent = make<arith::MaxSIOp>((axis.ends[0] - axis.starts[0]).emit(b),
+                                    number(0));
       assumeAtLaunch(box.access, "pointer-boxes",
                      spellForLaunch(extent).value_or("0") +
                          " <= " + Twine(steps));

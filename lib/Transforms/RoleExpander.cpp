@@ -321,8 +321,11 @@ static ProgramSlice sliceConsumer(func::FuncOp kernel, const Shared &shared) {
   kernel.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<scf::ForOp, scf::IfOp>(op))
       return WalkResult::advance();
-    if (!op->hasTrait<OpTrait::IsTerminator>() && !wouldOpBeTriviallyDead(op) &&
-        !(shared.channels.contains(op) && getCopiedBuffer(op)))
+    // The waits before a slot's release count even an MMA that nothing uses.
+    if (isa<gpu::MmaOp>(op) ||
+        (!op->hasTrait<OpTrait::IsTerminator>() &&
+         !wouldOpBeTriviallyDead(op) &&
+         !(shared.channels.contains(op) && getCopiedBuffer(op))))
       slice.add(op);
     return WalkResult::skip();
   });

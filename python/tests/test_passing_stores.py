@@ -54,5 +54,6 @@ def test_the_same_array_twice_is_loaded_in_order(dev, arrays):
     x, w = arrays
     blocks = dev.put(x)
     compiled = chain[(1,)](blocks, dev.put(w), blocks, 0, "store")
-    assert not says(compiled, "is not pipelined") and says(compiled.fallbacks["passing-stores"], "is not pipelined")
+    last = compiled.fallbacks.get("pointer-boxes", compiled).fallbacks["passing-stores"]
+    assert not says(compiled, "is not pipelined") and says(last, "is not pipelined")
     assert says(chain[(1,)](blocks, dev.put(w), dev.put(x), 0, "store", disable="passing-stores"), "is not pipelined")

@@ -308,3 +308,55 @@ def test_the_simulator_still_finds_an_access_out_of_bounds(simulator, dev, rng, 
     a, b, c = dev.put(integers(rng, rows, 64)), dev.put(integers(rng, 64, 64)), blank(dev, stored, 64)
     with pytest.raises(RuntimeError, match=rf"test_pointer_boxes.py:\d+.* is out of bounds: it reaches {message}"):
         matmul[1, 1](a, b, c, 64, 64, 64, 64, 1, 64, 1, 64, 1)
+
+
+@tw.jit
+def relaying(a, c, source, written, read, result, depth):
+    """Each thread loads from `read` what it stored to `written`, if they are one array."""
+    tile = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)
+    acc = tl.zeros((64, 64), tl.float32)
+    for k in range(0, depth, 64):
+        x = tl.load(a + k * 64 + tile)
+        acc = tl.dot(x, x, acc)
+    tl.store(c + tile, acc)
+    tl.store(written + tile, tl.load(source + tile))
+    tl.store(result + tile, tl.load(read + tile))
+
+
+@pytest.mark.parametrize("is_aliased", [False, True])
+def test_a_load_does_not_pass_a_store_through_another_argument(dev, rng, is_aliased):
+    a, source = integers(rng, 4, 64, 64), integers(rng, 64, 64).astype(np.float32)
+    c, written, other, result = (blank(dev, 64, 64) for _ in range(4))
+    compiled = relaying[(1,)](dev.put(a), c, dev.put(source), written, written if is_aliased else other, result, 256)
+    assert_array_equal(dev.get(c), product(a, a).sum(0))
+    assert_array_equal(dev.get(result), source if is_aliased else UNTOUCHED)
+    assert "written" in boxed(compiled) and ("pointer-boxes" in compiled.fallbacks) == is_aliased
+
+
+@tw.jit
+def wrapping(a, b, c, s, width, HOW: tl.constexpr):
+    i = tl.arange(0, 64)
+    tile = i[:, None] * 64 + i
+    columns, pitch = i, 128
+    if HOW == "start":
+        columns = (s * 65536 + i) % width
+    elif HOW == "program":
+        columns = ((s + tl.program_id(0)) * 65536 + i) % width
+    elif HOW == "narrowed":
+        pitch = s.to(tl.int32) * 16
+    else:
+        pitch = s * s * 128
+    acc = tl.zeros((64, 64), tl.float32)
+    for k in range(0, 256, 64):
+        acc = tl.dot(tl.load(a + k * 64 + tile), tl.load(b + 64 + (k + i)[:, None] * pitch + columns), acc)
+    tl.store(c + tile, acc)
+
+
+@pytest.mark.parametrize(
+    ("how", "s"), [("start", 40000), ("program", 40000), ("narrowed", 2**32 + 8), ("squared", 2**24 + 1)]
+)
+def test_the_launch_wraps_as_the_kernel_does(dev, rng, how, s):
+    a, b, c = integers(rng, 4, 64, 64), integers(rng, 4, 64, 128), blank(dev, 64, 64)
+    wrapping[(1,)](dev.put(a), dev.put(b), c, s, 64, how)
+    columns = np.fmod(s * 65536 - 2**32 + np.arange(64), 64) if s == 40000 else np.arange(64)
+    assert_array_equal(dev.get(c), product(a, b[..., 64 + columns]).sum(0))

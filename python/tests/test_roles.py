@@ -161,6 +161,9 @@ def test_the_producer_gathers(dev, rng, warps):
         dev.get(c), [product(x[:, : 64 * n], right[: 64 * n]) for x, n in zip(left, counts, strict=True)]
     )
     assert says(compiled, "four more warps") and says(compiled, "unequal work")
+    # No warp of the producer may be left waiting for a phase that its first thread has let pass.
+    for before in compiled.asm["tile_gpu"].split("tile_gpu.mbarrier_expect")[:-1]:
+        assert "tile_gpu.barrier" in before.rpartition("tile_gpu.mbarrier_wait")[2]
 
 
 @tw.jit
@@ -191,7 +194,8 @@ def test_the_same_array_twice_runs_without_a_producer(dev, rng):
     both = dev.put(x)
     compiled = in_place[(1,)](both, dev.put(w), both, 5, **DEEP)
     assert_array_equal(dev.get(both), product(x, w))
-    assert has_producer(compiled) and not has_producer(compiled.fallbacks["passing-stores"].fallbacks["roles"])
+    last = compiled.fallbacks["pointer-boxes"].fallbacks["passing-stores"].fallbacks["roles"]
+    assert has_producer(compiled) and not has_producer(last)
 
 
 @tw.jit
@@ -297,3 +301,47 @@ def test_a_gpu_runs_one_worker_on_each_processor(run_on_mock):
             batched[grid](*arrays[:3], 128, arrays[3], **DEEP)
             assert (tuple(last.grid), last.threads, tuple(last.values[5:8])) == ((workers, 1, 1), 160, grid)
     """)
+
+
+@tw.jit
+def overwriting(a, b, c, depth):
+    """Of the second dot, only the last trip's result is used."""
+    last, first = tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float32)
+    q = tl.load(a + square())
+    for k in tl.range(0, depth, 64, warp_specialize=True):
+        x, y, before = tl.load(a + k * 64 + square()), tl.load(b + k * 64 + square()), first
+        first = tl.dot(q, x)
+        last = tl.dot((first > 0).to(tl.float16), y, before)
+    tl.store(c + square(), last + first)
+
+
+@pytest.mark.parametrize("warps", [4, 8])
+def test_a_second_dot_that_does_not_accumulate(dev, rng, warps):
+    a, b, c = integers(rng, 6, 64, 64), integers(rng, 6, 64, 64), blank(dev, 64, 64)
+    compiled = overwriting[(1,)](dev.put(a), dev.put(b), c, 384, num_warps=warps, num_stages=2)
+    first = product(a[0], a)
+    assert_array_equal(dev.get(c), product(first[5] > 0, b[5]) + first[4] + first[5])
+    assert not says(compiled, "runs against the second")
+
+
+@tw.jit
+def wasteful(a, b, c, depth, repeats):
+    """The `while` hides that nothing uses the second dot."""
+    acc, unused = tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float32)
+    q = tl.load(a + square())
+    for _ in range(repeats):
+        for k in tl.range(0, depth, 64, warp_specialize=True):
+            acc = tl.dot(q, tl.load(a + k * 64 + square()), acc)
+            unused = tl.dot(q, tl.load(b + k * 64 + square()), unused)
+        j = 0
+        while j < repeats:
+            unused += 1
+            j += 1
+    tl.store(c + square(), acc)
+
+
+def test_a_dot_that_nothing_uses(dev, rng):
+    a, c = integers(rng, 6, 64, 64), blank(dev, 64, 64)
+    compiled = wasteful[(1,)](dev.put(a), dev.put(a), c, 384, 2, num_stages=2)
+    assert_array_equal(dev.get(c), 2 * product(a[0], a).sum(0))
+    assert has_producer(compiled)

@@ -55,6 +55,7 @@ TEST(Expression, KnowsTheDeviceAndWhichArraysAreApart) {
 TEST(Expression, DivisionTruncatesAndCdivRoundsUp) {
   EXPECT_EQ(valueOf("$1 / 2"), -3);
   EXPECT_EQ(valueOf("$1 % 2"), -1);
+  EXPECT_EQ(valueOf("int32(40000 * 65536) + int32(4294967304)"), -1673527288);
   EXPECT_EQ(valueOf("cdiv($0, 2)"), 4);
   EXPECT_EQ(valueOf("cdiv($1, 2)"), -3);
   EXPECT_EQ(valueOf("cdiv($3, 2)"), int64_t{1} << 62);

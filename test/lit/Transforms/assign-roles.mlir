@@ -66,7 +66,8 @@
 // RUN: %{check}=STORES
 // STORES: TMA does not make this store: the kernel has other accesses to this array
 // STORES: this loop's loads may pass its stores
-// STORES: tile_gpu.assumptions = ["passing-stores", "apart($0, $2)", "passing-stores", "apart($1, $2)"]
+// STORES: tile_gpu.assumptions = ["tensor-copies", "apart($0, $2)", "tensor-copies", "apart($1, $2)",
+// STORES-SAME: "passing-stores", "apart($0, $2)", "passing-stores", "apart($1, $2)"]
 // STORES: tile.store %arg2, %{{.*}} {tile_gpu.unread}
 // REDEFINE: %{inside} = tile.store ~b, ~half : !tile.ptr<f16>
 // RUN: %{check}=HELD --implicit-check-not=unread

@@ -124,3 +124,17 @@ func.func @integers_round_twice(%x: i32) -> bf16 {
   %1 = arith.truncf %0 : f32 to bf16
   return %1 : bf16
 }
+
+// CHECK-LABEL: func @a_second_counter_becomes_the_index
+// CHECK: scf.for %[[I:.*]] = %arg1 to %arg2 step %{{.*}} : i32 {
+// CHECK-NEXT: tile.store %arg0, %[[I]]
+func.func @a_second_counter_becomes_the_index(%p: !tile.ptr<i32>, %first: i32, %end: i32) {
+  %c3 = arith.constant 3 : i32
+  %before = arith.subi %first, %c3 : i32
+  %last = scf.for %i = %first to %end step %c3 iter_args(%again = %before) -> i32 : i32 {
+    %next = arith.addi %again, %c3 : i32
+    tile.store %p, %next : !tile.ptr<i32>
+    scf.yield %next : i32
+  }
+  return
+}

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from assembly import instructions
 from numpy.testing import assert_array_equal
 
 import tilewright
@@ -111,4 +112,5 @@ def test_a_hint_that_is_not_reached_is_not_checked():
     out = np.zeros(1, np.int32)
     kernel = unreached[(1,)](out, 5, 0)
     assert out[0] == 0
-    assert "tilewright.check" in kernel.asm["llir"] and "check" not in kernel.asm["ptx"].replace("checked", "")
+    assert "@tilewright.check" in kernel.asm["llir"]
+    assert "check" not in instructions(kernel)

@@ -34,16 +34,21 @@ static Target makeNVIDIA(StringRef name, int capability, int64_t sharedKiB,
                                instruction.lhsElement);
     // On sm_90, ptxas widens the 8-bit floats of `mma.sync`, and gets constants
     // wrong.
-    if (instruction.isAsync ? capability == 90 : !float8 || capability == 89)
+    if (instruction.isAsync ? capability == 90
+                            : !float8 || capability == 89 || capability == 120)
       target.matrixInstructions.push_back(&instruction);
   }
   return target;
 }
 
 ArrayRef<Target> Target::all() {
-  static const Target table[] = {
-      makeNVIDIA("sm_80", 80, 163, 108), makeNVIDIA("sm_86", 86, 99, 82),
-      makeNVIDIA("sm_89", 89, 99, 128), makeNVIDIA("sm_90a", 90, 227, 132)};
+  static const Target table[] = {makeNVIDIA("sm_80", 80, 163, 108),
+                                 makeNVIDIA("sm_86", 86, 99, 82),
+                                 makeNVIDIA("sm_89", 89, 99, 128),
+                                 makeNVIDIA("sm_90a", 90, 227, 132),
+                                 makeNVIDIA("sm_100a", 100, 227, 148),
+                                 makeNVIDIA("sm_103a", 103, 227, 148),
+                                 makeNVIDIA("sm_120a", 120, 99, 170)};
   return table;
 }
 

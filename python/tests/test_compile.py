@@ -59,7 +59,10 @@ def write_ptxas(root, release, otherwise="exit 1"):
     return path
 
 
-@pytest.mark.parametrize("arch, name", [(80, "sm_80"), (86, "sm_86"), (89, "sm_89"), (90, "sm_90a")])
+@pytest.mark.parametrize(
+    "arch, name",
+    [(80, "sm_80"), (86, "sm_86"), (89, "sm_89"), (90, "sm_90a"), (100, "sm_100a"), (103, "sm_103a"), (120, "sm_120a")],
+)
 def test_any_target_compiles_through_every_stage(arch, name):
     kernel = compile_scale(target=GPUTarget("cuda", arch, 32), num_warps=2)
     assert list(kernel.asm) == ["tile", "tile_gpu", "llir", "ptx", "cubin"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 __all__ = ["GPUTarget"]
 
 #: The compiler's name for each compute capability that it supports.
-_NAMES = {80: "sm_80", 86: "sm_86", 89: "sm_89", 90: "sm_90a"}
+_NAMES = {80: "sm_80", 86: "sm_86", 89: "sm_89", 90: "sm_90a", 100: "sm_100a", 103: "sm_103a", 120: "sm_120a"}
 
 
 @dataclass(frozen=True)

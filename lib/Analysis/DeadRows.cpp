@@ -62,6 +62,14 @@ private:
     if (auto dot = dyn_cast<tile::DotOp>(op))
       return dot.getType().getRank() == 2 && (number == 2 || axis == number) &&
              reach(dot.getResult(), axis);
+    if (auto dot = dyn_cast<tile::DotScaledOp>(op)) {
+      if (dot.getType().getRank() != 2)
+        return false;
+      if (number <= 2)
+        return (number == 2 || axis == number) && reach(dot.getResult(), axis);
+      return axis == 0 &&
+             reach(dot.getResult(), number == 3 && dot.getLhsScale() ? 0 : 1);
+    }
     if (auto loop = dyn_cast<scf::ForOp>(op))
       return carry(loop, number - loop.getNumControlOperands(), axis);
     if (isa<scf::YieldOp>(op)) {

@@ -153,6 +153,34 @@ public:
       sites.back().fixed = getOperandLayout(mma.getMatrixInstruction(), acc,
                                             sites.back().box, index);
     }
+    for (auto [index, scales] : llvm::enumerate(mma.getScalesMutable())) {
+      tie(&scales, {});
+      sites.back().fixed = getScaleLayout(*mma.getMatrixInstruction(), acc,
+                                          sites.back().box, index);
+    }
+  }
+
+  /// A thread holds the scale of each of its values, and all the bytes of each
+  /// group of values that it has one of. It can then load whole words.
+  void add(tile::DecodeOp decode) {
+    tie({}, decode.getResult());
+    LayoutSite &site = sites.back();
+    unsigned last = site.box.rank() - 1;
+    for (OpOperand &operand : decode->getOpOperands()) {
+      Box box = getBox(operand.get().getType());
+      int64_t ratio = site.box.extent(last) / box.extent(last);
+      int64_t group = tile::getElementBytes(operand.get().getType()) == 1
+                          ? decodedTogether
+                          : 1;
+      BitMatrix map;
+      for (Point bit : BitMatrix::spread(site.box.mask())) {
+        unsigned axis = site.box.axisOf(bit);
+        int64_t step = site.box.coordinate(bit, axis);
+        map.append(
+            box.point(axis, axis == last ? (step & -group) / ratio : step));
+      }
+      site.ports.push_back({operand.get(), &operand, map});
+    }
   }
 
   void add(gpu::MmaWaitOp wait) {
@@ -184,13 +212,14 @@ SmallVector<LayoutSite, 1> tilewright::getLayoutSites(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<scf::ForOp, scf::IfOp, scf::WhileOp, gpu::RolesOp,
             tile::BroadcastOp, tile::PermuteOp, tile::ReduceOp, tile::JoinOp,
-            tile::SplitOp, tile::HistogramOp, tile::RemapOp, gpu::MmaOp,
-            gpu::MmaWaitOp>([&](auto typed) { list.add(typed); })
+            tile::SplitOp, tile::HistogramOp, tile::RemapOp, tile::DecodeOp,
+            gpu::MmaOp, gpu::MmaWaitOp>([&](auto typed) { list.add(typed); })
       .Case<gpu::SharedStoreOp, gpu::AsyncCopyOp>(
           [&](auto write) { list.addWriteTo(write.getBuffer().getType()); })
-      .Case<tile::DotOp, gpu::AsyncDotOp, gpu::ConvertOp, gpu::ThreadReduceOp,
-            gpu::ThreadSpreadOp, gpu::WarpReduceOp, gpu::WarpScanOp,
-            gpu::ScanCarryOp>([&](auto) { list.addUnrelated(); })
+      .Case<tile::DotOp, tile::DotScaledOp, gpu::AsyncDotOp, gpu::ConvertOp,
+            gpu::ThreadReduceOp, gpu::ThreadSpreadOp, gpu::WarpReduceOp,
+            gpu::WarpScanOp, gpu::ScanCarryOp>(
+          [&](auto) { list.addUnrelated(); })
       .Case<scf::YieldOp, scf::ConditionOp, gpu::EndRoleOp>([](auto) {})
       .Default([&](Operation *) { list.tieAll(op->getResults()); });
   auto named = op->getAttrOfType<gpu::LayoutAttr>(

@@ -16,9 +16,8 @@ using namespace tilewright;
 static bool isOnlyMultiplied(Value value) {
   return llvm::all_of(value.getUses(), [](OpOperand &use) {
     Operation *user = use.getOwner();
-    return isa<tile::PermuteOp>(user)
-               ? isOnlyMultiplied(user->getResult(0))
-               : isa<tile::DotOp>(user) && use.getOperandNumber() < 2;
+    return isa<tile::PermuteOp>(user) ? isOnlyMultiplied(user->getResult(0))
+                                      : tile::isFactor(use);
   });
 }
 
@@ -36,7 +35,7 @@ public:
           bytes += getBytes(value);
     };
     for (Operation &op : llvm::reverse(block)) {
-      if (isa<tile::DotOp, tile::ScanOp, tile::ReduceOp>(op))
+      if (isa<tile::DotOp, tile::DotScaledOp, tile::ScanOp, tile::ReduceOp>(op))
         note(op, bytes);
       for (Value result : op.getResults())
         if (live.erase(result))

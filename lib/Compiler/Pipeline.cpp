@@ -96,6 +96,7 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
                              : "";
   if (isEnabled(options, "resizing") && options.numCtas == 0)
     pm.addPass(createResize({obstacle, plan.spareRegisters}));
+  pm.addPass(createDecodeOperands());
   pm.addPass(createSelectMma());
   bool boxes = isEnabled(options, "tensor-copies");
   pm.addPass(

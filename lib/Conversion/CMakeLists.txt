@@ -8,6 +8,7 @@ tilewright_library(Conversion PCH mlir
     LowerArithmetic.cpp
     LowerControlFlow.cpp
     LowerDebug.cpp
+    LowerDecode.cpp
     LowerFolds.cpp
     LowerForeign.cpp
     LowerGlobal.cpp

@@ -51,6 +51,13 @@ struct MatrixView {
   int64_t rowBytes, downBytes, acrossBytes;
 };
 
+/// An operand's scales start at `byte` of `word`, in the lanes that `holder`
+/// numbers.
+struct MatrixScales {
+  mlir::Value word;
+  unsigned byte, holder;
+};
+
 /// The instructions of one asynchronous MMA, which complete as one group.
 struct AsyncMma {
   struct Step {
@@ -135,6 +142,10 @@ public:
                                   mlir::ValueRange operands) = 0;
   /// f64 to f32, or f32 to a 16-bit float.
   virtual mlir::Value narrowTowardZero(mlir::Value value, mlir::Type type) = 0;
+  /// Byte `i` of the result is the one of the eight in two words that nibble
+  /// `i` of `selector` numbers; or that byte's sign, if the nibble has bit 3.
+  virtual mlir::Value pickBytes(mlir::Value low, mlir::Value high,
+                                mlir::Value selector) = 0;
   /// On targets that convert 8-bit floats: a pair of them as an i16 to a pair
   /// of f16 as an i32, and a pair of f32 to an i16, saturating.
   virtual mlir::Value widenFloat8(mlir::Value pair, mlir::Type format) = 0;
@@ -209,7 +220,8 @@ public:
   virtual Values multiply(const MatrixInstruction &instruction,
                           llvm::ArrayRef<mlir::Value> lhsWords,
                           llvm::ArrayRef<mlir::Value> rhsWords,
-                          llvm::ArrayRef<mlir::Value> accumulators) = 0;
+                          llvm::ArrayRef<mlir::Value> accumulators,
+                          llvm::ArrayRef<MatrixScales> scales) = 0;
   /// The i32 `word`, which the assembler cannot tell to equal any other value.
   virtual mlir::Value separate(mlir::Value word) = 0;
   virtual Values multiplyAsync(const AsyncMma &mma) = 0;

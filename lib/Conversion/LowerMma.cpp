@@ -23,12 +23,14 @@ public:
         layout(lowering.getLayout(tile)), positions(lowering, layout),
         depthAxis(layout.box().rank() - 1 - index),
         fromAcc(mma.getLayout().getValue().box().mapTo(layout.box())) {
-    if (const MatrixInstruction *it = mma.getMatrixInstruction())
+    if (const MatrixInstruction *it = mma.getMatrixInstruction()) {
       elements = Fragment::place((index == 0 ? it->lhs : it->rhs).elements,
                                  layout.box());
+      packing = it->packing(index);
+    }
   }
 
-  int64_t depth() const { return layout.box().extent(depthAxis); }
+  int64_t depth() const { return layout.box().extent(depthAxis) * packing; }
 
   /// The elements that the accumulator's fragment at `acc` needs at depth `k`.
   Values get(Point acc, int64_t k) {
@@ -53,7 +55,7 @@ private:
   Point locate(Point acc, int64_t k) const {
     const Box &box = layout.box();
     return (fromAcc.apply(acc) & ~box.mask(depthAxis)) |
-           box.point(depthAxis, k);
+           box.point(depthAxis, k / packing);
   }
 
   Lowering &lowering;
@@ -61,8 +63,55 @@ private:
   const Layout &layout;
   Positions positions;
   unsigned depthAxis;
+  int64_t packing = 1;
   BitMatrix fromAcc, elements;
   DenseMap<Point, Values> packed;
+};
+
+/// The scales of operand 0 or 1. A word has those of four blocks along K.
+class ScaleOperand {
+public:
+  ScaleOperand(Lowering &lowering, gpu::MmaOp mma, unsigned index)
+      : lowering(lowering), instruction(*mma.getMatrixInstruction()),
+        tile(mma.getScales()[index]), layout(lowering.getLayout(tile)),
+        accBox(mma.getLayout().getValue().box()), index(index) {}
+
+  /// For the accumulator's fragment at `acc`, at depth `k`.
+  MatrixScales get(Point acc, int64_t k) {
+    const Box &box = layout.box();
+    unsigned rows = box.rank() - 2;
+    Point row = box.point(rows, accBox.coordinate(acc, rows + index)) |
+                (rows ? box.point(0, accBox.coordinate(acc, 0)) : 0);
+    unsigned holder = 0, place = 0;
+    for (auto [fixed, step] :
+         llvm::zip(instruction.scaleLanes[index], layout.lanes()))
+      if (!fixed)
+        holder |= (row & step ? 1U : 0U) << place++;
+
+    constexpr int64_t perWord = 4;
+    int64_t block = k / instruction.scaleBlock, first = block - block % perWord;
+    Value &word =
+        words[(row & layout.registerMask()) | box.point(rows + 1, first)];
+    if (!word) {
+      // Past the end of K the values are zeros, and their scale must be no NaN.
+      Values bytes(perWord, lowering.b.zero(lowering.b.getI8Type()));
+      for (int64_t i = 0; i < std::min(perWord, box.extent(rows + 1) - first);
+           ++i)
+        bytes[i] = lowering.get(
+            tile)[layout.registerOf(row | box.point(rows + 1, first + i))];
+      word = lowering.b.pack(bytes)[0];
+    }
+    return {word, static_cast<unsigned>(block - first), holder};
+  }
+
+private:
+  Lowering &lowering;
+  const MatrixInstruction &instruction;
+  Value tile;
+  const Layout &layout;
+  const Box &accBox;
+  unsigned index;
+  DenseMap<Point, Value> words;
 };
 
 /// Operand 0 or 1 of an MMA, in shared memory.
@@ -122,6 +171,9 @@ static void lowerInRegisters(Lowering &lowering, gpu::MmaOp mma) {
                   ? Fragment::place(instruction->acc.elements, layout.box())
                   : BitMatrix());
   RegisterOperand lhs(lowering, mma, 0), rhs(lowering, mma, 1);
+  SmallVector<ScaleOperand, 2> scales;
+  for (unsigned index = 0; index < mma.getScales().size(); ++index)
+    scales.emplace_back(lowering, mma, index);
   Values acc(lowering.get(mma.getAcc()));
   Value zero = b.zero(CodeBuilder::lowerElement(mma.getType()));
   for (int64_t k = 0; k < lhs.depth(); k += instruction ? instruction->k : 1) {
@@ -129,7 +181,10 @@ static void lowerInRegisters(Lowering &lowering, gpu::MmaOp mma) {
       Values sums = fragments.read(acc, first, zero);
       if (instruction) {
         Values left = lhs.getWords(first, k), right = rhs.getWords(first, k);
-        sums = lowering.emitter->multiply(*instruction, left, right, sums);
+        sums = lowering.emitter->multiply(
+            *instruction, left, right, sums,
+            llvm::map_to_vector(
+                scales, [&](ScaleOperand &it) { return it.get(first, k); }));
       } else {
         Value left = lhs.get(first, k)[0], right = rhs.get(first, k)[0];
         sums[0] =

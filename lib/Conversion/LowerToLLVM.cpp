@@ -217,8 +217,8 @@ void Lowering::lower(Block &block) {
     bool handled = false;
     for (auto family :
          {lowerBasic, lowerArithmetic, lowerControlFlow, lowerGlobal,
-          lowerShared, lowerMma, lowerFold, lowerForeign, lowerDebug,
-          lowerHints, lowerMaps, lowerTensorCopies, lowerRoles})
+          lowerShared, lowerMma, lowerDecode, lowerFold, lowerForeign,
+          lowerDebug, lowerHints, lowerMaps, lowerTensorCopies, lowerRoles})
       handled = handled || family(*this, &op);
     if (!handled)
       refuse(&op, "cannot be lowered to a thread's code");

@@ -96,6 +96,7 @@ private:
 bool lowerArithmetic(Lowering &lowering, mlir::Operation *op);
 bool lowerControlFlow(Lowering &lowering, mlir::Operation *op);
 bool lowerDebug(Lowering &lowering, mlir::Operation *op);
+bool lowerDecode(Lowering &lowering, mlir::Operation *op);
 bool lowerFold(Lowering &lowering, mlir::Operation *op);
 bool lowerForeign(Lowering &lowering, mlir::Operation *op);
 bool lowerGlobal(Lowering &lowering, mlir::Operation *op);

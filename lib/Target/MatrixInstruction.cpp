@@ -2,6 +2,7 @@
 
 #include "tilewright/Target/MatrixInstruction.h"
 
+#include "llvm/ADT/Sequence.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
@@ -13,9 +14,9 @@ struct ElementFacts {
   StringLiteral name;
   unsigned bytes;
 };
-constexpr ElementFacts elementFacts[] = {{"f16", 2},  {"bf16", 2}, {"tf32", 4},
-                                         {"e4m3", 1}, {"e5m2", 1}, {"s8", 1},
-                                         {"f32", 4},  {"s32", 4}};
+constexpr ElementFacts elementFacts[] = {
+    {"f16", 2}, {"bf16", 2}, {"tf32", 4}, {"e4m3", 1},  {"e5m2", 1}, {"s8", 1},
+    {"f32", 4}, {"s32", 4},  {"e2m1", 1}, {"ue8m0", 1}, {"ue4m3", 1}};
 } // namespace
 
 StringRef tilewright::getName(MatrixElement element) {
@@ -69,6 +70,32 @@ static MatrixInstruction makeNVIDIA(bool warpGroup, MatrixElement lhs,
   return it;
 }
 
+/// Two packed operands have the fragments of bytes. Otherwise a lane holds one
+/// word of the packed one, and so the same eight adjacent values of the other:
+/// within a block, the order along K is free.
+static MatrixInstruction makeScaled(MatrixElement lhs, MatrixElement rhs,
+                                    MatrixElement scale) {
+  MatrixInstruction it = makeNVIDIA(false, lhs, rhs, F32);
+  it.name += ("." + getName(scale)).str();
+  it.scaleElement = scale;
+  it.scaleBlock = scale == UE8M0 ? 32 : 16;
+  it.scaleLanes = {{{8, 0, 1, 2, 4}, {0, 0, 1, 2, 4}}};
+  if (lhs == E2M1 && rhs == E2M1) {
+    it.k *= 2;
+  } else if (lhs == E2M1) {
+    it.lhs.elements.pop_back();
+    it.rhs.elements.back() = {4, 0};
+    it.rhs.lanes[0] = {8, 0};
+    it.rhs.lanes[1] = {16, 0};
+  } else if (rhs == E2M1) {
+    it.rhs.elements.pop_back();
+    it.lhs.elements.back() = {0, 4};
+    it.lhs.lanes[0] = {0, 8};
+    it.lhs.lanes[1] = {0, 16};
+  }
+  return it;
+}
+
 ArrayRef<MatrixInstruction> MatrixInstruction::all() {
   static const std::vector<MatrixInstruction> table = [] {
     std::vector<MatrixInstruction> rows;
@@ -80,6 +107,10 @@ ArrayRef<MatrixInstruction> MatrixInstruction::all() {
         for (MatrixElement rhs : {E4M3, E5M2})
           rows.push_back(makeNVIDIA(warpGroup, lhs, rhs, F32));
     }
+    for (MatrixElement lhs : {E4M3, E5M2, E2M1})
+      for (MatrixElement rhs : {E4M3, E5M2, E2M1})
+        rows.push_back(makeScaled(lhs, rhs, UE8M0));
+    rows.push_back(makeScaled(E2M1, E2M1, UE4M3));
     return rows;
   }();
   return table;
@@ -104,6 +135,29 @@ Layout tilewright::getOperandLayout(const MatrixInstruction *instruction,
   const Fragment &fragment = index == 0 ? instruction->lhs : instruction->rhs;
   return {operand, Fragment::place(fragment.lanes, operand), layout.warps(),
           layout.ctas()};
+}
+
+Layout tilewright::getScaleLayout(const MatrixInstruction &instruction,
+                                  const Layout &acc, const Box &scales,
+                                  unsigned index) {
+  const Box &box = acc.box();
+  unsigned rows = box.rank() - 2;
+  SmallVector<int32_t> axes =
+      to_vector(seq<int32_t>(static_cast<int32_t>(box.rank())));
+  if (index == 1)
+    std::swap(axes[rows], axes[rows + 1]);
+  Layout layout = acc.gathered(box.mask(rows + 1 - index))
+                      .mapped(box.mapAxes(scales, axes), scales);
+  Point fragments =
+      layout.registerMask() & scales.wholeBits() &
+      scales.point(rows, -(index ? instruction.n : instruction.m));
+  BitMatrix lanes;
+  for (int64_t row : instruction.scaleLanes[index]) {
+    Point step = row ? scales.point(rows, row) : fragments & -fragments;
+    fragments &= ~step;
+    lanes.append(step);
+  }
+  return {scales, lanes, layout.warps(), layout.ctas()};
 }
 
 int64_t tilewright::getColumnsPerWarp(const Layout &acc) {

@@ -32,6 +32,8 @@ static Target makeNVIDIA(StringRef name, int capability, int64_t sharedKiB,
   for (const MatrixInstruction &instruction : MatrixInstruction::all()) {
     bool float8 = is_contained({MatrixElement::E4M3, MatrixElement::E5M2},
                                instruction.lhsElement);
+    if (instruction.scaleBlock && capability != 120)
+      continue;
     // On sm_90, ptxas widens the 8-bit floats of `mma.sync`, and gets constants
     // wrong.
     if (instruction.isAsync ? capability == 90

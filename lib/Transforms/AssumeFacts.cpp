@@ -207,7 +207,7 @@ struct AssumeFacts : tilewright::impl::AssumeFactsBase<AssumeFacts> {
     bool multiplies = false;
     SmallVector<arith::RemSIOp> wraps;
     getOperation().walk([&](Operation *op) {
-      multiplies |= isa<tile::DotOp>(op);
+      multiplies |= isa<tile::DotOp, tile::DotScaledOp>(op);
       if (auto wrap = dyn_cast<arith::RemSIOp>(op);
           wrap && signs && isa<TensorType>(wrap.getType()))
         wraps.push_back(wrap);

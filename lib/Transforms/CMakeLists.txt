@@ -12,6 +12,7 @@ tilewright_library(Transforms PCH mlir
     ChooseBoxes.cpp
     CopyAsync.cpp
     CountGroups.cpp
+    DecodeOperands.cpp
     DropHints.cpp
     ExpandConversions.cpp
     ExpandOps.cpp

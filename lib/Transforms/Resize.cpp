@@ -79,7 +79,7 @@ static Size chooseSize(ModuleOp module, const Target &target, Size size,
                              target.registersPerCta /
                                  (target.warpSize * it.warps));
   };
-  if (contains<tile::DotOp>(module)) {
+  if (contains<tile::DotOp, tile::DotScaledOp>(module)) {
     // More warps would have too few registers each for their matrix
     // instructions.
     while (spills(size, 0) &&

@@ -12,6 +12,9 @@
 
 namespace tilewright {
 
+/// How many adjacent values of a `tile.decode` have their bytes in one thread.
+inline constexpr int64_t decodedTogether = 8;
+
 /// A tile that an op defines or uses.
 struct LayoutPort {
   mlir::Value value;

@@ -7,6 +7,7 @@
 
 #include "llvm/ADT/StringRef.h"
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -20,10 +21,13 @@ enum class MatrixElement : uint8_t {
   E5M2,
   S8,
   F32,
-  S32
+  S32,
+  E2M1,
+  UE8M0,
+  UE4M3
 };
 
-/// The element's name in assembly, and its size.
+/// The element's name in assembly, and its size. A byte holds two `E2M1`.
 llvm::StringRef getName(MatrixElement element);
 unsigned getBytes(MatrixElement element);
 
@@ -52,8 +56,20 @@ struct MatrixInstruction {
   bool isAsync;
   /// Whether an operand in shared memory may be contiguous along M or N.
   bool transposes;
+  /// Their steps along K count a tile's elements, so bytes for `E2M1`.
   Fragment lhs, rhs, acc;
+  /// For a block-scaled instruction: its scales, and the values that share one.
+  MatrixElement scaleElement = MatrixElement::UE8M0;
+  int64_t scaleBlock = 0;
+  /// The row that each bit of a lane's number adds to the scales of each
+  /// operand. A 0 marks a bit that tells apart the holders, of which one is
+  /// read.
+  std::array<llvm::SmallVector<int64_t, 5>, 2> scaleLanes;
 
+  /// How many values one element of operand 0 or 1 holds.
+  int64_t packing(unsigned index) const {
+    return (index ? rhsElement : lhsElement) == MatrixElement::E2M1 ? 2 : 1;
+  }
   unsigned warpBits() const { return acc.warps.size(); }
   static const MatrixInstruction *find(llvm::StringRef name);
   static llvm::ArrayRef<MatrixInstruction> all();
@@ -64,6 +80,11 @@ struct MatrixInstruction {
 /// instruction, each thread multiplies on its own.
 Layout getOperandLayout(const MatrixInstruction *instruction, const Layout &acc,
                         const Box &operand, unsigned index);
+
+/// Likewise for that operand's scales, of the shape [M or N, K / block]. Each
+/// holder has those of another fragment, while there are any.
+Layout getScaleLayout(const MatrixInstruction &instruction, const Layout &acc,
+                      const Box &scales, unsigned index);
 
 /// Whether `instruction` can produce a tile in the layout `acc`.
 bool canAccumulateIn(const MatrixInstruction &instruction, const Layout &acc);

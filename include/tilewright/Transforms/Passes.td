@@ -91,6 +91,10 @@ def Resize : GPUPass<"resize"> {
                         "What a cluster's thread may use beside its tiles' registers; 0 for no limit">];
 }
 
+def DecodeOperands : GPUPass<"decode-operands"> {
+  let summary = "Turns the scaled dots that no instruction takes into plain dots of decoded operands";
+}
+
 def SelectMma : GPUPass<"select-mma"> {
   let summary = "Gives each dot its instruction, its warps and its operands' buffers";
 }

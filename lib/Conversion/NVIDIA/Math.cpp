@@ -40,6 +40,10 @@ Value NVIDIAEmitter::narrowTowardZero(Value value, Type type) {
                    type);
 }
 
+Value NVIDIAEmitter::pickBytes(Value low, Value high, Value selector) {
+  return b.intrinsic("llvm.nvvm.prmt", b.getI32Type(), {low, high, selector});
+}
+
 static StringRef getPairName(Type format) {
   return isa<Float8E5M2Type>(format) ? "e5m2x2" : "e4m3x2";
 }

@@ -19,16 +19,50 @@ static std::string spellTypes(const MatrixInstruction &it) {
                  getName(it.rhsElement));
 }
 
+/// Beside 8-bit floats, each e2m1 sits in bits 2 to 5 of a byte of its own. The
+/// words' first halves come first.
+static Values spreadNibbles(NVIDIAEmitter &emitter, CodeBuilder &b,
+                            ArrayRef<Value> words) {
+  constexpr int64_t field = 0x3c3c3c3c;
+  Values spread;
+  for (int64_t selector : {0x5140, 0x7362})
+    for (Value word : words)
+      spread.push_back(emitter.pickBytes(
+          b.with<LLVM::AndOp>(b.with<LLVM::ShlOp>(word, 2), field),
+          b.with<LLVM::AndOp>(b.with<LLVM::LShrOp>(word, 2), field),
+          b.i32(selector)));
+  return spread;
+}
+
 Values NVIDIAEmitter::multiply(const MatrixInstruction &it, Words lhsWords,
-                               Words rhsWords, Words accumulators) {
+                               Words rhsWords, Words accumulators,
+                               ArrayRef<MatrixScales> scales) {
   InlinePtx ptx(b);
   ptx.setOutputs(accumulators, /*tied=*/false);
-  std::string lhs = ptx.inputs(lhsWords), rhs = ptx.inputs(rhsWords);
-  return ptx.emit(formatv(
-      "mma.sync.aligned.m{0}n{1}k{2}.row.col.{3}.{4} {5}, {6}, {7}, {8};", it.m,
-      it.n, it.k, spellTypes(it), getName(it.accElement),
-      InlinePtx::outputs(0, accumulators.size()), lhs, rhs,
-      ptx.inputs(accumulators)));
+  std::string operands = InlinePtx::outputs(0, accumulators.size());
+  for (unsigned index : {0, 1}) {
+    Words words = index ? rhsWords : lhsWords;
+    operands += ", " + (it.packing(index) > it.packing(1 - index)
+                            ? ptx.inputs(spreadNibbles(*this, b, words))
+                            : ptx.inputs(words));
+  }
+  operands += ", " + ptx.inputs(accumulators);
+  for (const MatrixScales &scale : scales)
+    operands += formatv(", {0}, {{{1}, {2}}", ptx.input(scale.word), scale.byte,
+                        scale.holder);
+
+  std::string types =
+      formatv("{0}.{1}", spellTypes(it), getName(it.accElement));
+  if (it.scaleBlock) {
+    int64_t count = it.k / it.scaleBlock;
+    types = formatv("kind::{0}.block_scale.scale_vec::{1}X.{2}.{3}",
+                    count == 1   ? "mxf8f6f4"
+                    : count == 2 ? "mxf4"
+                                 : "mxf4nvf4",
+                    count, types, getName(it.scaleElement));
+  }
+  return ptx.emit(formatv("mma.sync.aligned.m{0}n{1}k{2}.row.col.{3} {4};",
+                          it.m, it.n, it.k, types, operands));
 }
 
 namespace {

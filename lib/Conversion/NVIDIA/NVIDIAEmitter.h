@@ -36,6 +36,7 @@ public:
   Value callMath(llvm::StringRef name, mlir::ValueRange operands) override;
   Value approximate(Approximation kind, mlir::ValueRange operands) override;
   Value narrowTowardZero(Value value, mlir::Type type) override;
+  Value pickBytes(Value low, Value high, Value selector) override;
   Value widenFloat8(Value pair, mlir::Type format) override;
   Value narrowToFloat8(Value low, Value high, mlir::Type format) override;
 
@@ -92,7 +93,8 @@ public:
 
   // Matrix.cpp
   Values multiply(const MatrixInstruction &instruction, Words lhsWords,
-                  Words rhsWords, Words accumulators) override;
+                  Words rhsWords, Words accumulators,
+                  llvm::ArrayRef<MatrixScales> scales) override;
   Value separate(Value word) override;
   Values multiplyAsync(const AsyncMma &mma) override;
   Values waitForMmas(unsigned pending, Words accumulators) override;

@@ -11,6 +11,6 @@ tilewright_tablegen(TileIncludes Dialect/Tile/TileOps.td
   TileOps.cpp.inc -gen-op-defs)
 
 tilewright_library(Tile PCH mlir
-  SOURCES TileDialect.cpp TileForeign.cpp TileOps.cpp TileViews.cpp
+  SOURCES TileDialect.cpp TileForeign.cpp TileOps.cpp TileProducts.cpp TileViews.cpp
   LINK MLIRArithDialect MLIRFuncDialect MLIRMathDialect MLIRSCFDialect
   DEPENDS TileIncludes)

@@ -1,4 +1,4 @@
-//===- TileOps.cpp - Memory accesses, products, reductions and hints ------===//
+//===- TileOps.cpp - Memory accesses, reductions and hints ----------------===//
 //
 // What ODS cannot say about these ops: their verifiers, effects and folds.
 //===----------------------------------------------------------------------===//
@@ -142,55 +142,12 @@ LogicalResult StoreOp::canonicalize(StoreOp op, PatternRewriter &rewriter) {
 }
 
 //===----------------------------------------------------------------------===//
-// Products, reductions and scans
+// Reductions and scans
 //===----------------------------------------------------------------------===//
-
-static bool isFloat8(Type type) {
-  return isa<Float8E4M3FNType, Float8E5M2Type>(type);
-}
-
-static bool canAccumulate(Type input, Type sum) {
-  if (input.isInteger(8))
-    return sum.isInteger(32);
-  if (input.isF64())
-    return sum.isF64();
-  if (input.isF16() || isFloat8(input))
-    return sum.isF32() || sum.isF16();
-  return isa<FloatType>(input) && sum.isF32();
-}
 
 LogicalResult HistogramOp::verify() {
   if (getType().getRank() != 1)
     return emitOpError("gives a tile of rank 1");
-  return success();
-}
-
-LogicalResult DotOp::verify() {
-  ArrayRef<int64_t> a = getLhs().getType().getShape();
-  ArrayRef<int64_t> b = getRhs().getType().getShape();
-  ArrayRef<int64_t> c = getType().getShape();
-  size_t rank = c.size();
-  if ((rank != 2 && rank != 3) || a.size() != rank || b.size() != rank)
-    return emitOpError("operands must all have rank 2 or all have rank 3");
-  if (rank == 3 && (a[0] != c[0] || b[0] != c[0]))
-    return emitOpError("operands have batches of ")
-           << a[0] << ", " << b[0] << " and " << c[0];
-  size_t row = rank - 2, column = rank - 1;
-  if (a[column] != b[row])
-    return emitOpError("multiplies ")
-           << a[column] << " columns by " << b[row] << " rows";
-  if (a[row] != c[row] || b[column] != c[column])
-    return emitOpError("adds a ")
-           << a[row] << "x" << b[column] << " product to a " << c[row] << "x"
-           << c[column] << " accumulator";
-
-  Type lhs = getElementTypeOrSelf(getLhs());
-  Type rhs = getElementTypeOrSelf(getRhs());
-  if (lhs != rhs && !(isFloat8(lhs) && isFloat8(rhs)))
-    return emitOpError("cannot multiply ") << lhs << " by " << rhs;
-  if (!canAccumulate(lhs, getType().getElementType()))
-    return emitOpError("cannot accumulate products of ")
-           << lhs << " in " << getType().getElementType();
   return success();
 }
 

@@ -13,6 +13,7 @@ from ._compile_time import unwrap as _unwrap_if_constexpr  # noqa: F401
 from ._debugging import device_assert, device_print
 from ._descriptors import load_tensor_descriptor, make_tensor_descriptor, store_tensor_descriptor, tensor_descriptor
 from ._dot import dot
+from ._dot_scaled import dot_scaled
 from ._foreign import builtin as builtin
 from ._foreign import extern as extern
 from ._foreign import extern_elementwise as extern_elementwise
@@ -91,6 +92,7 @@ __all__ = [
     "device_assert",
     "device_print",
     "dot",
+    "dot_scaled",
     "dtype",
     "expand_dims",
     "float16",

@@ -53,6 +53,15 @@ mlir::Type getMaskType(mlir::Type type);
 /// The bytes that one element of the scalar or tile `type` takes in memory.
 unsigned getElementBytes(mlir::Type type);
 
+/// The float type of `format`; null for `e2m1`, which has none in a tile.
+mlir::FloatType getFloatType(mlir::MLIRContext *context, Format format);
+/// How many values of `format` one element of a tile holds.
+inline int64_t getValuesPerElement(Format format) {
+  return format == Format::e2m1 ? 2 : 1;
+}
+/// How many values share each element of a tile of `scales`.
+int64_t getScaleBlock(mlir::Type scales);
+
 /// The axes `[fromBegin, fromEnd)` of a reshape's source, which hold the same
 /// elements as the axes `[toBegin, toEnd)` of its result.
 struct ReshapeGroup {
@@ -70,5 +79,19 @@ bool isFreeReshape(llvm::ArrayRef<int64_t> from, llvm::ArrayRef<int64_t> to);
 
 #define GET_OP_CLASSES
 #include "tilewright/Dialect/Tile/TileOps.h.inc"
+
+namespace tilewright::tile {
+
+/// Whether a plain or scaled dot multiplies by `use`, which may be a scale.
+inline bool isFactor(mlir::OpOperand &use) {
+  return mlir::isa<DotOp, DotScaledOp>(use.getOwner()) &&
+         use.getOperandNumber() != 2;
+}
+
+/// `value` with its last two axes swapped.
+mlir::Value transpose(mlir::OpBuilder &builder, mlir::Location loc,
+                      mlir::Value value);
+
+} // namespace tilewright::tile
 
 #endif // TILEWRIGHT_DIALECT_TILE_TILE_H

@@ -100,6 +100,10 @@ def Tile_Scope : Tile_Enum<"Scope", "memory scope", [
 def Tile_Precision : Tile_Enum<"Precision", "how a dot treats float32 inputs", [
   I32EnumAttrCase<"ieee", 0>, I32EnumAttrCase<"tf32", 1>, I32EnumAttrCase<"tf32x3", 2>]>;
 
+def Tile_Format : Tile_Enum<"Format", "the format of a block-scaled operand", [
+  I32EnumAttrCase<"e2m1", 0>, I32EnumAttrCase<"e4m3", 1>, I32EnumAttrCase<"e5m2", 2>,
+  I32EnumAttrCase<"bf16", 3>, I32EnumAttrCase<"fp16", 4>]>;
+
 def Tile_HintKind : Tile_Enum<"HintKind", "what a hint promises", [
   I32EnumAttrCase<"multiple_of", 0>, I32EnumAttrCase<"contiguous", 1>,
   I32EnumAttrCase<"constant", 2>]>;

@@ -283,6 +283,59 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>]> {
   let hasVerifier = 1;
 }
 
+def Tile_Scales : Tile_Of<[I8, F8E4M3FN]>;
+
+def Tile_DotScaledOp : Tile_Op<"dot_scaled", [Pure, AttrSizedOperandSegments, AllTypesMatch<["acc", "result"]>]> {
+  let summary = "A `tile.dot` whose operands have a scale for each block of K";
+  let description = [{
+    `lhs` is [M, K] and `rhs` is [K, N], perhaps after a batch axis. Each holds its
+    format's floats, or integers with their bits. `e2m1` has two values of K in an
+    `i8`, the even one in the low bits, which halves that extent.
+
+    Scales are [M, K / block] and [N, K / block]. An `i8` scale is an e8m0, which
+    is 2^(code - 127) or NaN for 0xFF, and its block is 32. An `f8E4M3FN` scale has
+    a block of 16. A missing scale is 1. With `fast_math`, what a NaN scale gives
+    is unspecified. Without an instruction for the formats, each scaled value is
+    first rounded to `bf16`, or to `f16` if an operand is `fp16`.
+
+        %d = tile.dot_scaled bf16 %a, e2m1 %b scale %s : tensor<16x2xi8>, %c
+            : tensor<32x64xbf16>, tensor<32x16xi8> -> tensor<32x16xf32>
+  }];
+  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Of<[F32]>:$acc,
+                       Optional<Tile_Scales>:$lhs_scale, Optional<Tile_Scales>:$rhs_scale,
+                       Tile_Format:$lhs_format, Tile_Format:$rhs_format, UnitAttr:$fast_math);
+  let results = (outs Tile_Of<[F32]>:$result);
+  let assemblyFormat = [{
+    $lhs_format $lhs (`scale` $lhs_scale^ `:` type($lhs_scale))? `,`
+    $rhs_format $rhs (`scale` $rhs_scale^ `:` type($rhs_scale))? `,` $acc attr-dict
+    `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Of operand 0 or 1. The scale may be null.
+    Format getFormat(unsigned index) { return index ? getRhsFormat() : getLhsFormat(); }
+    ::mlir::Value getScale(unsigned index) { return index ? getRhsScale() : getLhsScale(); }
+    /// K, in values.
+    int64_t getDepth() { return getLhs().getType().getShape().back() * getValuesPerElement(getLhsFormat()); }
+  }];
+}
+
+def Tile_DecodeOp : Tile_Op<"decode", [Pure]> {
+  let summary = "The values of a block-scaled tile";
+  let description = [{
+    Formats and scales are those of `tile.dot_scaled`, with K as the last axis. Each
+    value times its scale is rounded once. This is free of traffic between threads.
+
+        %x = tile.decode e2m1 %b scale %s : tensor<16x2xi8> : tensor<16x32xi8> -> tensor<16x64xbf16>
+  }];
+  let arguments = (ins Tile_Tile:$source, Optional<Tile_Scales>:$scale, Tile_Format:$format, UnitAttr:$fast_math);
+  let results = (outs Tile_Of<[BF16, F16]>:$result);
+  let assemblyFormat = [{
+    $format $source (`scale` $scale^ `:` type($scale))? attr-dict `:` type($source) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_ReduceOp : Tile_Op<"reduce", [Pure, SingleBlock, SameOperandsShape]> {
   let summary = "Folds one axis of one or more tiles";
   let description = [{

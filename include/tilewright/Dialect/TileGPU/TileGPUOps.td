@@ -264,7 +264,7 @@ def TileGPU_AsyncFenceOp : TileGPU_SyncOp<"async_fence"> {
 
 def TileGPU_MmaOperand : AnyTypeOf<[Tile_Tile, TileGPU_BufferType]>;
 
-def TileGPU_MmaOp : TileGPU_Op<"mma", [AllTypesMatch<["acc", "result"]>,
+def TileGPU_MmaOp : TileGPU_Op<"mma", [AllTypesMatch<["acc", "result"]>, AttrSizedOperandSegments,
                                        DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "A `tile.dot` with its instruction and its accumulator's layout chosen";
   let description = [{
@@ -273,18 +273,24 @@ def TileGPU_MmaOp : TileGPU_Op<"mma", [AllTypesMatch<["acc", "result"]>,
     Its operands are in use until a `tile_gpu.mma_wait` covers it, and until the
     result has passed through that wait, only another such MMA may take it, as
     its accumulator. The compiler places that wait unless the MMA is `manual`.
-    `accumulates` is as in `tile_gpu.async_dot`.
+    `accumulates` is as in `tile_gpu.async_dot`. A block-scaled instruction takes
+    both `scales`, and its operands and scales are those of `tile.dot_scaled`.
 
         %d = tile_gpu.mma "wgmma.f32.f16.f16" layout #acc, %a, %b, %c
             : !tile_gpu.buffer<f16, #s>, !tile_gpu.buffer<f16, #t> -> tensor<64x64xf32, #acc>
   }];
   let arguments = (ins TileGPU_MmaOperand:$lhs, TileGPU_MmaOperand:$rhs, Tile_Tile:$acc,
-                       Optional<I1>:$accumulates, OptionalAttr<StrAttr>:$instruction, TileGPU_LayoutAttr:$layout,
-                       UnitAttr:$manual);
+                       Optional<I1>:$accumulates, Variadic<Tile_Tile>:$scales,
+                       OptionalAttr<StrAttr>:$instruction, TileGPU_LayoutAttr:$layout, UnitAttr:$manual);
+  let builders = [OpBuilder<(ins "::mlir::Value":$lhs, "::mlir::Value":$rhs, "::mlir::Value":$acc,
+      "::mlir::Value":$accumulates, "::mlir::StringAttr":$instruction, "LayoutAttr":$layout,
+      CArg<"::mlir::UnitAttr", "{}">:$manual), [{
+    build($_builder, $_state, acc.getType(), lhs, rhs, acc, accumulates, {}, instruction, layout, manual);
+  }]>];
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
-    ($instruction^)? `layout` qualified($layout) `,` $lhs `,` $rhs `,` $acc (`if` $accumulates^)? attr-dict
-    `:` type($lhs) `,` type($rhs) `->` type($result)
+    ($instruction^)? `layout` qualified($layout) `,` $lhs `,` $rhs `,` $acc (`if` $accumulates^)?
+    (`scales` `(` $scales^ `:` type($scales) `)`)? attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{

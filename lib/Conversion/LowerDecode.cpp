@@ -1,0 +1,212 @@
+//===- LowerDecode.cpp - The values of block-scaled tiles -----------------===//
+//
+// Values are decoded in pairs along K, as vectors of two bfloat16. A thread has
+// whole words of the source, and picks each pair's bytes from them: in a matrix
+// instruction's layout, which bytes those are depends on the lane.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Float8.h"
+#include "Positions.h"
+#include "tilewright/Analysis/LayoutSites.h"
+
+using namespace mlir;
+using namespace tilewright;
+using tile::Format;
+
+namespace {
+class Decoder {
+public:
+  Decoder(Lowering &lowering, tile::DecodeOp op)
+      : lowering(lowering), b(lowering.b), op(op),
+        layout(lowering.getLayout(op)), site(getLayoutSites(op).front()),
+        positions(lowering, layout), last(layout.box().rank() - 1),
+        pairType(VectorType::get(2, b.getBF16Type())) {}
+
+  void run() {
+    if (op.getScale())
+      decodeScales();
+    if (tile::getElementBytes(op.getSource().getType()) == 2)
+      return lowering.define(op,
+                             [&](Point point) { return scaleAlone(point); });
+
+    Point odd = layout.box().point(last, 1);
+    SmallVector<Point> firsts;
+    forEachPoint(layout.registerMask() & ~odd, [&](Point first) {
+      if (layout.box().isLive(first))
+        firsts.push_back(first);
+    });
+    Values pairs =
+        op.getFormat() == Format::e2m1
+            ? llvm::map_to_vector(
+                  firsts, [&](Point first) { return widenFloat4(first); })
+            : widenFloat8(firsts);
+    DenseMap<Point, Values> values;
+    for (auto [first, pair] : llvm::zip(firsts, pairs)) {
+      if (Value scale = getScale(first))
+        pair = b.make<LLVM::FMulOp>(pair, b.toVector({scale, scale}));
+      values[first] =
+          b.fromVector(convert(pair, op.getType().getElementType()));
+    }
+    lowering.define(op, [&](Point point) {
+      const Values &pair = values[point & ~odd];
+      return odd & ~layout.registerMask()
+                 ? b.select(positions.hasBit(odd), pair[1], pair[0])
+                 : pair[point & odd];
+    });
+  }
+
+private:
+  /// Between 16-bit floats, for a scalar or a vector.
+  Value convert(Value value, Type element) {
+    auto like = [&](Type type) -> Type {
+      auto vector = dyn_cast<VectorType>(value.getType());
+      return vector ? vector.clone(type) : type;
+    };
+    if (value.getType() == like(element))
+      return value;
+    return b.make<LLVM::FPTruncOp>(
+        like(element), b.make<LLVM::FPExtOp>(like(b.getF32Type()), value));
+  }
+
+  Value getPair(uint32_t bits) {
+    return b.bitcast(b.i32(bits << 16 | bits), pairType);
+  }
+
+  /// An e8m0 is a bfloat16's exponent, but code 0 is then zero and 0xFF
+  /// infinite.
+  Values widenExponents(Value first, Value second) {
+    constexpr uint32_t leastScale = 0x0040;
+    Value codes = b.pack({b.resize(first, 16), b.resize(second, 16)})[0];
+    Value pair = b.make<LLVM::MaxNumOp>(
+        b.bitcast(b.with<LLVM::ShlOp>(codes, 7), pairType),
+        getPair(leastScale));
+    return b.fromVector(
+        op.getFastMath() ? pair : b.make<LLVM::FMAOp>(pair, getPair(0), pair));
+  }
+
+  void decodeScales() {
+    scales = Values(lowering.get(op.getScale()));
+    Values live = llvm::filter_to_vector<6>(
+        scales, [](Value code) { return code != nullptr; });
+    Values wide;
+    if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(op.getScale())))
+      for (Value half : tilewright::widenFloat8(lowering, live, real))
+        wide.push_back(convert(half, b.getBF16Type()));
+    else
+      for (size_t i = 0; i < live.size(); i += 2)
+        wide.append(
+            widenExponents(live[i], live[std::min(i + 1, live.size() - 1)]));
+    size_t next = 0;
+    for (Value &scale : scales)
+      if (scale)
+        scale = wide[next++];
+  }
+
+  /// Null if there are no scales.
+  Value getScale(Point point) {
+    return scales.empty()
+               ? nullptr
+               : scales[lowering.getLayout(op.getScale())
+                            .registerOf(site.ports[2].map.apply(point))];
+  }
+
+  /// The element of the source that is `offset` after the first for `point`.
+  Value getSource(Point point, unsigned offset) {
+    const Layout &source = lowering.getLayout(op.getSource());
+    point = site.ports[1].map.apply(point) | source.box().point(last, offset);
+    Value value = lowering.get(op.getSource())[source.registerOf(point)];
+    return value ? value
+                 : b.zero(CodeBuilder::lowerElement(op.getSource().getType()));
+  }
+
+  Value getWord(Point point, unsigned number) {
+    Value &word = words[{site.ports[1].map.apply(point), number}];
+    if (!word)
+      word = b.pack(llvm::map_to_vector(
+          llvm::seq(4 * number, 4 * number + 4),
+          [&](unsigned offset) { return getSource(point, offset); }))[0];
+    return word;
+  }
+
+  /// `start + step * n`, for the pair at `first` that is number `n` of its
+  /// group.
+  Value getSelector(Point first, int64_t start, int64_t step) {
+    first &= layout.box().point(last, decodedTogether - 1);
+    Value &selector = selectors[first];
+    if (!selector) {
+      Value number = b.with<LLVM::LShrOp>(
+          b.with<LLVM::AndOp>(positions.coordinate(first, last),
+                              decodedTogether - 1),
+          1);
+      selector = b.with<LLVM::AddOp>(b.with<LLVM::MulOp>(number, step), start);
+    }
+    return selector;
+  }
+
+  /// With its exponent and mantissa in bits 8 to 6 of a bfloat16, an e2m1 is
+  /// 2^126 times too small, whether it is subnormal or not. The byte is picked
+  /// with its sign in the top byte, so one product places all but the first
+  /// value's sign.
+  Value widenFloat4(Point first) {
+    constexpr int64_t fields = 0x81c081c0, twoToThe126 = 0x7e80;
+    Value byte = lowering.emitter->pickBytes(
+        getWord(first, 0), b.i32(0), getSelector(first, 0x8440, 0x1001));
+    Value placed =
+        b.make<LLVM::OrOp>(b.with<LLVM::MulOp>(byte, 1 << 6 | 1 << 18),
+                           b.with<LLVM::ShlOp>(byte, 12));
+    return b.make<LLVM::FMulOp>(
+        b.bitcast(b.with<LLVM::AndOp>(placed, fields), pairType),
+        getPair(twoToThe126));
+  }
+
+  Values widenFloat8(ArrayRef<Point> firsts) {
+    Values bytes, pairs;
+    for (Point first : firsts)
+      bytes.append(b.unpack(b.resize(lowering.emitter->pickBytes(
+                                         getWord(first, 0), getWord(first, 1),
+                                         getSelector(first, 0x10, 0x22)),
+                                     16),
+                            b.getI8Type()));
+    Values halves = tilewright::widenFloat8(
+        lowering, bytes, tile::getFloatType(b.getContext(), op.getFormat()));
+    for (size_t i = 0; i < halves.size(); i += 2) {
+      Value pair = b.toVector(ArrayRef(halves).slice(i, 2));
+      pairs.push_back(op.getScale() ? convert(pair, b.getBF16Type()) : pair);
+    }
+    return pairs;
+  }
+
+  /// For a 16-bit source, whose product needs the range and digits of f32.
+  Value scaleAlone(Point point) {
+    Type wide = b.getF32Type();
+    Value value = b.make<LLVM::FPExtOp>(
+        wide, b.bitcast(getSource(point, 0),
+                        tile::getFloatType(b.getContext(), op.getFormat())));
+    if (Value scale = getScale(point))
+      value = b.make<LLVM::FMulOp>(value, b.make<LLVM::FPExtOp>(wide, scale));
+    return b.make<LLVM::FPTruncOp>(op.getType().getElementType(), value);
+  }
+
+  Lowering &lowering;
+  CodeBuilder &b;
+  tile::DecodeOp op;
+  const Layout &layout;
+  /// Its ports are the result, the source and the scales.
+  LayoutSite site;
+  Positions positions;
+  unsigned last;
+  Type pairType;
+  /// As bfloat16, by register.
+  Values scales;
+  DenseMap<std::pair<Point, unsigned>, Value> words;
+  DenseMap<Point, Value> selectors;
+};
+} // namespace
+
+bool tilewright::lowerDecode(Lowering &lowering, Operation *op) {
+  auto decode = dyn_cast<tile::DecodeOp>(op);
+  if (decode)
+    Decoder(lowering, decode).run();
+  return decode != nullptr;
+}

@@ -1,0 +1,138 @@
+"""Block-scaled matrix products, against NumPy and ml_dtypes."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from tiles import read, write
+
+import tilewright
+import tilewright.language as tl
+
+E8M0, E4M3 = ml_dtypes.float8_e8m0fnu, ml_dtypes.float8_e4m3fn
+TYPES = {
+    "e2m1": ml_dtypes.float4_e2m1fn,
+    "e4m3": E4M3,
+    "e5m2": ml_dtypes.float8_e5m2,
+    "bf16": ml_dtypes.bfloat16,
+    "fp16": np.float16,
+}
+# One target for each way of computing the product.
+TARGETS = ["sm_80", "sm_90a", "sm_120a"]
+
+
+class Operand:
+    """Values of [..., rows, K] in a format such as "e2m1/32", whose number is the block of its scales."""
+
+    def __init__(self, rng, kind, shape):
+        self.format, _, block = kind.partition("/")
+        self.block = int(block or 0)
+        self.values = rng.choice([0, 0.5, 1, 1.5, 2, 3, 4, 6], shape) * rng.choice([-1, 1], shape)
+        self.values, self.scales = self.values.astype(TYPES[self.format]), None
+        if self.block:
+            choices = np.array([0.5, 1, 2], E8M0) if self.block == 32 else np.array([0.5, 1, 1.5, 2], E4M3)
+            self.scales = rng.choice(choices, (*shape[:-1], shape[-1] // self.block))
+
+    def decoded(self):
+        scales = self.scales.astype(float).repeat(self.block, -1) if self.block else 1
+        return self.values.astype(float) * scales
+
+    def stored(self, axis=-1):
+        if self.format != "e2m1":
+            return self.values
+        codes = np.moveaxis(self.values.view(np.uint8), axis, 0)
+        return np.ascontiguousarray(np.moveaxis(codes[0::2] | codes[1::2] << 4, 0, axis))
+
+    def put_scales(self, dev):
+        return dev.put(self.scales.view(np.uint8) if self.block == 32 else self.scales) if self.block else None
+
+
+def expected(a, b):
+    with np.errstate(invalid="ignore"):
+        return np.einsum("...mk,...nk->...mn", a.decoded(), b.decoded()).astype(np.float32)
+
+
+@pytest.fixture(params=TARGETS)
+def target(request, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_SIMULATE", request.param)
+    return request.param
+
+
+@tilewright.jit
+def product(A, SA, B, SB, C, SHAPES: tl.constexpr, FORMATS: tl.constexpr, K_PACK: tl.constexpr, FAST: tl.constexpr):
+    sa = None if SA is None else read(SA, SHAPES[1])
+    sb = None if SB is None else read(SB, SHAPES[3])
+    a, b, c = read(A, SHAPES[0]), read(B, SHAPES[2]), read(C, SHAPES[4])
+    write(C, [tl.dot_scaled(a, sa, FORMATS[0], b, sb, FORMATS[1], c, FAST, K_PACK[0], K_PACK[1])])
+
+
+def check(dev, a, b, k_pack=(True, True), fast_math=False, as_bits=False, start=1, **options):
+    left, right = (x.stored(-1 if along_k else -2) for x, along_k in zip((a, b), k_pack, strict=True))
+    right = np.ascontiguousarray(right.swapaxes(-1, -2))
+    if as_bits:
+        left, right = (x.view(f"u{x.itemsize}") for x in (left, right))
+    want = expected(a, b) + start
+    out = dev.put(np.full(want.shape, start, np.float32))
+    shapes = tuple(np.shape(x) for x in (left, a.scales, right, b.scales, want))
+    arguments = dev.put(left), a.put_scales(dev), dev.put(right), b.put_scales(dev), out
+    product[(1,)](*arguments, shapes, (a.format, b.format), k_pack, fast_math, **options)
+    assert_array_equal(dev.get(out), want)
+
+
+def operands(rng, kinds, m, n, k, batch=()):
+    return [Operand(rng, kind, (*batch, rows, k)) for kind, rows in zip(kinds.split(), (m, n), strict=True)]
+
+
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        "e2m1/32 e2m1/32",
+        "e2m1/16 e2m1/16",
+        "e4m3/32 e5m2/32",
+        "e4m3/32 e2m1/32",
+        "e2m1/32 e5m2",
+        "bf16 e2m1/32",
+        "e4m3/16 fp16",
+        "fp16 e2m1",
+        "bf16/32 fp16/16",
+    ],
+)
+def test_formats(dev, rng, target, kinds):
+    check(dev, *operands(rng, kinds, 64, 32, 64))
+
+
+@pytest.mark.parametrize(
+    "kinds, batch, m, n, k, options",
+    [
+        ("e2m1/16 e2m1/16", (), 20, 70, 80, {}),
+        ("e4m3/32 e2m1/32", (), 70, 13, 96, {"num_warps": 8}),
+        ("e2m1/32 e4m3/32", (3,), 18, 9, 32, {"num_warps": 2}),
+        ("e2m1 e4m3", (), 1, 3, 6, {"num_warps": 1}),
+        ("e2m1/32 e2m1/32", (), 16, 24, 64, {"k_pack": (False, False)}),
+        ("bf16 e5m2/32", (), 16, 64, 32, {"as_bits": True, "fast_math": True}),
+    ],
+)
+def test_shapes_and_options(dev, rng, target, kinds, batch, m, n, k, options):
+    check(dev, *operands(rng, kinds, m, n, k, batch), **options)
+
+
+@pytest.mark.parametrize("kinds", ["e2m1/32 e2m1/32", "e4m3/32 e4m3/32", "e5m2/32 bf16"])
+def test_every_code_of_a_value(dev, rng, target, kinds):
+    a, b = operands(rng, kinds, 256, 16, 64)
+    codes = np.zeros((256, 64), np.uint8)
+    codes[np.arange(256), np.arange(256) % 61] = np.arange(256) % (16 if a.format == "e2m1" else 256)
+    a.values = codes.view(a.values.dtype)
+    check(dev, a, b, start=0)
+
+
+@pytest.mark.parametrize("kinds", ["e2m1/32 e2m1/32", "e2m1/16 e2m1/16", "e4m3/32 e4m3/32", "e2m1/32 bf16"])
+def test_every_code_of_a_scale(dev, rng, target, kinds):
+    a, b = operands(rng, kinds, 256, 16, 64)
+    a.scales = (
+        (np.arange(256) % (8 * a.block)).astype(np.uint8).repeat(64 // a.block).reshape(256, -1).view(a.scales.dtype)
+    )
+    a.values = (np.eye(64)[np.arange(256) % 61] * 1.5).astype(a.values.dtype)
+    b.values = rng.choice([-1, 1], b.values.shape).astype(b.values.dtype)
+    b.scales = np.ones_like(b.scales) if b.block else None
+    assert np.isnan(expected(a, b)[8 * a.block - 1]).all()
+    check(dev, a, b, start=0)

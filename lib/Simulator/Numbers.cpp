@@ -23,21 +23,31 @@ struct Fields {
   int exponent, mantissa;
   /// Unused bits below the mantissa.
   int padding = 0;
-  bool hasInfinity = true;
+  bool hasInfinity = true, hasNaN = true;
 
   int minExponent() const { return 2 - (1 << (exponent - 1)); }
   uint64_t sign() const { return uint64_t(1) << (exponent + mantissa); }
   uint64_t nan() const { return sign() - 1; }
   /// The first code past the finite ones.
   uint64_t overflow() const {
-    return hasInfinity ? sign() - (uint64_t(1) << mantissa) : nan();
+    return hasInfinity ? sign() - (uint64_t(1) << mantissa)
+           : hasNaN    ? nan()
+                       : sign();
   }
 };
 
 const Fields &fieldsOf(Format format) {
-  static constexpr Fields table[] = {{11, 52}, {8, 23}, {8, 10, 13},
-                                     {5, 10},  {8, 7},  {4, 3, 0, false},
-                                     {5, 2}};
+  static constexpr Fields table[] = {{11, 52},
+                                     {8, 23},
+                                     {8, 10, 13},
+                                     {5, 10},
+                                     {8, 7},
+                                     {4, 3, 0, false},
+                                     {5, 2},
+                                     {3, 2, 0, false, false},
+                                     {2, 3, 0, false, false},
+                                     {2, 1, 0, false, false},
+                                     {8, 0}};
   return table[unsigned(format)];
 }
 
@@ -66,6 +76,14 @@ const fltSemantics &semanticsOf(Format format) {
     return APFloat::BFloat();
   case Format::E4M3:
     return APFloat::Float8E4M3FN();
+  case Format::E3M2:
+    return APFloat::Float6E3M2FN();
+  case Format::E2M3:
+    return APFloat::Float6E2M3FN();
+  case Format::E2M1:
+    return APFloat::Float4E2M1FN();
+  case Format::E8M0:
+    return APFloat::Float8E8M0FNU();
   case Format::E5M2:
     break;
   }
@@ -218,9 +236,25 @@ double compute(FloatInstruction how, uint64_t a, uint64_t b, uint64_t c) {
   }
 }
 
+/// Of the magnitude. Rounds up, or else towards zero.
+uint64_t encodePower(double value, Rounding rounding, bool saturate) {
+  constexpr int NaN = 0xFF;
+  if (std::isnan(value))
+    return NaN;
+  if (value == 0)
+    return 0;
+  int exponent = NaN;
+  double fraction = std::isinf(value) ? 1 : std::frexp(value, &exponent);
+  bool grows = rounding == Rounding::Up && std::fabs(fraction) != 0.5;
+  return std::clamp(exponent + 126 + grows, 0, NaN - saturate);
+}
+
 } // namespace
 
 unsigned storageBits(Format format) {
+  if (format == Format::E3M2 || format == Format::E2M3 ||
+      format == Format::E8M0)
+    return 8;
   const Fields &fields = fieldsOf(format);
   return 1 + fields.exponent + fields.mantissa + fields.padding;
 }
@@ -232,6 +266,8 @@ double decode(uint64_t bits, Format format) {
     return std::bit_cast<float>(uint32_t(bits << 16));
   if (format == Format::F64)
     return std::bit_cast<double>(bits);
+  if (format == Format::E8M0)
+    return uint8_t(bits) == 0xFF ? NAN : powerOfTwo(uint8_t(bits) - 127);
   const Fields &fields = fieldsOf(format);
   bits >>= fields.padding;
   uint64_t code = bits & fields.nan();
@@ -251,7 +287,10 @@ uint64_t encode(double value, Format format, Rounding rounding, bool saturate) {
   uint64_t raw = std::bit_cast<uint64_t>(value);
   if (format == Format::F64)
     return raw;
+  if (format == Format::E8M0)
+    return encodePower(value, rounding, saturate);
   const Fields &fields = fieldsOf(format);
+  saturate |= !fields.hasNaN;
   if (std::isnan(value))
     return fields.nan() << fields.padding;
   if (format == Format::F32 && rounding == Rounding::NearestEven && !saturate)

@@ -12,7 +12,20 @@
 
 namespace tilewright::simulator {
 
-enum class Format : uint8_t { F64, F32, TF32, F16, BF16, E4M3, E5M2 };
+/// `E8M0` is a power of two, with no sign and no zero.
+enum class Format : uint8_t {
+  F64,
+  F32,
+  TF32,
+  F16,
+  BF16,
+  E4M3,
+  E5M2,
+  E3M2,
+  E2M3,
+  E2M1,
+  E8M0
+};
 enum class Rounding : uint8_t { NearestEven, NearestAway, Zero, Down, Up };
 
 enum class FloatOp : uint8_t {
@@ -75,6 +88,10 @@ struct FloatInstruction {
 
 unsigned storageBits(Format format);
 double decode(uint64_t bits, Format format);
+/// A block's scale. One in `E4M3` has no sign.
+inline double decodeScale(uint8_t bits, Format format) {
+  return decode(format == Format::E4M3 ? bits & 0x7F : bits, format);
+}
 uint64_t encode(double value, Format format,
                 Rounding rounding = Rounding::NearestEven,
                 bool saturate = false);

@@ -49,6 +49,37 @@ TEST(PTX, IntegerArithmetic) {
   EXPECT_EQ(ptx("dp4a.s32.u32 $0, $1, $2, $3;", 0x02FF, 0x03FF, 1000), 751u);
 }
 
+TEST(PTX, MicroscalingConversions) {
+  std::string narrow = "{ .reg .b8 t; cvt.rn.satfinite.e2m1x2.f32 t, $1, $2; "
+                       "cvt.u32.u8 $0, t; }";
+  EXPECT_EQ(ptx(narrow, bits(-1e9f), bits(2.5f)), 0xF4u);
+  EXPECT_EQ(ptx(narrow, 0xFFC00000, bits(0.75f)), 0x72u);
+  EXPECT_EQ(ptx(narrow, bits(0.25f), bits(-0.26f)), 0x09u);
+  EXPECT_EQ(ptx("{ .reg .b8 t, u; mov.b32 {u, t, _, _}, $1; "
+                "cvt.rn.f16x2.e2m1x2 $0, t; }",
+                0xF100),
+            0xC600'3800);
+  EXPECT_EQ(ptx("cvt.rn.f16x2.e3m2x2 $0, $1;", 0x1F21), 0x4F00'AC00u);
+  EXPECT_EQ(ptx("cvt.rn.f16x2.e2m3x2 $0, $1;", 0x1F21), 0x4780'B000u);
+  EXPECT_EQ(ptx("cvt.rn.bf16x2.ue8m0x2 $0, $1;", 0x8000), 0x4000'0040u);
+  EXPECT_EQ(ptx("cvt.rn.bf16x2.ue8m0x2 $0, $1;", 0xFEFF), 0x7F00'7FFFu);
+  EXPECT_EQ(ptx("cvt.rz.ue8m0x2.f32 $0, $1, $2;", bits(3), 0), 0x8000u);
+  EXPECT_EQ(ptx("cvt.rp.ue8m0x2.f32 $0, $1, $2;", bits(3), bits(2)), 0x8180u);
+  EXPECT_EQ(ptx("cvt.rp.satfinite.ue8m0x2.bf16x2 $0, $1;", 0x7F7F'7FFF),
+            0xFEFFu);
+  EXPECT_TRUE(isRefused("cvt.rn.ue8m0x2.f32 $0, $1, $2;", "'.rz' or '.rp'"));
+  EXPECT_EQ(simulate(R"(
+    %n = call i16 @llvm.nvvm.ff.to.e2m1x2.rn.satfinite(float 3.0, float -0.5)
+    %w = call <2 x half> @llvm.nvvm.e2m1x2.to.f16x2.rn(i16 %n)
+    store <2 x half> %w, GLOBAL %out
+    %s = call i16 @llvm.nvvm.ff.to.ue8m0x2.rp(float 3.0, float 1.0)
+    %b = call <2 x bfloat> @llvm.nvvm.ue8m0x2.to.bf16x2(i16 %s)
+    %p = getelementptr i32, GLOBAL %out, i32 1
+    store <2 x bfloat> %b, GLOBAL %p)",
+                     {.outWords = 2}),
+            (Words{0x4200'B800, 0x4080'3F80}));
+}
+
 TEST(PTX, Bits) {
   EXPECT_EQ(ptx("shr.s32 $0, $1, $2;", -16, 99), 0xFFFFFFFF);
   EXPECT_EQ(ptx("shl.b16 $0, $1, $2;", 1, 0x10000), 0u);

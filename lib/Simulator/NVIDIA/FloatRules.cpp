@@ -70,6 +70,9 @@ void lowerConversion(Step &step) {
 
   FloatInstruction how{FloatOp::Convert, from.format, to.format};
   takeModifiers(step, how);
+  if (to.format == Format::E8M0 && how.rounding != Rounding::Zero &&
+      how.rounding != Rounding::Up)
+    step.refuse("expected '.rz' or '.rp'");
   auto integral = step.takeOneOf({"rni", "rzi", "rmi", "rpi"});
   if (integral) {
     how.op = FloatOp::ToIntegral;

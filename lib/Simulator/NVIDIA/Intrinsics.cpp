@@ -132,7 +132,8 @@ std::string patternOfConversion(StringRef name) {
     if (!modifier.empty())
       text += "." + modifier.str() +
               (!result->isFloat() && modifier != "ftz" ? "i" : "");
-  bool toByte = result->isFloat() && storageBits(result->format) == 8;
+  bool toByte = result->isFloat() && storageBits(result->format) <= 8 &&
+                result->format != Format::E8M0;
   return text +
          (toByte && !modifiers.contains("satfinite") ? ".satfinite ^" : " ^");
 }

@@ -63,6 +63,12 @@ void decodeRun(PTXType type, const uint8_t *bytes, unsigned size, double *out,
     decodeAs<uint32_t>(bytes, size, out, stride, general);
   else if (type.width == 16)
     decodeAs<uint16_t>(bytes, size, out, stride, general);
+  else if (type.width == 4)
+    for (unsigned i = 0; i < 2 * size; ++i)
+      out[i * stride] = general(bytes[i / 2] >> 4 * (i % 2));
+  else if (type.format == Format::E2M1)
+    decodeAs<uint8_t>(bytes, size, out, stride,
+                      [&](uint32_t bits) { return general(bits >> 2); });
   else
     decodeAs<uint8_t>(bytes, size, out, stride, general);
 }
@@ -88,6 +94,30 @@ void decodeRegistersOfA(const ProductSite &site, const Thread *lanes,
                 a + (lane / 4 + 8 * (j % 2)) * site.k +
                     perRegister * (lane % 4 + 4 * (j / 2)),
                 1);
+}
+
+/// Multiplies each factor by its scale. Lanes 2t and 2t + 1 of a quad give A's
+/// for rows g and g + 8, and lane t gives B's, where t is the thread selector.
+void applyScales(const ProductSite &site, Thread *lanes, Factors factors) {
+  unsigned block = site.k / site.scales,
+           first = site.dRegisters() + site.aRegisters() + site.bRegisters();
+  for (bool isB : {false, true}) {
+    unsigned slot = first + 3 * isB, byte = lanes->get<uint32_t>(slot + 1),
+             selector = lanes->get<uint32_t>(slot + 2);
+    if (byte > 3 || byte % site.scales || selector > (isB ? 3 : 1))
+      lanes->program->fail(site, *lanes,
+                           Twine(site.what) + " cannot take the scales of " +
+                               (isB ? "B" : "A") + " from byte " + Twine(byte) +
+                               " and thread " + Twine(selector));
+    for (unsigned r = 0; r < (isB ? site.n : Rows); ++r) {
+      const Thread &lane =
+          lanes[4 * (r % 8) + (isB ? selector : 2 * selector + r / 8)];
+      for (unsigned k = 0; k < site.k; ++k)
+        (isB ? factors.b[k * site.n + r] : factors.a[r * site.k + k]) *=
+            decodeScale(lane.exchange[4 * slot + byte + k / block],
+                        site.scaleFormat);
+    }
+  }
 }
 
 void storeResult(const ProductSite &site, Thread &lane, unsigned index,
@@ -262,6 +292,8 @@ void multiplyInWarp(Thread &thread, const ProductSite &site) {
                 factors.b + perRegister * (lane % 4 + 4 * j) * site.n +
                     lane / 4,
                 site.n);
+  if (site.scales)
+    applyScales(site, lanes, factors);
   multiply(site, factors, lanes, true);
 }
 

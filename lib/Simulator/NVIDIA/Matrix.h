@@ -14,6 +14,22 @@
 
 namespace tilewright::simulator::nvidia {
 
+class Step;
+
+/// An instruction's `.kind`. Those from `Mxf8F6F4` on have block scales.
+enum class ProductKind : uint8_t {
+  F16,
+  TF32,
+  I8,
+  F8F6F4,
+  Mxf8F6F4,
+  Mxf4,
+  Mxf4Nvf4
+};
+std::optional<ProductKind> takeKind(Step &step);
+/// The scales that one instruction applies to each row or column.
+unsigned takeScaleCount(Step &step, ProductKind kind);
+
 struct MatrixMoveSite : Site {
   Space space;
   unsigned matrices;
@@ -25,9 +41,13 @@ void moveMatrices(Thread &thread, const MatrixMoveSite &site, uint64_t address);
 
 /// A warp's share of a product: 16 rows, `n` columns and a depth of `k`.
 struct ProductSite : Site {
+  /// An e2m1 that is 8 bits wide lies in bits 2 to 5 of its byte.
   PTXType d, a, b;
   unsigned n, k;
   bool saturates = false;
+  /// The scales of each row of A and column of B, if any.
+  unsigned scales = 0;
+  Format scaleFormat = Format::E8M0;
   /// The rest is for `wgmma`.
   bool aInRegisters = true, negates = false;
   bool aTransposed = false, bTransposed = false;
@@ -39,7 +59,8 @@ struct ProductSite : Site {
   unsigned bRegisters() const { return n * k * b.width / 1024; }
 };
 
-/// `mma.sync`. The registers are C's, then A's, then B's; D replaces C.
+/// `mma.sync`. The registers are C's, then A's, then B's; D replaces C. With
+/// scales, A and then B have three more: the scales, the byte and the thread.
 void multiplyInWarp(Thread &thread, const ProductSite &site);
 
 /// `wgmma.mma_async`. The registers are D's, then A's if any. Each warp

@@ -256,9 +256,10 @@ std::optional<PTXType> parseType(StringRef name) {
   if (name == "pred")
     return PTXType{PTXType::Predicate, 1};
   static constexpr std::pair<StringLiteral, Format> floats[] = {
-      {"f64", Format::F64},  {"f32", Format::F32},   {"tf32", Format::TF32},
-      {"f16", Format::F16},  {"bf16", Format::BF16}, {"e4m3", Format::E4M3},
-      {"e5m2", Format::E5M2}};
+      {"f64", Format::F64},   {"f32", Format::F32},   {"tf32", Format::TF32},
+      {"f16", Format::F16},   {"bf16", Format::BF16}, {"e4m3", Format::E4M3},
+      {"e5m2", Format::E5M2}, {"e3m2", Format::E3M2}, {"e2m3", Format::E2M3},
+      {"e2m1", Format::E2M1}, {"ue8m0", Format::E8M0}};
   unsigned lanes = name.consume_back("x2") ? 2 : 1;
   for (auto [spelling, format] : floats)
     if (name == spelling)

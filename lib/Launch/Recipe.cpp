@@ -61,6 +61,8 @@ static json::Value toJSON(const TensorMap &map) {
     object["chosen_by"] = map.chosenBy;
   if (map.within)
     object["within"] = *map.within;
+  if (map.isPaddedFP4)
+    object["padded_fp4"] = true;
   return object;
 }
 
@@ -126,7 +128,7 @@ struct StoredMap {
   std::vector<std::string> shape, strides;
   std::vector<int64_t> box, lower, upper, elementStrides;
   int64_t swizzleBytes = 0;
-  bool fillsNaN = false, isUnsigned = false;
+  bool fillsNaN = false, isUnsigned = false, isPaddedFP4 = false;
 };
 
 static bool fromJSON(const json::Value &value, StoredMap &map,
@@ -139,6 +141,7 @@ static bool fromJSON(const json::Value &value, StoredMap &map,
          fields.map("strides", map.strides) && fields.map("box", map.box) &&
          fields.mapOptional("swizzle_bytes", map.swizzleBytes) &&
          fields.mapOptional("fills_nan", map.fillsNaN) &&
+         fields.mapOptional("padded_fp4", map.isPaddedFP4) &&
          fields.mapOptional("lower", map.lower) &&
          fields.mapOptional("upper", map.upper) &&
          fields.mapOptional("element_strides", map.elementStrides) &&
@@ -227,6 +230,7 @@ static Expected<TensorMap> checkMap(const StoredMap &stored,
                 stored.elementStrides,
                 stored.isUnsigned,
                 stored.chosenBy};
+  map.isPaddedFP4 = stored.isPaddedFP4;
   if (stored.within) {
     auto number = static_cast<uint64_t>(*stored.within);
     if (number >= parameters.size() ||

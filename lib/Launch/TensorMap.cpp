@@ -115,6 +115,11 @@ Error TensorMap::checkStatic() const {
                   "has a box whose rows are {0} bytes, but its swizzle allows "
                   "up to {1}",
                   rowBytes, swizzleBytes);
+  if (isPaddedFP4 &&
+      (element != ScalarKind::I8 || box.back() != 128 || swizzleBytes % 128))
+    return refuse(*this,
+                  "is padded fp4, which needs an array of bytes, a box whose "
+                  "rows are 128 values, and a swizzle of 0 or 128");
   if (fillsNaN && !isFloat(element))
     return refuse(*this,
                   "is padded with NaN, which needs a float type, not {0}",
@@ -141,6 +146,11 @@ static Error checkArray(const TensorMap &map, const MappedArray &array) {
                     "has strides[{0}] = {1} bytes, but TMA needs a multiple of "
                     "16 from 0 to below 2^40",
                     axis, array.strides[axis]);
+  if (map.isPaddedFP4 && (array.shape[rank - 1] % 128 || array.address % 32 ||
+                          any_of(ArrayRef(array.strides).take_front(rank - 1),
+                                 [](int64_t stride) { return stride % 32; })))
+    return refuse(map, "is padded fp4, which needs rows of a multiple of 128 "
+                       "values that start at multiples of 32 bytes");
   for (size_t axis = 0; axis < map.lower.size(); ++axis)
     if (array.shape[axis + 1] + map.upper[axis] <= map.lower[axis])
       return refuse(map,

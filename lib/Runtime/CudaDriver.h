@@ -79,6 +79,7 @@
   X(mapF16, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 6)                                \
   X(mapF32, CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 7)                                \
   X(mapF64, CU_TENSOR_MAP_DATA_TYPE_FLOAT64, 8)                                \
+  X(mapPaddedFP4, CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B, 14)                   \
   X(mapBF16, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 9)                              \
   X(mapNotInterleaved, CU_TENSOR_MAP_INTERLEAVE_NONE, 0)                       \
   X(mapUnswizzled, CU_TENSOR_MAP_SWIZZLE_NONE, 0)                              \

@@ -35,7 +35,7 @@ static int typeOf(const TensorMap &map) {
   case ScalarKind::F64:
     return mapF64;
   default:
-    return mapU8;
+    return map.isPaddedFP4 ? mapPaddedFP4 : mapU8;
   }
 }
 
@@ -57,7 +57,7 @@ static std::array<T, TensorMap::maxRank> reversed(ArrayRef<int64_t> values) {
 /// Whether less than 128 KiB lie between the array's two ends.
 static bool isSmall(const TensorMap &map, const MappedArray &array) {
   size_t inner = map.shape.size() - 1;
-  uint64_t bytes = array.shape[inner] * map.elementBytes();
+  uint64_t bytes = array.shape[inner] * map.elementBytes() >> map.isPaddedFP4;
   for (size_t axis = 0; axis < inner; ++axis)
     bytes = SaturatingMultiplyAdd<uint64_t>(array.shape[axis] - 1,
                                             array.strides[axis], bytes);
@@ -100,6 +100,8 @@ static int encodeOne(const Driver &driver, const TensorMap &map,
 static MappedArray standIn(const TensorMap &map, const MappedArray &empty,
                            uint64_t address) {
   MappedArray array{address};
+  if (map.isPaddedFP4)
+    array.shape[map.shape.size() - 1] = 128;
   for (size_t axis = 0; axis < map.lower.size(); ++axis)
     array.shape[axis + 1] = std::max<int64_t>(
         {1, empty.shape[axis + 1], map.lower[axis] - map.upper[axis] + 1});
@@ -108,13 +110,13 @@ static MappedArray standIn(const TensorMap &map, const MappedArray &empty,
 
 int MapEncoder::encode(const Driver &driver, ArrayRef<MapArgument> maps,
                        void *stream, MutableArrayRef<EncodedMap> encoded) {
-  constexpr size_t blankBytes = 16;
   std::lock_guard lock(mutex);
   slots.resize(maps.size());
   for (auto [argument, slot, result] : zip_equal(maps, slots, encoded)) {
     const TensorMap &map = *argument.map;
     MappedArray array = argument.array;
     if (array.isEmpty()) {
+      size_t blankBytes = map.isPaddedFP4 ? 64 : 16;
       int status =
           slot.blank ? 0 : driver.cuMemAlloc_v2(&slot.blank, blankBytes);
       if (!status)

@@ -80,6 +80,10 @@ struct TensorMap {
   /// Set for a map that was inferred from pointers, to the parameter that they
   /// come from. Its extents say nothing of that array's.
   std::optional<unsigned> within = {};
+  /// The array has two 4-bit values in each byte, and a load spreads each 16 of
+  /// them over 16 bytes. The element is i8, but the innermost extent, box and
+  /// coordinate count values.
+  bool isPaddedFP4 = false;
 
   bool isIm2col() const { return !lower.empty(); }
   unsigned elementBytes() const;

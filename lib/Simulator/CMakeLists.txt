@@ -21,14 +21,19 @@ tilewright_library(Simulator PCH llvm
     Scheduler.cpp
     SharedHistory.cpp
     Simulator.cpp
+    TensorHistory.cpp
+    TensorMemory.cpp
     Translate.cpp
+    NVIDIA/Architectures.cpp
     NVIDIA/AsyncRules.cpp
     NVIDIA/Calls.cpp
     NVIDIA/ClusterRules.cpp
     NVIDIA/FloatRules.cpp
     NVIDIA/IntegerRules.cpp
     NVIDIA/Intrinsics.cpp
+    NVIDIA/LaunchControlRules.cpp
     NVIDIA/Matrix.cpp
+    NVIDIA/MatrixOperands.cpp
     NVIDIA/MatrixRules.cpp
     NVIDIA/MemoryRules.cpp
     NVIDIA/Printing.cpp
@@ -36,7 +41,11 @@ tilewright_library(Simulator PCH llvm
     NVIDIA/PTXParser.cpp
     NVIDIA/RegistersInFlight.cpp
     NVIDIA/TensorCopies.cpp
+    NVIDIA/TensorCore.cpp
+    NVIDIA/TensorCoreDescriptors.cpp
+    NVIDIA/TensorCoreRules.cpp
     NVIDIA/TensorMaps.cpp
+    NVIDIA/TensorMemoryAccess.cpp
     NVIDIA/WarpRules.cpp
   LINK TilewrightLaunch
   LLVM Analysis AsmParser Core JITLink OrcJIT TargetParser TransformUtils X86CodeGen X86Desc X86Info)

@@ -10,6 +10,8 @@
 
 #include "Program.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 using namespace llvm;
 
 namespace tilewright::simulator {
@@ -59,6 +61,9 @@ void Cluster::arrive(Thread &thread, const Site &site, bool isAligned,
         signal.release(*then);
   if (releases && program.tracksOrder())
     released[unsigned(Reach::Cluster)].release(thread.knows);
+  else if (program.tracksOrder() && thread.cta->tensorMemory.isUsed())
+    released[unsigned(Reach::Cluster)].releaseTensorWork(
+        thread.knows, thread.cta->threads.size());
   if (!firstArrival)
     firstArrival = &site;
   if (--missing == 0)
@@ -130,6 +135,20 @@ void Cluster::visit(Thread &thread, const Site &site, const Cta &owner) {
   Event event = reach(thread, site, owner);
   if (Event &latest = members[owner.rank].lastVisit; latest.phase < event.phase)
     latest = event;
+}
+
+SmallVector<Cta *, 16> Cluster::select(Thread &thread, const Site &site,
+                                       uint64_t mask) {
+  if (!mask || mask >> program.ctas.size())
+    program.fail(site, thread,
+                 formatv("{0} has the mask {1:x}, but the cluster has ranks 0 "
+                         "to {2}",
+                         site.what, mask, program.ctas.size() - 1));
+  SmallVector<Cta *, 16> chosen;
+  for (Cta &cta : program.ctas)
+    if (mask >> cta.rank & 1)
+      chosen.push_back(&cta);
+  return chosen;
 }
 
 void Cluster::noteExit(Thread &thread) {

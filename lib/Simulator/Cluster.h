@@ -12,6 +12,8 @@
 #include "Kernel.h"
 #include "Ordering.h"
 
+#include "llvm/ADT/SmallVector.h"
+
 #include <optional>
 
 namespace tilewright::simulator {
@@ -43,6 +45,9 @@ public:
   /// The same for an access that `owner` may also await on an mbarrier, which
   /// has to keep the result.
   Event reach(Thread &thread, const Site &site, const Cta &owner);
+  /// The CTAs that a multicast's mask names.
+  llvm::SmallVector<Cta *, 16> select(Thread &thread, const Site &site,
+                                      uint64_t mask);
   /// The thread has just been counted out of its CTA and its program.
   void noteExit(Thread &thread);
 

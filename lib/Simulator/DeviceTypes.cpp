@@ -33,7 +33,7 @@ static uint64_t countElements(Type *type) {
     return count;
   }
   if (type->isPointerTy())
-    return is_contained({0u, 1u, 3u, 4u, 5u, 7u},
+    return is_contained({0u, 1u, 3u, 4u, 5u, 6u, 7u},
                         type->getPointerAddressSpace())
                ? 1
                : TooMany;

@@ -30,6 +30,7 @@ public:
       : builder(context), kernel(kernel), strings(kernel.sites) {}
 
   llvm::IRBuilder<> builder;
+  Kernel &kernel;
   /// The `Thread *` of the function being written.
   llvm::Value *thread = nullptr;
   /// If set, models are called only where this is true.
@@ -131,7 +132,6 @@ private:
   llvm::Value *nextSlot(uint64_t &offset, unsigned width, bool needed = true);
   llvm::Value *asHostFloat(llvm::Value *bits);
 
-  Kernel &kernel;
   llvm::UniqueStringSaver strings;
   llvm::DenseMap<llvm::Value *, llvm::Value *> origins;
   /// What the exchange buffer starts with, while still in `receivedIn`.

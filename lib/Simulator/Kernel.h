@@ -36,15 +36,21 @@ constexpr uint64_t windowOf(Space space) {
 /// The shared address of a CTA's first byte. It is not 0 on the GPU either.
 constexpr uint32_t SharedBase = 1024;
 
-/// A cluster address is a shared address, which means the thread's own CTA, or
-/// has 1 more than a CTA's rank from this bit up.
+/// A cluster address has a tag from this bit up. 1 means the thread's own CTA,
+/// and a CTA's rank is stored as 2 more. So clearing this bit gives the even
+/// CTA of a pair, as on the GPU. Without a cluster, shared addresses have the
+/// tag 0.
 constexpr unsigned RankShift = 24;
+constexpr uint32_t OwnCtaTag = 1 << RankShift;
 /// Larger ranks, which no cluster has either, are stored as this one.
-constexpr uint64_t MaxRank = 126;
+constexpr uint64_t MaxRank = 125;
 
-inline std::optional<unsigned> taggedRank(uint64_t address) {
-  uint64_t rank = (address >> RankShift) - 1;
-  return rank <= MaxRank ? std::optional<unsigned>(rank) : std::nullopt;
+/// The CTA that an address names, for a thread in the one with the rank `own`.
+inline std::optional<unsigned> taggedRank(uint64_t address, unsigned own) {
+  uint64_t tag = address >> RankShift;
+  if (tag < 2)
+    return tag ? own : own & ~1u;
+  return tag - 2 <= MaxRank ? std::optional<unsigned>(tag - 2) : std::nullopt;
 }
 
 /// The size of the buffer in which a thread passes long lists of registers.
@@ -71,6 +77,10 @@ struct Kernel {
   unsigned ctas = 1;
   /// Whether the kernel declares that number, even as 1.
   bool declaresCluster = false;
+  /// Whether a program may take over others that have not started.
+  bool cancelsPrograms = false;
+  /// The 90 of sm_90a, or 0 if the kernel does not say.
+  unsigned architecture = 0;
   /// The registers that each thread starts with, or 0 if it does not say.
   unsigned registers = 0;
   /// The parameters that are tensor maps.

@@ -143,6 +143,12 @@ void Mbarrier::release(Thread &thread, Agent other, uint32_t until) {
   signal.release(other, until, thread.cta->threads.size());
 }
 
+void Mbarrier::releaseTensorWork(Thread &thread) {
+  endPhaseIfFull();
+  if (thread.cta->tensorMemory.isUsed())
+    signal.releaseTensorWork(thread.knows, thread.cta->threads.size());
+}
+
 void Mbarrier::arrive(Thread &thread, const Site &site, uint64_t count) {
   endPhaseIfFull();
   if (count < 1 || count > pending)

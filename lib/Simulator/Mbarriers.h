@@ -30,6 +30,8 @@ public:
   /// one agent up to some time.
   void release(Thread &thread);
   void release(Thread &thread, Agent other, uint32_t until);
+  /// What a relaxed arrival publishes.
+  void releaseTensorWork(Thread &thread);
   void arrive(Thread &thread, const Site &site, uint64_t count);
   /// A bulk copy has written `bytes`, stamped with `agent` and `now`.
   void land(Thread &thread, const Site &site, uint64_t bytes);

@@ -80,7 +80,7 @@ uint8_t *locateGlobal(Thread &thread, const Site &site, Access access,
 /// The CTA that a cluster address names. Leaves the shared address there.
 Cta &takeOwner(Thread &thread, const Site &site, uint64_t bytes,
                uint64_t &address) {
-  std::optional<unsigned> rank = taggedRank(address);
+  std::optional<unsigned> rank = taggedRank(address, thread.cta->rank);
   if (!rank)
     return *thread.cta;
   std::vector<Cta> &ctas = thread.program->ctas;
@@ -120,6 +120,9 @@ Place locate(Thread &thread, const Site &site, Access access, Pointer pointer,
     return offset;
   };
   if (access.space == Space::Shared || access.space == Space::Cluster) {
+    if (access.space == Space::Shared && kernel.ctas > 1 &&
+        address >> RankShift == 1)
+      address -= OwnCtaTag;
     Cta &owner = access.space == Space::Shared
                      ? *thread.cta
                      : takeOwner(thread, site, access.bytes, address);

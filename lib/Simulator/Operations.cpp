@@ -283,6 +283,10 @@ std::optional<Values> emitOperation(Emitter &emit, const DataLayout &layout,
     return mapElements(operands, [&](Scalars x) {
       return emit.floating({*arithmetic, formatOf(op.getType())}, x);
     });
+  // The back end takes it for a sum, which shows where the bits do overlap.
+  if (auto *either = dyn_cast<PossiblyDisjointInst>(&op);
+      either && either->isDisjoint())
+    opcode = Instruction::Add;
   if (Instruction::isBinaryOp(opcode))
     return mapElements(operands, [&](Scalars x) {
       return emit.integer(Instruction::BinaryOps(opcode), x[0], x[1]);

@@ -131,6 +131,8 @@ void Signal::release(Knowledge &thread) {
   }
   Times &times = clock->of(thread.past->rank);
   for (unsigned engine = 0; engine < Engines; ++engine) {
+    if (!thread.seen[engine])
+      continue;
     unsigned agent = thread.agents[engine].index;
     advance(times.seen[agent], thread.seen[engine]);
     advance(times.fenced[agent], thread.fenced[engine]);
@@ -142,6 +144,20 @@ void Signal::release(Agent agent, uint32_t time, unsigned threads) {
   if (!clock)
     clock = new Clock(agent.rank, threads);
   advance(clock->of(agent.rank).seen[agent.index], time);
+}
+
+void Signal::releaseTensorWork(const Knowledge &thread, unsigned threads) {
+  const Clock &past = *thread.past;
+  if (!clock)
+    clock = new Clock(past.rank, threads);
+  for (unsigned cta = 0; cta <= past.rank || cta < past.peers.size(); ++cta)
+    if (const Times *known = past.find(cta)) {
+      Times &times = clock->of(cta);
+      for (unsigned agent = Agent::BulkSlots; agent < Agent::AllSlots; ++agent)
+        advance(times.seen[agent], known->seen[agent]);
+    }
+  for (unsigned engine = Agent::FirstTensor; engine < Engines; ++engine)
+    release(thread.agents[engine], thread.seen[engine], threads);
 }
 
 void Signal::include(const Signal &other) {

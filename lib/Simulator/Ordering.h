@@ -26,21 +26,41 @@
 namespace tilewright::simulator {
 
 /// A thread's time counts its releases, and that of its copies counts them. The
-/// time of bulk loads counts their mbarrier's phases. The others count groups.
-enum class Engine : uint8_t { Thread, Copies, Products, BulkStores, BulkLoads };
-constexpr unsigned Engines = 5;
+/// time of bulk loads counts their mbarrier's phases. Products and bulk stores
+/// count groups. The rest count the instructions that use tensor memory.
+enum class Engine : uint8_t {
+  Thread,
+  Copies,
+  Products,
+  BulkStores,
+  BulkLoads,
+  TensorCore,
+  TensorLoads,
+  TensorStores,
+  /// As much of the last three as a fence lets other threads rely on.
+  FencedCore,
+  FencedLoads,
+  FencedStores
+};
+constexpr unsigned Engines = 11;
 
 struct Agent {
   /// Every thread has the first engines. Few have the others, whose agents take
   /// slots as they are first needed.
-  static constexpr unsigned PerThread = 3, Slots = 128,
-                            AllSlots = (Engines - PerThread) * Slots;
+  static constexpr unsigned PerThread = 3, Slots = 128, TensorSlots = 32;
+  static constexpr unsigned FirstTensor = unsigned(Engine::TensorCore),
+                            BulkSlots = (FirstTensor - PerThread) * Slots,
+                            AllSlots = BulkSlots +
+                                       (Engines - FirstTensor) * TensorSlots;
   static size_t countFor(unsigned threads) {
     return AllSlots + size_t(threads) * PerThread;
   }
   static Agent inSlot(unsigned rank, Engine engine, unsigned slot) {
     Agent agent;
-    agent.index = (unsigned(engine) - PerThread) * Slots + slot;
+    agent.index = slot + (engine < Engine::TensorCore
+                              ? (unsigned(engine) - PerThread) * Slots
+                              : BulkSlots + (unsigned(engine) - FirstTensor) *
+                                                TensorSlots);
     agent.rank = rank;
     return agent;
   }
@@ -50,9 +70,13 @@ struct Agent {
       : index(AllSlots + thread * PerThread + unsigned(engine)), rank(rank) {}
   bool hasThread() const { return index >= AllSlots; }
   unsigned thread() const { return (index - AllSlots) / PerThread; }
+  /// For an engine of tensor memory.
+  unsigned slot() const { return index % TensorSlots; }
   Engine engine() const {
     return Engine(hasThread() ? (index - AllSlots) % PerThread
-                              : PerThread + index / Slots);
+                  : index < BulkSlots
+                      ? PerThread + index / Slots
+                      : FirstTensor + (index - BulkSlots) / TensorSlots);
   }
   bool operator==(Agent other) const {
     return std::bit_cast<uint16_t>(*this) == std::bit_cast<uint16_t>(other);
@@ -183,6 +207,7 @@ public:
   void employ(Agent agent) { agents[unsigned(agent.engine())] = agent; }
   /// A wait has found the work of `engine` done, up to `time`.
   void complete(Engine engine, uint32_t time);
+  uint32_t completed(Engine engine) const { return seen[unsigned(engine)]; }
   void fence();
   /// Moves on to `clock`, which has all that this thread knows of others.
   void adopt(const ClockRef &clock) {
@@ -216,6 +241,8 @@ public:
   void release(Knowledge &thread);
   /// Adds only the accesses of `agent`, whose CTA has that many `threads`.
   void release(Agent agent, uint32_t time, unsigned threads);
+  /// Adds only the accesses to tensor memory, which a relaxed arrival orders.
+  void releaseTensorWork(const Knowledge &thread, unsigned threads);
   void include(const Signal &other);
   /// A copy of what has been gathered, or null.
   ClockRef peek() const { return clock ? new Clock(*clock) : nullptr; }

@@ -89,6 +89,9 @@ void Program::reset(Cta &cta) {
   ClockRef start =
       tracksOrder() ? new Clock(cta.rank, cta.threads.size()) : nullptr;
   cta.history.reset(cta.rank, cta.shared, start);
+  cta.tensorMemory.reset(cta.rank);
+  resetBarrier(cta.pair);
+  cta.refusal = nullptr;
   cta.exited.take();
   cta.mbarriers.clear();
   cta.maps.clear();
@@ -134,7 +137,14 @@ void Program::reset() {
 void Program::assign(uint64_t next) {
   index = next;
   id = idOf(next, launch->config.grid);
+  successor = next + launch->leaders;
   current = nullptr;
+}
+
+std::optional<uint64_t> Program::takeSuccessor() {
+  if (successor >= launch->programs)
+    return std::nullopt;
+  return std::exchange(successor, successor + launch->leaders);
 }
 
 Program::Status Program::resume() {
@@ -322,6 +332,8 @@ void Program::exitThread() {
   Cta &cta = *current->cta;
   --cta.liveThreads;
   --liveThreads;
+  if (!cta.liveThreads)
+    cta.tensorMemory.requireFreed(*current);
   cluster.noteExit(*current);
   progress.noteChange();
   if (tracksOrder())

@@ -17,6 +17,7 @@
 #include "Mbarriers.h"
 #include "Progress.h"
 #include "SharedHistory.h"
+#include "TensorMemory.h"
 
 #include <chrono>
 #include <map>
@@ -174,6 +175,11 @@ struct Cta {
   std::array<Barrier, 16> barriers;
   std::vector<uint8_t> shared;
   SharedHistory history;
+  TensorMemory tensorMemory;
+  /// In the even CTA of a pair, joins a warp of each.
+  Barrier pair{.ordersMemory = false};
+  /// Where it saw that a program could not be cancelled, if it has.
+  const Site *refusal = nullptr;
   /// By their offsets in `shared`.
   std::map<uint32_t, Mbarrier> mbarriers;
   /// By their addresses.
@@ -203,6 +209,10 @@ struct Launch {
   llvm::ArrayRef<runtime::EncodedMap> maps;
   uint64_t programs =
       uint64_t(config.grid[0]) * config.grid[1] * config.grid[2];
+  /// The programs that start of themselves. Each of the others succeeds the one
+  /// this far before it, and starts when that ends unless it was cancelled.
+  uint64_t leaders =
+      kernel.cancelsPrograms ? llvm::divideCeil(programs, 4) : programs;
   Arguments arguments{config.spans, parameters};
   GlobalWrites writes{uint64_t(config.logicalGrid[0]) * config.logicalGrid[1] *
                       config.logicalGrid[2]};
@@ -228,6 +238,8 @@ public:
   llvm::Error prepare(Launch &launch);
   /// Makes this the program at `index`, which has not begun.
   void assign(uint64_t index);
+  /// The next of its successors, which then starts only if it is assigned.
+  std::optional<uint64_t> takeSuccessor();
   /// Runs one slice. The next may be on another host thread.
   Status resume();
 
@@ -296,6 +308,7 @@ private:
   /// Null until the program begins.
   Thread *current = nullptr;
   Status status = Status::Finished;
+  uint64_t successor = 0;
   unsigned liveThreads = 0, polls = 0;
   bool hasSharedMemory = false, seemsToWait = false;
   std::chrono::steady_clock::time_point sliceEnd;

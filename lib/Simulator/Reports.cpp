@@ -82,6 +82,8 @@ static std::string describeWait(const Thread &thread) {
                     thread.phasesJoined == thread.phasesAwaited
                         ? ", these among them"
                         : "");
+  if (is_contained(program.ctas[thread.cta->rank & ~1u].pair.waiters, &thread))
+    text += ", for a warp of the pair's other CTA";
   if (thread.warp->meeting & thread.bit())
     text += ", for other lanes";
   return text;

@@ -48,7 +48,7 @@ private:
 
   void work(bool isCaller);
   bool canStart() const {
-    return next < launch.programs && running + paused.size() < maxResident;
+    return next < launch.leaders && running + paused.size() < maxResident;
   }
   bool isStopping() const { return firstFailure != UINT64_MAX; }
   Program *allocate();
@@ -89,7 +89,7 @@ void Scheduler::failDeadlocked() {
   for (const Paused &entry : paused)
     stuck.push_back(entry.program);
   sort(stuck, [](auto *a, auto *b) { return a->index < b->index; });
-  fail(0, describeEndlessWait(stuck, launch.programs - next));
+  fail(0, describeEndlessWait(stuck, launch.leaders - next));
 }
 
 void Scheduler::checkInterruption(Lock &lock) {
@@ -147,7 +147,11 @@ void Scheduler::takeTurn(Lock &lock, Program &program, bool isCaller) {
   }
   if (status == Status::Failed)
     fail(program.index, program.report);
-  if (status == Status::Failed || status == Status::Finished)
+  std::optional<uint64_t> successor =
+      status == Status::Finished ? program.takeSuccessor() : std::nullopt;
+  if (successor)
+    program.assign(*successor);
+  if (status == Status::Failed || (status == Status::Finished && !successor))
     spare.push_back(&program);
   else
     paused.push_back({&program, status == Status::Stuck
@@ -201,7 +205,7 @@ void Scheduler::work(bool isCaller) {
 Error Scheduler::run() {
   std::vector<std::thread> helpers;
   try {
-    while (helpers.size() + 1 < std::min(launch.programs, cores))
+    while (helpers.size() + 1 < std::min(launch.leaders, cores))
       helpers.emplace_back([this] { work(false); });
   } catch (const std::system_error &) {
     // The threads that did start do all the work.

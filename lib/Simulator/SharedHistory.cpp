@@ -120,9 +120,12 @@ void SharedHistory::failRace(const Piece &piece, const Record &other,
       : engine == Engine::BulkLoads  ? "that a bulk copy writes"
       : engine == Engine::BulkStores ? "that a bulk store reads"
       : engine == Engine::Products   ? "that a matrix instruction reads"
+      : engine == Engine::TensorCore ? "that the tensor core reads"
                                      : "that another thread accesses";
   const char *missing =
       engine == Engine::BulkLoads ? "a wait on its mbarrier"
+      : engine == Engine::TensorCore
+          ? "tcgen05.commit, or the wait on its mbarrier,"
       : piece.origin.engine == Engine::BulkLoads &&
               !thread.knows.isOwn(other.agent)
           ? "a barrier or an mbarrier that releases the earlier access"
@@ -178,7 +181,9 @@ void SharedHistory::requireFenced(const Piece &piece, const Records &records) {
     if (write.agent.engine() == Engine::BulkLoads ||
         thread.knows.hasFenced(write.agent, write.time, piece.owner) ||
         (write.agent.engine() == Engine::Copies &&
-         !launch.inspection.copiesNeedFences))
+         !launch.inspection.copiesNeedFences) ||
+        (!launch.inspection.strictTcgen05 &&
+         StringRef(write.site->what).starts_with("tcgen05.alloc")))
       fenced |= write.bytes;
   for (const Record &write : records)
     if (Bytes bare = write.bytes & piece.bytes & ~fenced)

@@ -10,6 +10,7 @@
 #include "Translate.h"
 
 #include "DeviceTypes.h"
+#include "NVIDIA/Architectures.h"
 #include "NVIDIA/Calls.h"
 #include "NVIDIA/RegistersInFlight.h"
 #include "NVIDIA/TensorCopies.h"
@@ -149,7 +150,7 @@ Function *ModuleTranslator::translate(Function &function) {
 std::optional<uint64_t> ModuleTranslator::addressOf(GlobalVariable &variable) {
   Space space = spaceOf(variable.getType());
   if (space == Space::Shared && variable.isDeclaration())
-    return SharedBase;
+    return SharedBase + (kernel.ctas > 1 ? OwnCtaTag : 0);
   if (auto known = variables.find(&variable); known != variables.end())
     return known->second;
   if (windowOf(space) || !variable.hasInitializer())
@@ -478,10 +479,9 @@ void FunctionTranslator::run() {
     builder.SetInsertPoint(blocks[block].entry);
     for (Instruction &instruction : *block) {
       emit.here = {locate(instruction), instruction.getOpcodeName()};
-      if (const Instruction *product = earlyUses.lookup(&instruction))
-        emit.fail("a register is touched while the wgmma that uses it, at " +
-                  StringRef(locate(*product)).split('\n').first +
-                  ", is still in flight: a wait is missing");
+      if (const Instruction *owner = earlyUses.lookup(&instruction))
+        nvidia::failEarlyUse(emit, *owner,
+                             StringRef(locate(*owner)).split('\n').first);
       if (instruction.isTerminator()) {
         translateTerminator(instruction);
       } else if (std::optional<Values> results =
@@ -530,6 +530,7 @@ Expected<Function *> translate(StringRef text, Kernel &kernel, Module &host) {
                              "'");
   kernel.requiredThreads = nvidia::requiredThreads(*entry);
   kernel.registers = nvidia::entryRegisters(*entry);
+  kernel.architecture = nvidia::architectureOf(*entry);
   kernel.maps = count_if(entry->args(), isTensorMap);
   if (Error error = nvidia::readClusterSize(*entry, kernel))
     return error;

@@ -134,7 +134,8 @@ addReachable(py::handle simulator,
 llvm::Error simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
                      llvm::ArrayRef<runtime::Argument> arguments,
                      llvm::ArrayRef<runtime::ArgumentSpan> spans,
-                     py::handle elementSizes, bool copiesNeedFences) {
+                     py::handle elementSizes, bool copiesNeedFences,
+                     bool strictTcgen05) {
   llvm::SmallVector<runtime::ArgumentSpan, 16> typedSpans(spans);
   for (runtime::ArgumentSpan &span : typedSpans)
     span.elementBytes =
@@ -150,7 +151,7 @@ llvm::Error simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
   };
   runtime::Inspection inspection{
       isInterrupted, py::len(simulator.attr("_tallies").attr("get")()) != 0,
-      copiesNeedFences};
+      copiesNeedFences, strictTcgen05};
   llvm::Error error = withoutGil([&] {
     return kernel.launch(grid, arguments, nullptr, typedSpans, &inspection);
   });
@@ -164,7 +165,8 @@ llvm::Error simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
   for (auto &[location, n] : inspection.counts)
     simulator.attr("_record")(decode(location), n.globalRequests, n.sectors,
                               n.bytesUsed, n.sharedRequests, n.bankConflicts,
-                              n.barriers, n.matrixInstructions);
+                              n.barriers, n.matrixInstructions,
+                              n.tmaBytesLoaded, n.tmaBytesStored);
   if (!inspection.warning.empty())
     py::module_::import("warnings")
         .attr("warn")(decode(inspection.warning),

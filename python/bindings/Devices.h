@@ -37,7 +37,7 @@ llvm::Error simulate(const runtime::Kernel &kernel, const launch::Grid &grid,
                      llvm::ArrayRef<runtime::Argument> arguments,
                      llvm::ArrayRef<runtime::ArgumentSpan> spans,
                      pybind11::handle elementSizes,
-                     bool copiesNeedFences = true);
+                     bool copiesNeedFences = true, bool strictTcgen05 = true);
 
 /// Takes a new reference from the C API, or throws the error that it set.
 inline pybind11::object steal(PyObject *object) {

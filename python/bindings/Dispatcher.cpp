@@ -471,15 +471,15 @@ static std::vector<Rule> addTyped(Specializer &specializer,
 /// Launches what `_C.load` gave for the simulator, even where there is a GPU.
 static void launchSimulated(const std::string &name, py::handle capsule,
                             py::handle grid, const py::list &arguments,
-                            const py::dict &elementSizes,
-                            bool copiesNeedFences) {
+                            const py::dict &elementSizes, bool copiesNeedFences,
+                            bool strictTcgen05) {
   Placement placement;
   ConstantTable constants;
   Specializer specializer(name, constants, &placement);
   std::vector<Rule> rules = addTyped(specializer, arguments);
   raiseOnError(simulate(loadedKernel(capsule), readGrid(grid, name),
                         specializer.values, specializer.spans, elementSizes,
-                        copiesNeedFences));
+                        copiesNeedFences, strictTcgen05));
 }
 
 /// The memory of an array as the simulator sees it, and whether it is

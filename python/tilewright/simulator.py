@@ -43,8 +43,11 @@ class Counts:
     bank_conflicts: int = 0
     #: One for all the threads that pass a barrier together.
     barriers: int = 0
-    #: One for each warp's `mma.sync`, and for each warp group's `wgmma`.
+    #: One for each warp's `mma.sync`, each warp group's `wgmma`, and each `tcgen05.mma`.
     matrix_instructions: int = 0
+    #: The bytes of global memory that TMA read and wrote. A multicast reads them once.
+    tma_bytes_loaded: int = 0
+    tma_bytes_stored: int = 0
 
     def __add__(self, other: Counts) -> Counts:
         return Counts(*map(sum, zip(dataclasses.astuple(self), dataclasses.astuple(other), strict=True)))
@@ -141,21 +144,25 @@ class TensorMap:
     element_strides: Sequence[int] = ()
     #: The extents that the map declares, if they are not the array's.
     shape: Sequence[int] | None = None
+    #: Whether each byte is two 4-bit values, which a load pads to a byte each. `box` and `shape` then count values.
+    padded_fp4: bool = False
 
     def _describe(self, name: str, parameter: int) -> dict[str, Any]:
         """The map as a launch recipe has it, if that parameter is the array."""
         spelling, size = element_type(self.array.dtype) or ("", 0)
         if self.array.size and self.array.shape[-1] > 1 and self.array.strides[-1] != size:
             raise ValueError(f"the last dimension of '{name}' must be contiguous")
+        shape = [*self.array.shape[:-1], 2 * self.array.shape[-1]] if self.padded_fp4 else self.array.shape
         return {
             "name": name,
             "element": "i8" if size == 1 else _kind(spelling),
             "unsigned": spelling.startswith("u"),
             "address": f"${parameter}",
-            "shape": [str(extent) for extent in self.shape or self.array.shape],
+            "shape": [str(extent) for extent in self.shape or shape],
             "strides": [str(stride) for stride in self.array.strides[:-1]],
             "swizzle_bytes": self.swizzle_bytes,
             "fills_nan": self.fills_nan,
+            "padded_fp4": self.padded_fp4,
         } | {field: list(getattr(self, field)) for field in ("box", "lower", "upper", "element_strides")}
 
 
@@ -168,13 +175,15 @@ def run_llvm(
     arguments: Sequence[Any] | Mapping[str, Any],
     *,
     copies_need_fences: bool = True,
+    strict_tcgen05: bool = True,
 ) -> None:
     """Simulates the kernel `name` of the LLVM IR in `text`, and raises RuntimeError on a fault.
 
     There is one argument for each of the kernel's parameters: an array, None for a null pointer, a `TensorMap`, or a
     NumPy scalar of the parameter's type. Reports call them by their keys in a mapping, or else "arg0", "arg1" and so
     on. Without `copies_need_fences`, a `wgmma` may read what `cp.async` wrote with no proxy fence between, as in
-    Triton's code.
+    Triton's code. Without `strict_tcgen05`, `tcgen05` may depart from PTX's text as that code does: it needs no
+    `tcgen05.fence`, for one.
 
     If the kernel declares a cluster, `grid` counts clusters, while `threads` and `shared_bytes` are for one CTA.
     """
@@ -196,4 +205,5 @@ def run_llvm(
     }
     values = [(parameter.name, parameter.type, parameter.value) for parameter in parameters]
     sizes = {number: parameter.element_size for number, parameter in enumerate(parameters)}
-    _C.simulate(name, _C.load(_C.SIMULATOR, json.dumps(recipe), text), grid, values, sizes, copies_need_fences)
+    kernel = _C.load(_C.SIMULATOR, json.dumps(recipe), text)
+    _C.simulate(name, kernel, grid, values, sizes, copies_need_fences, strict_tcgen05)

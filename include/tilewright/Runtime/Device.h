@@ -42,6 +42,7 @@ struct Counts {
   uint64_t globalRequests = 0, sectors = 0, bytesUsed = 0;
   uint64_t sharedRequests = 0, bankConflicts = 0;
   uint64_t barriers = 0, matrixInstructions = 0;
+  uint64_t tmaBytesLoaded = 0, tmaBytesStored = 0;
 };
 
 /// What a caller asks of a device that checks launches, and what that found.
@@ -52,6 +53,8 @@ struct Inspection {
   /// Whether an asynchronous copy needs a proxy fence, as a store does, before
   /// a matrix instruction reads its data.
   bool copiesNeedFences = true;
+  /// Whether tcgen05 is held to the whole of PTX's text, its fences above all.
+  bool strictTcgen05 = true;
 
   std::string warning;
   /// By "file:line:column" and the calls that led there. A place may repeat.

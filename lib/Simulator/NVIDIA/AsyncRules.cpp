@@ -15,8 +15,6 @@ using namespace llvm;
 namespace tilewright::simulator::nvidia {
 namespace {
 
-constexpr PTXType B16{PTXType::Bits, 16};
-
 struct MbarrierSite : Site {
   Space space;
   bool releases = true;
@@ -63,6 +61,8 @@ void arrive(Thread &thread, const MbarrierSite &site, uint64_t address,
       Mbarrier::find(thread, site, placeOf(thread, site, address));
   if (site.releases)
     barrier.release(thread);
+  else
+    barrier.releaseTensorWork(thread);
   barrier.arrive(thread, site, count);
 }
 
@@ -145,6 +145,7 @@ void lowerTensorLoad(Step &step, TensorCopySite site) {
   step.require("mbarrier::complete_tx::bytes");
   site.isIm2col = step.take("im2col");
   site.multicasts = step.take("multicast::cluster");
+  site.signalsInPair = step.takeOneOf({"cta_group::1", "cta_group::2"}) == 1;
   if (site.isIm2col && site.rank < 3)
     return step.refuse("im2col needs three dimensions or more");
   Values operands;

@@ -9,6 +9,7 @@
 
 #include "../DeviceTypes.h"
 #include "../Hints.h"
+#include "Architectures.h"
 #include "PTXLowering.h"
 #include "Printing.h"
 
@@ -44,12 +45,8 @@ unsigned widthOfConstraint(StringRef code) {
 /// libdevice's question to the back end, which answers from the module's flags.
 uint64_t reflect(CallInst &call, StringRef question) {
   if (question == "__CUDA_ARCH") {
-    StringRef target =
-        call.getFunction()->getFnAttribute("target-cpu").getValueAsString();
-    unsigned version = 80;
-    if (target.consume_front("sm_"))
-      target.consumeInteger(10, version);
-    return 10 * version;
+    unsigned version = architectureOf(*call.getFunction());
+    return uint64_t(10) * (version ? version : 80);
   }
   StringRef flag = StringSwitch<StringRef>(question)
                        .Case("__CUDA_FTZ", "nvvm-reflect-ftz")

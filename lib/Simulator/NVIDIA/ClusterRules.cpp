@@ -34,11 +34,12 @@ void fence(Thread &thread, const Site &) {
 /// Keeps the window of a generic address.
 uint64_t mapAddress(uint64_t address, uint64_t rank) {
   constexpr uint64_t TagBits = 0xFFFF'FFFF >> RankShift << RankShift;
-  return (address & ~TagBits) | (std::min(rank, MaxRank) + 1) << RankShift;
+  return (address & ~TagBits) | (std::min(rank, MaxRank) + 2) << RankShift;
 }
 
 uint64_t rankOfAddress(Thread &thread, const Site &, uint64_t address) {
-  return taggedRank(uint32_t(address)).value_or(thread.cta->rank);
+  return taggedRank(uint32_t(address), thread.cta->rank)
+      .value_or(thread.cta->rank);
 }
 
 /// The type of the address that the instruction takes.

@@ -16,62 +16,14 @@
 
 #include "../Memory.h"
 #include "../Program.h"
+#include "MatrixOperands.h"
 
 using namespace llvm;
 
 namespace tilewright::simulator::nvidia {
 namespace {
 
-constexpr unsigned Lanes = 32, Rows = 16, WarpsInGroup = 4;
-constexpr uint64_t AllLanes = 0xFFFFFFFF;
-constexpr unsigned ChunkBytes = 16;
-
-/// Gives the warp's lanes to the one that acts for them, and null to the rest.
-Thread *meetWholeWarp(Thread &thread, const Site &site) {
-  if (!thread.program->meet(site, AllLanes))
-    return nullptr;
-  if (thread.warp->live != AllLanes)
-    thread.program->fail(site, thread,
-                         Twine(site.what) + " needs all 32 lanes of a warp");
-  return thread.warp->lanes;
-}
-
-template <typename T, typename Convert>
-void decodeAs(const uint8_t *bytes, unsigned size, double *out, size_t stride,
-              Convert convert) {
-  for (unsigned i = 0; i < size / sizeof(T); ++i) {
-    T element;
-    std::memcpy(&element, bytes + i * sizeof(T), sizeof(T));
-    out[i * stride] = convert(element);
-  }
-}
-
-/// Decodes the elements in `size` bytes to `out[0]`, `out[stride]` and so on.
-void decodeRun(PTXType type, const uint8_t *bytes, unsigned size, double *out,
-               size_t stride) {
-  auto same = [](auto value) { return value; };
-  auto general = [&](uint32_t bits) { return decode(bits, type.format); };
-  if (!type.isFloat() && type.width == 32)
-    decodeAs<int32_t>(bytes, size, out, stride, same);
-  else if (type.kind == PTXType::Signed)
-    decodeAs<int8_t>(bytes, size, out, stride, same);
-  else if (!type.isFloat())
-    decodeAs<uint8_t>(bytes, size, out, stride, same);
-  else if (type.format == Format::F32)
-    decodeAs<float>(bytes, size, out, stride, same);
-  else if (type.width == 32)
-    decodeAs<uint32_t>(bytes, size, out, stride, general);
-  else if (type.width == 16)
-    decodeAs<uint16_t>(bytes, size, out, stride, general);
-  else if (type.width == 4)
-    for (unsigned i = 0; i < 2 * size; ++i)
-      out[i * stride] = general(bytes[i / 2] >> 4 * (i % 2));
-  else if (type.format == Format::E2M1)
-    decodeAs<uint8_t>(bytes, size, out, stride,
-                      [&](uint32_t bits) { return general(bits >> 2); });
-  else
-    decodeAs<uint8_t>(bytes, size, out, stride, general);
-}
+constexpr unsigned Rows = 16;
 
 /// A is 16 x k and B is k x n, both by rows.
 struct Factors {
@@ -122,15 +74,12 @@ void applyScales(const ProductSite &site, Thread *lanes, Factors factors) {
 
 void storeResult(const ProductSite &site, Thread &lane, unsigned index,
                  double value) {
-  if (!site.d.isFloat())
-    lane.set<uint32_t>(
-        index,
-        int64_t(site.saturates ? std::clamp<double>(value, INT32_MIN, INT32_MAX)
-                               : value));
-  else if (site.d.format == Format::F32)
+  if (site.d.width == 16)
+    lane.set<uint16_t>(index, encode(value, site.d.format));
+  else if (site.d.isFloat())
     lane.set<float>(index, float(value));
   else
-    lane.set<uint16_t>(index, encode(value, site.d.format));
+    lane.set<uint32_t>(index, encodeSum(value, site.d, site.saturates));
 }
 
 void multiply(const ProductSite &site, Factors factors, Thread *lanes,
@@ -156,74 +105,12 @@ void multiply(const ProductSite &site, Factors factors, Thread *lanes,
   }
 }
 
-/// A `wgmma` operand in shared memory.
-class SharedMatrix {
-public:
-  explicit SharedMatrix(uint64_t descriptor)
-      : start(field(descriptor, 0)), leading(field(descriptor, 16)),
-        stride(field(descriptor, 32)),
-        swizzle(std::array{0, 128, 64, 32}[descriptor >> 62]) {}
-
-  /// The address of byte `b` of K, in the row or column `r`.
-  uint32_t alongK(unsigned r, unsigned b) const {
-    return place(swizzle ? swizzle * (r % 8) + stride * (r / 8) + b
-                         : 16 * (r % 8) + stride * (r / 8) + b % 16 +
-                               leading * (b / 16));
-  }
-  /// The address of byte `b` of M or N, at depth `k`.
-  uint32_t alongMN(unsigned k, unsigned b) const {
-    return place(swizzle ? b % swizzle + leading * (b / swizzle) +
-                               swizzle * (k % 8) + stride * (k / 8)
-                         : b % 16 + stride * (b / 16) + 16 * (k % 8) +
-                               leading * (k / 8));
-  }
-
-private:
-  static uint32_t field(uint64_t descriptor, unsigned bit) {
-    return (descriptor >> bit & 0x3FFF) << 4;
-  }
-  uint32_t place(uint32_t offset) const {
-    uint32_t address = start + offset;
-    return swizzle ? address ^ (address >> 7 & (swizzle / 16 - 1)) << 4
-                   : address;
-  }
-
-  uint32_t start, leading, stride, swizzle;
-};
-
-/// The part of a shared operand that a warp reads, and where it goes.
-struct Slice {
-  uint64_t descriptor;
-  PTXType type;
-  bool transposed;
-  /// Rows of A, or columns of B.
-  unsigned first, count;
-  double *out;
-  size_t strideMN, strideK;
-};
-
-void decodeShared(Thread &thread, const ProductSite &site, const Slice &slice) {
-  if (slice.descriptor >> 62 && slice.descriptor >> 49 & 7)
+SharedMatrix matrixOf(Thread &thread, const Site &site, uint64_t descriptor) {
+  if (descriptor >> 62 && descriptor >> 49 & 7)
     thread.program->fail(
         site, thread,
         "the simulator does not support a matrix descriptor's base offset");
-  SharedMatrix matrix(slice.descriptor);
-  auto read = [&](uint32_t address, unsigned r, unsigned k) {
-    decodeRun(slice.type, readForProduct(thread, site, address, ChunkBytes),
-              ChunkBytes, slice.out + r * slice.strideMN + k * slice.strideK,
-              slice.transposed ? slice.strideMN : slice.strideK);
-  };
-  unsigned elementBytes = slice.type.width / 8,
-           perChunk = ChunkBytes / elementBytes;
-  if (slice.transposed) {
-    for (unsigned k = 0; k < site.k; ++k)
-      for (unsigned r = 0; r < slice.count; r += perChunk)
-        read(matrix.alongMN(k, (slice.first + r) * elementBytes), r, k);
-  } else {
-    for (unsigned r = 0; r < slice.count; ++r)
-      for (unsigned k = 0; k < site.k; k += perChunk)
-        read(matrix.alongK(slice.first + r, k * elementBytes), r, k);
-  }
+  return {descriptor, std::array{0u, 128u, 64u, 32u}[descriptor >> 62]};
 }
 
 MutableArrayRef<Warp> groupOf(Thread &thread, const Site &site) {
@@ -232,11 +119,6 @@ MutableArrayRef<Warp> groupOf(Thread &thread, const Site &site) {
     thread.program->fail(
         site, thread, Twine(site.what) + " needs a whole group of four warps");
   return thread.cta->warps.slice(first, WarpsInGroup);
-}
-
-void countProduct(Thread &thread, const Site &site) {
-  if (std::optional<Counters> &counters = thread.cta->counters)
-    ++counters->at(site).matrixInstructions;
 }
 
 [[noreturn]] void failNonUniform(Thread &thread, const Site &site) {
@@ -316,15 +198,18 @@ void multiplyInWarpGroup(Thread &thread, const ProductSite &site,
     countProduct(thread, site);
   thread.warp->products.add({&site, {aDescriptor, bDescriptor}});
   Factors factors(*thread.program, site);
+  auto read = [&](uint32_t address) {
+    return readForProduct(thread, site, address, ChunkBytes);
+  };
   if (site.aInRegisters)
     decodeRegistersOfA(site, lanes, factors.a);
   else
-    decodeShared(thread, site,
-                 {aDescriptor, site.a, site.aTransposed, firstRow, Rows,
-                  factors.a, site.k, 1});
-  decodeShared(
-      thread, site,
-      {bDescriptor, site.b, site.bTransposed, 0, site.n, factors.b, 1, site.n});
+    decodeSlice({matrixOf(thread, site, aDescriptor), site.a, site.aTransposed,
+                 firstRow, Rows, site.k, factors.a, site.k, 1},
+                read);
+  decodeSlice({matrixOf(thread, site, bDescriptor), site.b, site.bTransposed, 0,
+               site.n, site.k, factors.b, 1, site.n},
+              read);
   multiply(site, factors, lanes, accumulates);
 }
 

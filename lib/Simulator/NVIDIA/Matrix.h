@@ -41,7 +41,6 @@ void moveMatrices(Thread &thread, const MatrixMoveSite &site, uint64_t address);
 
 /// A warp's share of a product: 16 rows, `n` columns and a depth of `k`.
 struct ProductSite : Site {
-  /// An e2m1 that is 8 bits wide lies in bits 2 to 5 of its byte.
   PTXType d, a, b;
   unsigned n, k;
   bool saturates = false;

@@ -117,7 +117,7 @@ void lowerWarpProduct(Step &step) {
   registers.append(b);
   for (unsigned factor = 0; site->scales && factor < 2; ++factor) {
     registers.push_back(step.read(B32));
-    for (Value *selector : step.read(step.nextList(2), {PTXType::Bits, 16}))
+    for (Value *selector : step.read(step.nextList(2), B16))
       registers.push_back(step.emit.resize(selector, 32));
   }
   step.emit.send(registers);

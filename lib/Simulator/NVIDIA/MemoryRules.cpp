@@ -160,7 +160,8 @@ void lowerAddressCast(Step &step) {
 }
 
 void lowerFence(Step &step) {
-  bool isProxy = step.take("proxy"), isAsync = step.take("async");
+  bool isProxy = step.take("proxy"), isAsync = step.take("async"),
+       isOneWay = step.take("async::generic");
   bool isWide = step.takeOneOf({"cluster", "gpu", "gl", "sys"}).has_value();
   bool releases = !step.take("acquire");
   bool isRestricted = step.take("mbarrier_init") ||
@@ -172,10 +173,10 @@ void lowerFence(Step &step) {
     step.readConstant();
   }
   step.ignore({"sc", "alias"});
-  if (isWide && releases && !isProxy)
-    emitClusterFence(step.emit, isRestricted);
-  if (step.takeSpace() != Space::Global && isAsync)
+  if (step.takeSpace() != Space::Global && (isAsync || isOneWay))
     step.emit.call(fenceProxies, Site{});
+  if (isWide && releases && (!isProxy || isOneWay))
+    emitClusterFence(step.emit, isRestricted);
 }
 
 void lowerPrefetch(Step &step) {

@@ -7,6 +7,8 @@
 
 #include "PTXLowering.h"
 
+#include "Architectures.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 using namespace llvm;
@@ -275,7 +277,8 @@ static const Rule *findRule(StringRef opcode) {
     StringMap<const Rule *> map;
     for (ArrayRef<Rule> table :
          {integerRules(), floatRules(), memoryRules(), warpRules(),
-          clusterRules(), asyncRules(), matrixRules()})
+          clusterRules(), asyncRules(), matrixRules(), tensorCoreRules(),
+          launchControlRules()})
       for (const Rule &rule : table)
         for (StringRef name : split(rule.opcodes, ' '))
           map[name] = &rule;
@@ -304,6 +307,9 @@ static void lowerInstruction(Emitter &emit, RegisterFile &registers,
   BasicBlock *block = emit.builder.GetInsertBlock();
   Instruction *previous = block->empty() ? nullptr : &block->back();
   emit.here.what = emit.intern(statement.name);
+  if (!hasInstruction(emit.kernel.architecture, statement.name))
+    emit.fail("sm_" + Twine(emit.kernel.architecture) +
+              " has no instruction '" + statement.name + "'");
   Step step(emit, registers, statement);
   if (statement.guard)
     emit.guard = step.read(*statement.guard, Pred);

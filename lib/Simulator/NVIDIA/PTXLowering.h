@@ -14,8 +14,8 @@
 
 namespace tilewright::simulator::nvidia {
 
-constexpr PTXType B32{PTXType::Bits, 32}, B64{PTXType::Bits, 64},
-    Pred{PTXType::Predicate, 1};
+constexpr PTXType B16{PTXType::Bits, 16}, B32{PTXType::Bits, 32},
+    B64{PTXType::Bits, 64}, Pred{PTXType::Predicate, 1};
 
 /// Emits `block`. `operands[i]` is the register of `$i`; `registers` has each
 /// one's first value, and receives its last.
@@ -93,6 +93,8 @@ llvm::ArrayRef<Rule> warpRules();
 llvm::ArrayRef<Rule> clusterRules();
 llvm::ArrayRef<Rule> asyncRules();
 llvm::ArrayRef<Rule> matrixRules();
+llvm::ArrayRef<Rule> tensorCoreRules();
+llvm::ArrayRef<Rule> launchControlRules();
 
 /// For the opcodes that integers and floats share, once the type is known.
 void lowerFloatArithmetic(Step &step, PTXType type);

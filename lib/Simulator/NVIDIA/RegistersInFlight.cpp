@@ -1,4 +1,4 @@
-//===- RegistersInFlight.cpp - Registers that a wgmma still owns ----------===//
+//===- RegistersInFlight.cpp - Registers that an engine owns --------------===//
 //
 // A register in flight may pass through what costs no instruction (a phi, a
 // bitcast, a struct, a tied operand) and may be the accumulator of another
@@ -8,6 +8,7 @@
 
 #include "RegistersInFlight.h"
 
+#include "../Program.h"
 #include "Calls.h"
 
 #include "llvm/ADT/PostOrderIterator.h"
@@ -57,14 +58,35 @@ void eraseIf(State &state, Predicate predicate) {
       state.erase(entry.first);
 }
 
-bool mentionsProducts(const Instruction &instruction) {
+/// The inline PTX or the intrinsic that it calls, if any.
+StringRef textOf(const Instruction &instruction) {
   const auto *call = dyn_cast<CallInst>(&instruction);
   if (!call)
-    return false;
+    return {};
   if (const auto *assembly = dyn_cast<InlineAsm>(call->getCalledOperand()))
-    return StringRef(assembly->getAsmString()).contains("wgmma");
-  return call->getCalledFunction() &&
-         call->getCalledFunction()->getName().starts_with("llvm.nvvm.wgmma");
+    return assembly->getAsmString();
+  const Function *callee = call->getCalledFunction();
+  return callee && callee->getName().starts_with("llvm.nvvm.")
+             ? callee->getName()
+             : "";
+}
+
+bool mentionsFlights(const Instruction &instruction) {
+  StringRef text = textOf(instruction);
+  return text.contains("wgmma") || text.contains("tcgen05.ld") ||
+         text.contains("tcgen05.wait");
+}
+
+struct EarlyUseSite : Site {
+  const char *load;
+};
+
+void failEarlyLoad(Thread &thread, const EarlyUseSite &site) {
+  if (thread.program->launch->inspection.strictTcgen05)
+    thread.program->fail(
+        site, thread,
+        Twine("a register is touched while the tcgen05.ld that fills it, at ") +
+            site.load + ", is still in flight: tcgen05.wait::ld is missing");
 }
 
 class Analysis {
@@ -142,7 +164,11 @@ void Analysis::stepStatement(const CallInst &call, const Assembly &assembly,
     eraseIf(state, [&](Register, Flight &f) { return f.age > pending; });
     return;
   }
-  bool isProduct = statement.name.starts_with("wgmma.mma_async");
+  // No GPU has both kinds of flight.
+  if (statement.name.starts_with("tcgen05.wait::ld"))
+    return state.clear();
+  bool isProduct = statement.name.starts_with("wgmma.mma_async"),
+       isLoad = statement.name.starts_with("tcgen05.ld");
   for (auto [position, operand] : enumerate(statement.operands)) {
     bool isTarget = position == 0 && operand.kind != PTXOperand::Address;
     for (const PTXOperand &element : operand.elements.empty()
@@ -156,7 +182,8 @@ void Analysis::stepStatement(const CallInst &call, const Assembly &assembly,
       std::optional<Flight> flight = lookup(state, name);
       if (flight && (flight->isInput ? isTarget : !(isProduct && isTarget)))
         earlyUses.try_emplace(&call, flight->product);
-      if (isProduct && (isTarget || operand.kind == PTXOperand::Vector))
+      if (isProduct ? isTarget || operand.kind == PTXOperand::Vector
+                    : isLoad && isTarget)
         state[name] = {&call, 0, !isTarget};
     }
   }
@@ -178,8 +205,8 @@ void Analysis::stepAssembly(const CallInst &call, State &state) {
 }
 
 void Analysis::step(const Instruction &instruction, State &state) {
-  bool isProduct = mentionsProducts(instruction);
-  if (isa<PHINode>(instruction) || (state.empty() && !isProduct))
+  bool isRelevant = mentionsFlights(instruction);
+  if (isa<PHINode>(instruction) || (state.empty() && !isRelevant))
     return;
   auto forward = [&](unsigned field, unsigned operand, unsigned from) {
     assign(state, {&instruction, field},
@@ -200,7 +227,7 @@ void Analysis::step(const Instruction &instruction, State &state) {
     if (!used)
       used = lookup(state, {operand, 0});
   const auto *call = dyn_cast<CallInst>(&instruction);
-  if (isProduct || (used && call && call->isInlineAsm()))
+  if (isRelevant || (used && call && call->isInlineAsm()))
     return stepAssembly(*call, state);
   if (used)
     earlyUses.try_emplace(&instruction, used->product);
@@ -252,9 +279,17 @@ void Analysis::run(const Function &function) {
 DenseMap<const Instruction *, const Instruction *>
 findEarlyUses(const Function &function) {
   Analysis analysis;
-  if (any_of(instructions(function), mentionsProducts))
+  if (any_of(instructions(function), mentionsFlights))
     analysis.run(function);
   return std::move(analysis.earlyUses);
+}
+
+void failEarlyUse(Emitter &emit, const Instruction &owner, StringRef location) {
+  if (textOf(owner).contains("tcgen05.ld"))
+    emit.call(failEarlyLoad, EarlyUseSite{{}, emit.intern(location)});
+  else
+    emit.fail("a register is touched while the wgmma that uses it, at " +
+              location + ", is still in flight: a wait is missing");
 }
 
 } // namespace tilewright::simulator::nvidia

@@ -34,6 +34,10 @@ public:
            bool stores);
 
   uint64_t bytes() const { return map.rows() * map.rowBytes(); }
+  /// What a load reports to its mbarrier, which leaves out padding.
+  uint64_t countedBytes() const {
+    return map.rows() * map.packedBytes(map.box[0]);
+  }
   /// Fills `image` as shared memory from `offset` on will be filled.
   void gather(uint32_t offset, MutableArrayRef<uint8_t> image) const;
   void scatter(uint32_t offset, const uint8_t *image) const;
@@ -119,7 +123,7 @@ void Transfer::reportTo(const Mbarrier &barrier) const {
 }
 
 void Transfer::checkArray() {
-  uint64_t extent = map.shape[0] * map.elementBytes;
+  uint64_t extent = map.packedBytes(map.shape[0]);
   for (unsigned axis = 1; axis < map.rank; ++axis)
     extent = SaturatingMultiplyAdd(map.shape[axis] - 1, map.strides[axis - 1],
                                    extent);
@@ -135,6 +139,11 @@ void Transfer::checkArray() {
 }
 
 void Transfer::checkCoordinates(bool stores) const {
+  if (map.isPaddedFP4 && stores)
+    fail("stores through '" + name + "', but padded fp4 can only be loaded");
+  if (map.isPaddedFP4 && start[0] % 128)
+    fail("starts at element " + Twine(start[0]) + " of a row of '" + name +
+         "', but padded fp4 needs a multiple of 128");
   if (start[0] * map.elementBytes % ChunkBytes)
     fail("starts at element " + Twine(start[0]) + " of a row of '" + name +
          "', which is not a multiple of 16 bytes");
@@ -182,7 +191,7 @@ void Transfer::forEachPiece(uint32_t offset, Visit visit) const {
            mask = map.swizzleBytes ? map.swizzleBytes / ChunkBytes - 1 : 0;
   Point point = start;
   for (uint64_t row = 0, rows = map.rows(); row < rows; ++row, advance(point)) {
-    uint64_t address = map.address + first;
+    uint64_t address = map.address + map.packedBytes(start[0]);
     bool isInside = true;
     for (unsigned axis = 1; axis < map.rank; ++axis) {
       auto at = uint64_t(point[axis] + offsets[axis]);
@@ -192,9 +201,12 @@ void Transfer::forEachPiece(uint32_t offset, Visit visit) const {
     for (int64_t byte = begin; isInside && byte < end; byte += ChunkBytes) {
       uint32_t dense = base + row * map.rowBytes() + byte;
       int64_t count = std::min<int64_t>(ChunkBytes, end - byte);
+      // A chunk of padded fp4 is 8 bytes of the array and then a gap.
+      uint64_t piece = address + (byte >> map.isPaddedFP4);
+      count >>= map.isPaddedFP4;
       if (isInferred)
-        checkPiece(address + byte, count);
-      visit((dense ^ (dense >> 7 & mask) << 4) - base, address + byte, count);
+        checkPiece(piece, count);
+      visit((dense ^ (dense >> 7 & mask) << 4) - base, piece, count);
     }
   }
 }
@@ -207,6 +219,8 @@ void Transfer::forEachStoredChunk(uint32_t offset, Visit visit) const {
            "' whole, which is out of bounds: it reaches " +
            thread.program->launch->arguments.describeOverrun(*span, address));
     visit(at, address);
+    if (std::optional<Counters> &counters = thread.cta->counters)
+      counters->at(site).tmaBytesStored += ChunkBytes;
   });
 }
 
@@ -214,9 +228,15 @@ void Transfer::gather(uint32_t offset, MutableArrayRef<uint8_t> image) const {
   fill(image, 0);
   for (size_t i = 0; map.fillsNaN && i < image.size(); ++i)
     image[i] = NaNFill[i % 2];
+  for (size_t i = 0; map.isPaddedFP4 && i < image.size(); i += ChunkBytes)
+    fill(image.slice(i + ChunkBytes / 2, ChunkBytes / 2), Poison);
+  uint64_t moved = 0;
   forEachPiece(offset, [&](uint32_t at, uint64_t address, unsigned count) {
     std::memcpy(&image[at], std::bit_cast<const void *>(address), count);
+    moved += count;
   });
+  if (std::optional<Counters> &counters = thread.cta->counters)
+    counters->at(site).tmaBytesLoaded += moved;
   thread.loops.noteRead({map.address});
 }
 
@@ -285,31 +305,38 @@ void loadTensor(Thread &thread, const TensorCopySite &site, uint64_t map,
   SharedPlace box = locateShared(
       thread, site, {site.space, transfer.bytes(), BoxAlignment}, target);
   SharedPlace signal = locateShared(thread, site, {site.space, 8, 8}, mbarrier);
-  if (!site.multicasts && box.cta != signal.cta)
+  if (site.signalsInPair && program.ctas.size() % 2)
+    program.fail(site, thread,
+                 formatv("{0} needs pairs of CTAs, but the cluster has {1}",
+                         site.what, program.ctas.size()));
+  auto signalOf = [&](Cta &cta) -> Cta & {
+    return site.signalsInPair
+               ? program.ctas[(cta.rank & ~1u) | (signal.cta->rank & 1)]
+               : cta;
+  };
+  if (!site.multicasts && &signalOf(*box.cta) != signal.cta)
     program.fail(site, thread,
                  Twine(site.what) + " writes to CTA " + Twine(box.cta->rank) +
                      ", but its mbarrier is in CTA " + Twine(signal.cta->rank));
   if (!site.multicasts)
     ctaMask = uint64_t(1) << box.cta->rank;
-  if (!ctaMask || ctaMask >> program.ctas.size())
-    program.fail(site, thread,
-                 formatv("{0} has the mask {1:x}, but the cluster has ranks 0 "
-                         "to {2}",
-                         site.what, ctaMask, program.ctas.size() - 1));
 
   std::vector<uint8_t> &image = program.staging;
   image.resize(transfer.bytes());
   transfer.gather(box.offset, image);
-  for (; ctaMask; ctaMask &= ctaMask - 1) {
-    Cta &cta = program.ctas[std::countr_zero(ctaMask)];
-    Mbarrier &barrier = Mbarrier::find(thread, site, {&cta, signal.offset});
+  for (Cta *receiver : program.cluster.select(thread, site, ctaMask)) {
+    Cta &cta = *receiver;
+    Mbarrier &barrier =
+        Mbarrier::find(thread, site, {&signalOf(cta), signal.offset});
+    if (&cta != thread.cta)
+      program.cluster.reach(thread, site, cta);
     cta.history.writeInBulk(
         {thread, site, Engine::BulkLoads, barrier.now(), barrier.agent},
         box.offset, image.size());
     copy(image, cta.shared.begin() + box.offset);
     if (&cta == thread.cta)
       transfer.reportTo(barrier);
-    barrier.land(thread, site, image.size());
+    barrier.land(thread, site, transfer.countedBytes());
   }
 }
 

@@ -15,6 +15,8 @@ struct TensorCopySite : Site {
   /// Of the shared addresses.
   Space space;
   std::optional<TensorReduction> reduction;
+  /// Whether a load's mbarrier may be in the other CTA of the target's pair.
+  bool signalsInPair = false;
 };
 
 /// The exchange buffer holds 32-bit operands, innermost first: the coordinates,

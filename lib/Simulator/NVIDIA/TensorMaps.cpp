@@ -40,6 +40,7 @@ runtime::EncodedMap encodeMap(const runtime::MapArgument &argument) {
   map.element = given.element;
   map.isUnsigned = given.isUnsigned;
   map.fillsNaN = given.fillsNaN;
+  map.isPaddedFP4 = given.isPaddedFP4;
   runtime::EncodedMap encoded{};
   std::memcpy(encoded.words.data(), &map, sizeof(map));
   return encoded;
@@ -74,6 +75,12 @@ static void checkBuilt(Thread &thread, const Site &site, const Map &map,
                      "of 16 from 0 to below 2^40",
                      named, int64_t(stride)));
   }
+  if (map.isPaddedFP4 && (map.box[0] != 128 || map.shape[0] % 128 ||
+                          map.address % 32 || map.swizzleBytes % 128 ||
+                          any_of(ArrayRef(map.strides, map.rank - 1),
+                                 [](uint64_t stride) { return stride % 32; })))
+    refuse("of padded fp4, which needs a box of 128 along rows of a multiple "
+           "of 128, an alignment of 32 bytes, and a swizzle of 0 or 128");
   if (map.rowBytes() % 16 ||
       (map.swizzleBytes && map.rowBytes() > map.swizzleBytes))
     refuse(formatv("whose box has rows of {0} bytes, which TMA cannot move "
@@ -124,6 +131,10 @@ static void setElement(Map &map, uint64_t number) {
                {F16, 2},      {F32, 4},       /* flushes subnormals */ {F32, 0},
                {F64, 8},      {BF16, 2}};
   map.elementBytes = 0;
+  // Padded fp4 takes a byte of shared memory for each value.
+  map.isPaddedFP4 = number == 14;
+  if (map.isPaddedFP4)
+    number = 0;
   if (number >= std::size(types))
     return;
   map.element = types[number].kind;

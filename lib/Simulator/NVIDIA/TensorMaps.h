@@ -19,6 +19,10 @@ struct Map {
     return llvm::is_contained(llvm::ArrayRef(shape, rank), 0u);
   }
   uint32_t rowBytes() const { return box[0] * elementBytes; }
+  /// The bytes that so many elements of a row take in global memory.
+  int64_t packedBytes(int64_t elements) const {
+    return elements * elementBytes / (isPaddedFP4 ? 2 : 1);
+  }
   uint64_t rows() const {
     uint64_t count = 1;
     for (unsigned axis = 1; axis < (isIm2col ? 2 : rank); ++axis)
@@ -40,6 +44,8 @@ struct Map {
   uint8_t rank, elementBytes, swizzleBytes;
   launch::ScalarKind element;
   bool isUnsigned, fillsNaN, isIm2col;
+  /// As in `launch::TensorMap`.
+  bool isPaddedFP4;
   /// Set once a field has been given a value that has no model.
   bool isExotic;
 };

@@ -98,4 +98,4 @@ def compile_ir(text, num_warps=4, target="sm_90a"):
 
 
 def launch(loaded, grid, values):
-    _C.simulate("kernel", loaded, grid, values, {}, True)
+    _C.simulate("kernel", loaded, grid, values, {}, True, True)

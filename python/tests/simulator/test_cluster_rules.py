@@ -234,7 +234,7 @@ def test_a_peer_must_be_known_to_have_started(writer):
     assert not run(RELAXED, WAIT, writer, WRITE_PEER, SYNC).any()
 
 
-@pytest.mark.parametrize("rank, named", [(2, "2"), (-1, "126 or above")])
+@pytest.mark.parametrize("rank, named", [(2, "2"), (-1, "125 or above")])
 def test_a_rank_outside_the_cluster(rank, named):
     steps = WRITE, SYNC, f"mapa.shared::cluster.u32 peer, own, {rank};"
     assert f"reaches CTA {named}, but the cluster has ranks 0 to 1" in fault(*steps, READ_PEER, MEET)

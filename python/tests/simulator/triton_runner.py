@@ -1,0 +1,82 @@
+"""Compiles kernels with Triton 3.6, and runs its IR in the simulator."""
+
+import contextlib
+import importlib.metadata
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from small_workloads import Blocks
+
+from tilewright import simulator
+
+ELEMENTS = {
+    "float32": "fp32",
+    "float16": "fp16",
+    "bfloat16": "bf16",
+    "float8_e4m3fn": "fp8e4nv",
+    "float8_e5m2": "fp8e5",
+    "int32": "i32",
+    "uint8": "u8",
+}
+
+
+@contextlib.contextmanager
+def start_triton(folder, cache):
+    """Gives a function that asks `triton_ir.py` for a kernel in `folder`."""
+    if not any(found.version.startswith("3.6.") for found in importlib.metadata.distributions(name="triton")):
+        pytest.skip("needs Triton 3.6")
+    environment = {"PATH": os.environ["PATH"], "TRITON_CACHE_DIR": str(cache)}
+    command = [sys.executable, "-I", "-B", Path(__file__).with_name("triton_ir.py"), folder]
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as triton:
+
+        def ask(**request):
+            print(json.dumps(request), file=triton.stdin, flush=True)
+            reply = json.loads(triton.stdout.readline())
+            assert "error" not in reply, reply["error"]
+            return reply
+
+        yield ask
+
+
+def expand_descriptors(arguments, maps):
+    """Triton passes a descriptor as a tensor map, then its extents, then its strides in elements."""
+    expanded, maps = {}, iter(maps)
+    for name, value in arguments.items():
+        if not isinstance(value, Blocks):
+            expanded[name] = value
+            continue
+        array, about = value.array, next(maps)
+        swizzle, is_padded = [0, 32, 64, 128][about["swizzle"]], bool(about["fp4_padded"])
+        expanded[name] = simulator.TensorMap(array, about["block_size"], swizzle, padded_fp4=is_padded)
+        expanded |= {f"{name}.shape[{i}]": np.int32(extent) for i, extent in enumerate(array.shape)}
+        expanded |= {f"{name}.strides[{i}]": np.int64(step // array.itemsize) for i, step in enumerate(array.strides)}
+    return expanded
+
+
+def run_triton(ask, name, grid, arguments, constants, options, **request):
+    """`arguments` has the kernel's first parameters in order, and `constants` the others. Gives the IR."""
+    signature, aligned, passed = {}, [], {}
+    for number, (parameter, value) in enumerate(arguments.items()):
+        if isinstance(value, np.ndarray):
+            signature[parameter], passed[parameter] = "*" + ELEMENTS[value.dtype.name], value
+            aligned.append(number)
+        elif isinstance(value, Blocks):
+            signature[parameter] = f"tensordesc<{ELEMENTS[value.array.dtype.name]}{value.shape}>"
+            passed[parameter] = value
+        elif isinstance(value, int):
+            signature[parameter], passed[parameter] = "i32", np.int32(value)
+            aligned += [number] * (value % 16 == 0)
+        else:
+            signature[parameter], passed[parameter] = "fp32", np.float32(value)
+    signature |= dict.fromkeys(constants, "constexpr")
+    ir = ask(name=name, signature=signature, constants=constants, aligned=aligned, options=options, **request)
+    passed = expand_descriptors(passed, ir["maps"]) | {"global scratch": None, "profile scratch": None}
+    simulator.run_llvm(
+        ir["llir"], name, grid, 32 * ir["warps"], ir["shared"], passed, copies_need_fences=False, strict_tcgen05=False
+    )
+    return ir["llir"]

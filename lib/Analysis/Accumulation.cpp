@@ -10,6 +10,25 @@ bool tilewright::isAsyncMma(Operation *op) {
   return mma && mma.isAsync();
 }
 
+bool tilewright::multipliesInBackground(Operation *op) {
+  return isAsyncMma(op) || isa<gpu::TensorMmaOp>(op);
+}
+
+std::optional<BitMatrix> tilewright::findProductCtas(Operation *root,
+                                                     const Box &shape,
+                                                     unsigned ctaBits) {
+  std::optional<BitMatrix> ctas;
+  root->walk([&](Operation *op) {
+    if (auto mma = dyn_cast<gpu::MmaOp>(op);
+        mma && mma.getLayout().getValue().box() == shape)
+      ctas = mma.getLayout().getValue().ctas();
+    if (auto mma = dyn_cast<gpu::TensorMmaOp>(op);
+        mma && mma.getAcc().getType().getLayout().box() == shape)
+      ctas = mma.getAcc().getType().getLayout().ctasIn(shape, ctaBits);
+  });
+  return ctas;
+}
+
 bool tilewright::feedsLikeMma(Value value, gpu::MmaOp source) {
   auto next =
       value.hasOneUse() ? dyn_cast<gpu::MmaOp>(*value.user_begin()) : nullptr;
@@ -22,7 +41,7 @@ bool tilewright::feedsLikeMma(Value value, gpu::MmaOp source) {
 bool tilewright::onlyAccumulates(scf::ForOp loop) {
   Operation *yield = loop.getBody()->getTerminator();
   return llvm::all_of(loop.getBody()->without_terminator(), [&](Operation &op) {
-    if (isa<RegionBranchOpInterface>(op))
+    if (isa<RegionBranchOpInterface, gpu::TensorLoadOp>(op))
       return false;
     if (!isAsyncMma(&op))
       return true;

@@ -2,6 +2,8 @@
 
 #include "tilewright/Analysis/LayoutSites.h"
 
+#include "tilewright/Dialect/TileGPU/TensorMemory.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -194,6 +196,12 @@ public:
     sites.back().ctas = layout.ctasIn(sites.back().box, layout.ctas().size());
   }
 
+  void addTensorAccess(gpu::BufferType buffer) {
+    tieAll(op->getResults());
+    if (std::optional<gpu::Machine> machine = gpu::Machine::around(op))
+      sites.back().fixed = gpu::TensorPlacement(buffer).getLayout(*machine);
+  }
+
   /// For ops that change layouts, and whose verifiers relate them.
   void addUnrelated() {
     for (OpOperand &operand : op->getOpOperands())
@@ -216,6 +224,9 @@ SmallVector<LayoutSite, 1> tilewright::getLayoutSites(Operation *op) {
             gpu::MmaOp, gpu::MmaWaitOp>([&](auto typed) { list.add(typed); })
       .Case<gpu::SharedStoreOp, gpu::AsyncCopyOp>(
           [&](auto write) { list.addWriteTo(write.getBuffer().getType()); })
+      .Case<gpu::TensorLoadOp, gpu::TensorStoreOp>([&](auto access) {
+        list.addTensorAccess(access.getBuffer().getType());
+      })
       .Case<tile::DotOp, tile::DotScaledOp, gpu::AsyncDotOp, gpu::ConvertOp,
             gpu::ThreadReduceOp, gpu::ThreadSpreadOp, gpu::WarpReduceOp,
             gpu::WarpScanOp, gpu::ScanCarryOp>(

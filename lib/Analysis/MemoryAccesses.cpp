@@ -9,12 +9,14 @@ bool SharedAccess::conflictsWith(const SharedAccess &other) const {
   if ((!writes && !other.writes) || (isLeader && other.isLeader))
     return false;
   if (alloc == other.alloc)
-    return !index || index != other.index || ahead == other.ahead;
+    return !(isOwn && other.isOwn) &&
+           (!index || index != other.index || ahead == other.ahead);
   gpu::AllocOp a = alloc, b = other.alloc;
   if (!a || !b)
     return true;
   std::optional<uint64_t> startA = a.getOffset(), startB = b.getOffset();
   return startA && startB &&
+         a.getType().isInTensorMemory() == b.getType().isInTensorMemory() &&
          *startA < *startB + b.getType().getBytes() * b.getSlots() &&
          *startB < *startA + a.getType().getBytes() * a.getSlots();
 }
@@ -46,18 +48,41 @@ bool tilewright::isManual(Value buffer) {
 static bool isRemote(Operation *op, Value buffer) {
   if (auto load = dyn_cast<gpu::SharedLoadOp>(op))
     return load.isRemote();
+  if (cast<gpu::BufferType>(buffer.getType()).servesPair())
+    return isa<gpu::TmaLoadOp, gpu::MbarrierExpectOp, gpu::MbarrierArriveOp>(
+        op);
   if (auto load = dyn_cast<gpu::TmaLoadOp>(op))
     return load.getMulticast() && buffer == load.getBarrier();
+  if (auto mma = dyn_cast<gpu::TensorMmaOp>(op))
+    return mma.getPair();
+  if (auto copy = dyn_cast<gpu::TensorCopyOp>(op))
+    return copy.getPair();
+  if (auto commit = dyn_cast<gpu::TensorCommitOp>(op))
+    return commit.getPair() || !commit.getCopying().empty();
+  if (auto cancel = dyn_cast<gpu::TryCancelOp>(op))
+    return buffer == cancel.getBarrier() &&
+           op->getParentOfType<ModuleOp>()->hasAttr(gpu::numCtasAttrName);
   auto arrive = dyn_cast<gpu::MbarrierArriveOp>(op);
   return arrive && arrive.getEachCta();
 }
 
 static bool isLeader(Operation *op) {
   auto arrive = dyn_cast<gpu::MbarrierArriveOp>(op);
-  return arrive
-             ? !arrive.getEachWarp() && !arrive.getEachCta()
-             : isa<gpu::MbarrierInitOp, gpu::MbarrierInvalidateOp,
-                   gpu::MbarrierExpectOp, gpu::TmaLoadOp, gpu::TmaStoreOp>(op);
+  return arrive ? !arrive.getEachWarp() && !arrive.getEachCta()
+                : isa<gpu::MbarrierInitOp, gpu::MbarrierInvalidateOp,
+                      gpu::MbarrierExpectOp, gpu::TmaLoadOp, gpu::TmaStoreOp,
+                      gpu::TensorMmaOp, gpu::TensorCopyOp, gpu::TensorCommitOp,
+                      gpu::TryCancelOp>(op);
+}
+
+static bool isOwn(Operation *op, Value buffer) {
+  if (!isa<gpu::TensorLoadOp, gpu::TensorStoreOp>(op))
+    return false;
+  const Layout *layout = gpu::getLayout(
+      (op->getNumResults() ? op->getResult(0) : op->getOperand(0)).getType());
+  gpu::AllocOp alloc = getAlloc(buffer);
+  return layout && !layout->warps().ignoredInputs() && alloc &&
+         alloc.getType() == buffer.getType();
 }
 
 static SmallVector<MemoryEffects::EffectInstance, 4> getEffects(Operation *op) {
@@ -77,7 +102,10 @@ SmallVector<SharedAccess, 2> tilewright::getSharedAccesses(Operation *op) {
     accesses.back().writes = !isa<MemoryEffects::Read>(effect.getEffect());
     accesses.back().isBox = isa<gpu::BoxCopyOp>(op);
     accesses.back().isRemote = isRemote(op, effect.getValue());
-    accesses.back().isLeader = isLeader(op) && !accesses.back().isRemote;
+    accesses.back().isLeader =
+        isLeader(op) && (!accesses.back().isRemote ||
+                         isa<gpu::TensorMmaOp, gpu::TensorCopyOp>(op));
+    accesses.back().isOwn = isOwn(op, effect.getValue());
   }
   return accesses;
 }

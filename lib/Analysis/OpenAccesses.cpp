@@ -133,6 +133,17 @@ void OpenAccesses::apply(Operation *op) {
         closeGroup(OpenAccess::Multiplying);
         start(OpenAccess::Multiplying, 0);
       })
+      // Each CTA of a pair hears of a product's end, so only its start is
+      // remote.
+      .Case([&](gpu::TensorMmaOp mma) {
+        if (mma.getManual())
+          return;
+        closeGroup(OpenAccess::Multiplying);
+        for (SharedAccess access : getSharedAccesses(op)) {
+          access.isRemote = false;
+          add({access, OpenAccess::Multiplying, 0});
+        }
+      })
       .Case([&](gpu::MmaWaitOp it) {
         wait(OpenAccess::Multiplying, it.getPending());
       })
@@ -145,7 +156,7 @@ void OpenAccesses::apply(Operation *op) {
           passBarrier(/*publishes=*/true);
       })
       // An mbarrier orders what the engine writes, and a wait what it reads.
-      .Case([&](gpu::TmaLoadOp) {
+      .Case<gpu::TmaLoadOp, gpu::TryCancelOp>([&](auto) {
         for (const SharedAccess &access : getSharedAccesses(op))
           if (!access.writes)
             add({access, OpenAccess::Complete});
@@ -155,7 +166,7 @@ void OpenAccesses::apply(Operation *op) {
           add({{.alloc = cast<gpu::AllocOp>(alloc), .isLeader = true},
                OpenAccess::Complete});
       })
-      .Case<gpu::FreeOp, gpu::TmaStoreOp>([](auto) {})
+      .Case<gpu::FreeOp, gpu::TmaStoreOp, gpu::TensorCopyOp>([](auto) {})
       .Default([&](Operation *) { start(OpenAccess::Complete, 0); });
 }
 

@@ -6,6 +6,7 @@
 // the same with its operands separated, and the last. Failing those, the first
 // stands. A plan that spills under its own limit on registers gives way to
 // looser ones. Roles that the compiler chose stand only if nothing goes wrong.
+// If tensor memory runs out, the search starts again with dots that use none.
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Compiler/Compiler.h"
@@ -70,6 +71,7 @@ struct Attempt {
   bool isCramped = false;
   /// The compiler has split it into roles.
   bool hasChosenRoles = false;
+  bool lacksColumns = false;
 };
 
 class Driver {
@@ -122,7 +124,7 @@ private:
   /// `start` is what all plans have in common.
   Compilation searchPlans(ModuleOp module, const Compilation &start) {
     std::optional<Compilation> serialised, smallest;
-    std::string firstSetback, rolesSetback;
+    std::string firstSetback, rolesSetback, columnsSetback;
     bool rolesLackMemory = false;
     llvm::StringSet<> seen;
     std::vector<Plan> plans = getPlans(options);
@@ -138,14 +140,28 @@ private:
       if (attempt->hasChosenRoles) {
         if (!result.error && !attempt->isSerialised && !attempt->isCramped)
           return std::move(result);
-        rolesLackMemory = result.shortage.has_value();
-        rolesSetback = result.shortage ? "they would not fit in shared memory"
+        rolesLackMemory = result.shortage && !attempt->lacksColumns;
+        rolesSetback = rolesLackMemory ? "they would not fit in shared memory"
                        : result.error  ? result.error->text
                        : attempt->isSerialised
                            ? "ptxas would serialise its matrix instructions"
                            : "their registers would spill";
         continue;
       }
+      if (attempt->lacksColumns) {
+        if (!plan.usesTensorMemory)
+          return std::move(result);
+        columnsSetback = result.error->text;
+        plans = getPlans(options);
+        for (Plan &each : plans)
+          each.usesTensorMemory = false;
+        rolesSetback.clear();
+        seen.clear();
+        i = SIZE_MAX;
+        continue;
+      }
+      if (!columnsSetback.empty())
+        addRemark(result, columnsSetback + ", so its dots do without");
       if (!rolesSetback.empty())
         addRemark(result,
                   "the kernel is not split into roles: " + rolesSetback);
@@ -214,7 +230,12 @@ private:
              .wasInterrupted();
     bool goesOn = addStage(result, "tile_gpu", std::move(text));
     int64_t sharedBytes = getInteger(*module, gpu::sharedBytesAttrName);
-    if (sharedBytes > target.sharedBytes) {
+    int64_t columns = getInteger(*module, gpu::tensorColumnsAttrName);
+    attempt.lacksColumns = columns > target.tensorColumns;
+    if (attempt.lacksColumns) {
+      result.shortage = {"tensor memory", columns, target.tensorColumns};
+      result.error = describeColumns(*module, columns);
+    } else if (sharedBytes > target.sharedBytes) {
       result.shortage = {"shared memory", sharedBytes, target.sharedBytes};
       result.error = describeShortage(*module, sharedBytes);
     } else if (goesOn) {
@@ -282,10 +303,29 @@ private:
     return "ptxas serialised the matrix instructions of '" + kernel->name + "'";
   }
 
+  Message describeColumns(ModuleOp module, int64_t required) {
+    gpu::AllocOp largest;
+    module.walk([&](gpu::AllocOp alloc) {
+      if (alloc.getType().isInTensorMemory() &&
+          (!largest || alloc.getBytes() > largest.getBytes()))
+        largest = alloc;
+    });
+    Message message = makeMessage(
+        largest ? largest.getLoc() : kernel->loc,
+        llvm::formatv(
+            "'{0}' needs {1} columns of tensor memory, but {2} has {3}",
+            kernel->name, required, target.name, target.tensorColumns));
+    message.notes.emplace_back(
+        "each 128 rows of an accumulator take as many as they are wide, and "
+        "each 128 by 4 scales take 4");
+    return message;
+  }
+
   Message describeShortage(ModuleOp module, int64_t required) {
     std::multimap<int64_t, Location, std::greater<>> buffers;
     module.walk([&](gpu::AllocOp alloc) {
-      buffers.emplace(alloc.getBytes().value_or(0), alloc.getLoc());
+      if (!alloc.getType().isInTensorMemory())
+        buffers.emplace(alloc.getBytes().value_or(0), alloc.getLoc());
     });
     Message message = makeMessage(
         buffers.empty() ? kernel->loc : buffers.begin()->second,

@@ -44,13 +44,16 @@ static bool isExplicit(Operation *op) {
   using namespace gpu;
   if (auto alloc = dyn_cast<AllocOp>(op))
     return alloc.getManual();
+  if (auto mma = dyn_cast<TensorMmaOp>(op))
+    return mma.getManual();
   return isa<SlotOp, BufferPermuteOp, BufferSliceOp, BufferCastOp, SharedLoadOp,
              SharedStoreOp, AsyncCopyOp, CopyCommitOp, CopyWaitOp, AsyncFenceOp,
              gpu::BarrierOp, WithLayoutOp, AsyncDotOp, MmaWaitOp,
              MbarrierInitOp, MbarrierInvalidateOp, MbarrierExpectOp,
              MbarrierArriveOp, MbarrierTrackCopiesOp, MbarrierWaitOp, MakeMapOp,
              BoxPointersOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp, RolesOp,
-             EndRoleOp>(op);
+             EndRoleOp, TensorLoadOp, TensorStoreOp, TensorCopyOp,
+             TensorCommitOp, TryCancelOp, ReadCancelledOp>(op);
 }
 
 static LogicalResult checkOp(Operation *op) {

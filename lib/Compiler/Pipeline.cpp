@@ -77,8 +77,7 @@ void buildTilePipeline(OpPassManager &pm, const CompileOptions &options) {
                                     : SmallVector<int>(),
                                 isEnabled(options, "signs")}));
   if (isEnabled(options, "pointer-boxes") &&
-      isEnabled(options, "tensor-copies") && hasEngine(options) &&
-      options.numCtas <= 1)
+      isEnabled(options, "tensor-copies") && hasEngine(options))
     pm.addPass(createRaiseBoxes());
   pm.addPass(createAnnotateAccesses({isEnabled(options, "unaligned-vectors")}));
   pm.addPass(createDropHints());
@@ -96,7 +95,15 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
                              : "";
   if (isEnabled(options, "resizing") && options.numCtas == 0)
     pm.addPass(createResize({obstacle, plan.spareRegisters}));
+  bool usesTensorMemory =
+      plan.usesTensorMemory && isEnabled(options, "tensor-memory");
+  if (usesTensorMemory)
+    pm.addPass(createSelectTensorMma({/*scaled=*/true}));
   pm.addPass(createDecodeOperands());
+  if (usesTensorMemory) {
+    pm.addPass(createSelectTensorMma());
+    pm.addPass(createKeepAccumulators());
+  }
   pm.addPass(createSelectMma());
   bool boxes = isEnabled(options, "tensor-copies");
   pm.addPass(
@@ -121,6 +128,7 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   pm.addPass(createPlaceWaits());
   pm.addPass(createCountGroups());
   pm.addPass(createBuildMaps());
+  pm.addPass(createHoldTensorMemory());
   pm.addPass(createAllocateShared());
   pm.addPass(createInsertBarriers());
   pm.addPass(createOrderGlobal());

@@ -50,8 +50,12 @@ FailureOr<launch::Recipe> writeRecipe(ModuleOp module, const Kernel &kernel,
   variant.scratchBytes = copies->getScratchBytes();
   variant.takesGrid = module->hasAttr(gpu::persistentAttrName);
   if (variant.takesGrid)
-    variant.grid = {parse("min(grid.x * grid.y * grid.z, processors)"),
-                    parse("1"), parse("1")};
+    variant.grid = {
+        parse(machine->ctaBits
+                  ? "min(grid.x * grid.y * grid.z, max(processors / " +
+                        std::to_string(1 << machine->ctaBits) + ", 1))"
+                  : "min(grid.x * grid.y * grid.z, processors)"),
+        parse("1"), parse("1")};
   if (module->hasAttr(gpu::smallGridAttrName)) {
     launch::Variant large = variant;
     large.sharedBytes = getInteger(module, gpu::largeGridBytesAttrName);

@@ -5,6 +5,7 @@ tilewright_library(Conversion PCH mlir
   SOURCES
     CodeBuilder.cpp
     Float8.cpp
+    GroupCounter.cpp
     LowerArithmetic.cpp
     LowerControlFlow.cpp
     LowerDebug.cpp
@@ -18,16 +19,19 @@ tilewright_library(Conversion PCH mlir
     LowerRoles.cpp
     LowerShared.cpp
     LowerTensorCopies.cpp
+    LowerTensorMemory.cpp
     LowerToLLVM.cpp
     LowerUnaligned.cpp
     Positions.cpp
     NVIDIA/Atomics.cpp
+    NVIDIA/Cancellation.cpp
     NVIDIA/Foreign.cpp
     NVIDIA/InlinePtx.cpp
     NVIDIA/Math.cpp
     NVIDIA/Matrix.cpp
     NVIDIA/Memory.cpp
     NVIDIA/TensorCopies.cpp
+    NVIDIA/TensorMemory.cpp
     NVIDIA/Threads.cpp
   LINK TilewrightPlanning MLIRLLVMDialect MLIRPass
   DEPENDS ConversionIncludes)

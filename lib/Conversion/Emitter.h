@@ -20,7 +20,7 @@ namespace tilewright {
 struct SharedAddress {
   mlir::Value base;
   int64_t offset;
-  /// Set, for a load of a vector or an arrival, to the number of the CTA whose
+  /// Set, for a load of a vector or an mbarrier, to the number of the CTA whose
   /// memory it is.
   mlir::Value cta;
 };
@@ -80,6 +80,41 @@ struct AsyncMma {
   /// Otherwise, if this is set, so does it where this is false.
   mlir::Value accumulates;
   llvm::SmallVector<Step> steps;
+};
+
+/// The instructions of one product in tensor memory, whose addresses are i32.
+struct TensorMma {
+  struct Step {
+    int64_t columns;
+    /// Offsets from the addresses below: bytes in a view, or else columns.
+    int64_t acc, lhs, rhs, lhsScales, rhsScales;
+    /// The byte of their cell at which the step's scales start.
+    int64_t firstScale;
+    bool isFirst;
+  };
+
+  /// With scales, an integer operand is e2m1.
+  mlir::Type lhsElement, rhsElement, accElement, scaleElement;
+  /// Those of one CTA.
+  int64_t rows;
+  int64_t scalesPerStep;
+  /// For an operand in tensor memory, only `start` counts.
+  MatrixView lhs, rhs;
+  bool isLhsInTensorMemory;
+  mlir::Value acc, lhsScales, rhsScales;
+  /// If set, each first step overwrites the accumulator where this is false.
+  mlir::Value accumulates;
+  llvm::SmallVector<Step> steps;
+};
+
+/// A warp's access to tensor memory: runs of columns from one address.
+struct TensorCells {
+  mlir::Value address;
+  /// The first column and the length, a power of two, of each run.
+  llvm::SmallVector<std::pair<int64_t, int64_t>> runs;
+  /// If set, there are 16 lanes, and the upper half of the warp is this many
+  /// columns further on.
+  std::optional<int64_t> secondHalf;
 };
 
 /// One instruction of the tensor copy engine. Lists are outermost first.
@@ -205,6 +240,35 @@ public:
                         std::optional<tile::AtomicKind> combines) = 0;
   virtual void commitStores() = 0;
   virtual void waitForStores(unsigned pending, bool written) = 0;
+
+  /// Asks for a program that has not started. The answer goes to every CTA.
+  virtual void tryCancel(SharedAddress answer, SharedAddress barrier,
+                         mlir::Value predicate) = 0;
+  /// Whether there was one, and its three ids.
+  virtual Values readCancelled(SharedAddress answer) = 0;
+
+  /// One warp takes columns of tensor memory, and writes their address to
+  /// `note`. From here on, its products are a pair's if `isPair`.
+  virtual void allocateColumns(SharedAddress note, int64_t columns,
+                               bool isPair) = 0;
+  virtual void freeColumns(mlir::Value address, int64_t columns) = 0;
+  /// Orders tensor memory with the threads' synchronisation, which comes next
+  /// or has just been.
+  virtual void fenceTensors(bool isBefore) = 0;
+  /// These two are complete when they return.
+  virtual Values loadCells(const TensorCells &cells) = 0;
+  virtual void storeCells(const TensorCells &cells,
+                          llvm::ArrayRef<mlir::Value> words) = 0;
+  /// The next three are for one thread. Each of `steps` has a column from
+  /// `address` and a byte of `source`, and copies 128 rows of 32 bytes, or a
+  /// chunk of scales.
+  virtual void
+  copyToCells(mlir::Value address, const MatrixView &source, bool areScales,
+              llvm::ArrayRef<std::pair<int64_t, int64_t>> steps) = 0;
+  virtual void multiplyInCells(const TensorMma &mma) = 0;
+  /// `receivers` is as for `loadBox`.
+  virtual void arriveAfterTensors(SharedAddress barrier,
+                                  mlir::Value receivers) = 0;
 
   /// What is wrong with a user's assembly, as far as LLVM would trip over it.
   virtual std::optional<std::string> checkAssembly(llvm::StringRef text,

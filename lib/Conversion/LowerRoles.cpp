@@ -29,6 +29,8 @@ static void run(Lowering &lowering, const RolePlan &plan,
     lowering.emitter->setRegisters(plan.entryRegisters, warps.registers);
   if (warps.role)
     lowering.lower(warps.role->front());
+  if (warps.first)
+    finishProducts(lowering);
   meet(lowering);
 }
 
@@ -51,15 +53,16 @@ void tilewright::branchToRoles(Lowering &lowering, gpu::RolesOp roles) {
     if (warps.role)
       getUsedValuesDefinedAbove(*warps.role, outside);
     for (Value value : outside) {
-      if (auto alloc = value.getDefiningOp<gpu::AllocOp>())
-        lowerShared(lowering, alloc);
-      else if (Operation *op = value.getDefiningOp())
+      Operation *op = value.getDefiningOp();
+      if (op && !(isa<gpu::AllocOp>(op) && (lowerTensorMemory(lowering, op) ||
+                                            lowerShared(lowering, op))))
         lowering.refuse(
             op,
             "is used by another role; run --tile-gpu-prepare-explicit first");
     }
     run(lowering, plan, warps);
     LLVM::ReturnOp::create(b, ValueRange());
+    lowering.products.reset();
     b.setInsertionPointToEnd(rest);
   }
   lowering.enterRole(0);

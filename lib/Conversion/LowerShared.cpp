@@ -251,11 +251,15 @@ static Value stepRound(CodeBuilder &b, Value index, int64_t steps,
   return b.make<LLVM::UMinOp>(sum, b.with<LLVM::SubOp>(sum, slots));
 }
 
+Value tilewright::getSlotNumber(Lowering &lowering, gpu::SlotOp slot) {
+  return stepRound(lowering.b, lowering.getScalar(slot.getIndex()),
+                   slot.getAhead(),
+                   slot.getRing().getDefiningOp<gpu::AllocOp>().getSlots());
+}
+
 static void lower(Lowering &lowering, gpu::SlotOp slot) {
   CodeBuilder &b = lowering.b;
-  Value index =
-      stepRound(b, lowering.getScalar(slot.getIndex()), slot.getAhead(),
-                slot.getRing().getDefiningOp<gpu::AllocOp>().getSlots());
+  Value index = getSlotNumber(lowering, slot);
   lowering.set(
       slot, {addBytes(b, lowering.getScalar(slot.getRing()),
                       b.with<LLVM::MulOp>(index, slot.getType().getBytes()))});

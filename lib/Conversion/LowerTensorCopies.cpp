@@ -2,35 +2,32 @@
 
 #include "Lowering.h"
 
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace tilewright;
 using LLVM::ICmpPredicate;
 
-static Value getPredicate(Lowering &lowering, Value predicate) {
-  return predicate && !matchPattern(predicate, m_One())
-             ? lowering.getScalar(predicate)
-             : nullptr;
-}
-
-/// True in one thread of the role in each CTA, if the user's `predicate` is.
-static Value elect(Lowering &lowering, Value predicate = nullptr) {
-  CodeBuilder &b = lowering.b;
-  return b.both(
-      b.both(lowering.isFirstWarp(), getPredicate(lowering, predicate)),
-      lowering.emitter->electLane());
+static bool servesPair(Value barrier) {
+  return cast<gpu::BufferType>(barrier.getType()).servesPair();
 }
 
 static SharedAddress getAddress(Lowering &lowering, Value buffer) {
   return {lowering.getScalar(buffer), 0};
 }
 
+/// The mbarrier on which arrivals and bytes count.
+static SharedAddress getCounting(Lowering &lowering, Value barrier) {
+  SharedAddress address = getAddress(lowering, barrier);
+  if (servesPair(barrier))
+    address.cta = lowering.b.with<LLVM::AndOp>(lowering.emitter->ctaId(), ~1);
+  return address;
+}
+
 static void lower(Lowering &lowering, gpu::MbarrierArriveOp arrive) {
   CodeBuilder &b = lowering.b;
-  SharedAddress barrier = getAddress(lowering, arrive.getBarrier());
-  Value predicate = getPredicate(lowering, arrive.getPredicate());
+  SharedAddress barrier = getCounting(lowering, arrive.getBarrier());
+  Value predicate = lowering.getPredicate(arrive.getPredicate());
   if (arrive.getEachWarp())
     lowering.emitter->warpBarrier();
   else
@@ -126,15 +123,6 @@ static void forEachBox(Lowering &lowering, Op op, Value part,
   }
 }
 
-static Value isFirstCopy(Lowering &lowering, uint32_t copying) {
-  CodeBuilder &b = lowering.b;
-  return copying
-             ? b.compare(
-                   ICmpPredicate::eq,
-                   b.with<LLVM::AndOp>(lowering.emitter->ctaId(), copying), 0)
-             : nullptr;
-}
-
 static void lower(Lowering &lowering, gpu::TmaLoadOp load) {
   CodeBuilder &b = lowering.b;
   uint32_t copying =
@@ -142,35 +130,29 @@ static void lower(Lowering &lowering, gpu::TmaLoadOp load) {
           ? getCopyingCtas(load.getBuffer().getType().getLayout(),
                            lowering.machine)
           : 0;
-  Value predicate = elect(lowering, load.getPredicate()), part, receivers;
+  Value predicate = lowering.elect(load.getPredicate()), part, receivers;
   if (copying) {
     Value cta = lowering.emitter->ctaId();
-    int64_t group = 0;
-    forEachPoint(copying, [&](Point other) { group |= int64_t{1} << other; });
-    receivers =
-        b.resize(b.make<LLVM::ShlOp>(
-                     b.i32(group), b.with<LLVM::AndOp>(cta, ~int64_t{copying})),
-                 16);
+    receivers = lowering.getReceivers(copying);
     part = b.apply(
         BitMatrix::spread(copying).transposed(lowering.machine.ctaBits), cta);
     if (!lowering.tensorCopies.copies.at(load).partAxis)
-      predicate = b.both(predicate, isFirstCopy(lowering, copying));
+      predicate = b.both(predicate, lowering.isFirstCta(copying));
   }
   forEachBox(lowering, load, part, [&](TensorBox &box) {
     box.predicate = predicate;
     for (Value offset : load.getOffsets())
       box.offsets.push_back(lowering.getScalar(offset));
-    lowering.emitter->loadBox(box, getAddress(lowering, load.getBarrier()),
+    lowering.emitter->loadBox(box, getCounting(lowering, load.getBarrier()),
                               receivers);
   });
 }
 
 static void lower(Lowering &lowering, gpu::TmaStoreOp store) {
   Value predicate = lowering.b.both(
-      elect(lowering, store.getPredicate()),
-      isFirstCopy(lowering,
-                  getCopyingCtas(store.getBuffer().getType().getLayout(),
-                                 lowering.machine)));
+      lowering.elect(store.getPredicate()),
+      lowering.isFirstCta(getCopyingCtas(
+          store.getBuffer().getType().getLayout(), lowering.machine)));
   forEachBox(lowering, store, nullptr, [&](TensorBox &box) {
     box.predicate = predicate;
     lowering.emitter->storeBox(box, store.getCombines());
@@ -178,38 +160,20 @@ static void lower(Lowering &lowering, gpu::TmaStoreOp store) {
   lowering.emitter->commitStores();
 }
 
-static SharedAddress getMbarrier(Lowering &lowering, Value group) {
-  CodeBuilder &b = lowering.b;
-  Value slot = b.with<LLVM::AndOp>(group, lowering.groups->slots - 1);
-  return {b.make<LLVM::AddOp>(
-              lowering.groups->ring,
-              b.with<LLVM::MulOp>(slot, lowering.groups->slotBytes)),
-          0};
-}
-
-static Value read(CodeBuilder &b, Value variable) {
-  return LLVM::LoadOp::create(b, b.getI32Type(), variable);
-}
-
 static void lower(Lowering &lowering, gpu::CountGroupsOp count) {
   CodeBuilder &b = lowering.b;
-  unsigned slots = count.getRing().getDefiningOp<gpu::AllocOp>().getSlots();
-  bool isMixed =
+  const GroupCounter &groups =
+      lowering.groups.emplace(lowering, count.getRing());
+  lowering.hasThreadCopies =
       count->getParentOp()
           ->walk([](gpu::AsyncCopyOp) { return WalkResult::interrupt(); })
           .wasInterrupted();
-  lowering.groups = {
-      b.bitcast(lowering.getScalar(count.getRing()), b.getI32Type()),
-      lowering.declareCounter(),
-      lowering.declareCounter(),
-      slots,
-      count.getRing().getType().getBytes(),
-      isMixed};
-  for (int64_t first = 0; first < slots;
+  for (int64_t first = 0; first < groups.size();
        first += lowering.machine.target.warpSize << lowering.machine.warpBits) {
-    Value slot = b.with<LLVM::AddOp>(lowering.threadId, first);
-    lowering.emitter->initMbarrier(getMbarrier(lowering, slot), 1,
-                                   b.compare(ICmpPredicate::ult, slot, slots));
+    Value slot = b.with<LLVM::AddOp>(lowering.emitter->threadId(), first);
+    lowering.emitter->initMbarrier(
+        groups.get(slot), 1,
+        b.compare(ICmpPredicate::ult, slot, groups.size()));
   }
   lowering.synchronizeCta();
 }
@@ -218,15 +182,10 @@ static void lower(Lowering &lowering, gpu::BoxCopyOp copy) {
   if (!lowering.groups)
     return lowering.refuse(
         copy, "has no mbarrier; run --tile-gpu-count-groups first");
-  SharedAddress barrier =
-      getMbarrier(lowering, read(lowering.b, lowering.groups->committed));
-  Value predicate = elect(lowering, copy.getPredicate());
-  gpu::BufferType type = copy.getBuffer().getType();
-  lowering.emitter->expectBytes(
-      barrier,
-      llvm::product_of(type.getShape(), int64_t{1}) *
-          tile::getElementBytes(type.getElementType()),
-      /*arrives=*/false, predicate);
+  SharedAddress barrier = lowering.groups->getOpen();
+  Value predicate = lowering.elect(copy.getPredicate());
+  lowering.emitter->expectBytes(barrier, countBoxBytes(copy),
+                                /*arrives=*/false, predicate);
   forEachBox(lowering, copy, nullptr, [&](TensorBox &box) {
     box.predicate = predicate;
     for (Value offset : copy.getOffsets())
@@ -236,39 +195,46 @@ static void lower(Lowering &lowering, gpu::BoxCopyOp copy) {
 }
 
 static void lower(Lowering &lowering, gpu::CopyCommitOp) {
-  if (!lowering.groups || lowering.groups->isMixed)
+  if (!lowering.groups || lowering.hasThreadCopies)
     lowering.emitter->commitCopies();
   if (!lowering.groups)
     return;
-  CodeBuilder &b = lowering.b;
-  Value group = read(b, lowering.groups->committed);
-  lowering.emitter->arrive(getMbarrier(lowering, group), 1, elect(lowering));
-  LLVM::StoreOp::create(b, b.with<LLVM::AddOp>(group, 1),
-                        lowering.groups->committed);
+  SharedAddress barrier = lowering.groups->getOpen();
+  lowering.emitter->arrive(barrier, 1, lowering.elect());
+  lowering.groups->close();
 }
 
-/// Groups land in any order, so each gets a wait of its own.
 static void lower(Lowering &lowering, gpu::CopyWaitOp wait) {
-  if (!lowering.groups || lowering.groups->isMixed)
+  if (!lowering.groups || lowering.hasThreadCopies)
     lowering.emitter->waitForCopies(wait.getPending());
-  if (!lowering.groups)
-    return;
+  if (lowering.groups)
+    lowering.groups->wait(wait.getPending());
+}
+
+static void lower(Lowering &lowering, gpu::MbarrierWaitOp wait) {
   CodeBuilder &b = lowering.b;
-  Block *test = b.addBlock(), *body = b.addBlock(), *exit = b.addBlock();
-  LLVM::BrOp::create(b, test);
-  b.setInsertionPointToEnd(test);
-  Value group = read(b, lowering.groups->awaited);
-  Value open = b.make<LLVM::SubOp>(read(b, lowering.groups->committed), group);
-  LLVM::CondBrOp::create(
-      b, b.compare(ICmpPredicate::ugt, open, wait.getPending()), body, exit);
-  b.setInsertionPointToEnd(body);
-  Value round = b.with<LLVM::UDivOp>(group, lowering.groups->slots);
-  lowering.emitter->waitForPhase(getMbarrier(lowering, group),
-                                 b.with<LLVM::AndOp>(round, 1), nullptr);
-  LLVM::StoreOp::create(b, b.with<LLVM::AddOp>(group, 1),
-                        lowering.groups->awaited);
-  LLVM::BrOp::create(b, test);
-  b.setInsertionPointToEnd(exit);
+  Value predicate = lowering.getPredicate(wait.getPredicate());
+  if (wait.getFirstWarp())
+    predicate = b.both(predicate, lowering.isFirstWarp());
+  if (servesPair(wait.getBarrier()))
+    predicate = b.both(predicate, lowering.isFirstCta(1));
+  lowering.emitter->waitForPhase(
+      getAddress(lowering, wait.getBarrier()),
+      b.with<LLVM::AndOp>(lowering.getScalar(wait.getPhase()), 1), predicate);
+}
+
+static void lower(Lowering &lowering, gpu::TryCancelOp cancel) {
+  Value isFirst = lowering.isFirstCta((1U << lowering.machine.ctaBits) - 1);
+  lowering.emitter->tryCancel(getAddress(lowering, cancel.getAnswer()),
+                              getAddress(lowering, cancel.getBarrier()),
+                              lowering.b.both(isFirst, lowering.elect()));
+}
+
+static void lower(Lowering &lowering, gpu::ReadCancelledOp read) {
+  for (auto [result, value] :
+       llvm::zip(read.getResults(), lowering.emitter->readCancelled(getAddress(
+                                        lowering, read.getAnswer()))))
+    lowering.set(result, {value});
 }
 
 bool tilewright::lowerTensorCopies(Lowering &lowering, Operation *op) {
@@ -278,25 +244,23 @@ bool tilewright::lowerTensorCopies(Lowering &lowering, Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<gpu::MbarrierArriveOp, gpu::TmaLoadOp, gpu::TmaStoreOp,
             gpu::CountGroupsOp, gpu::BoxCopyOp, gpu::CopyCommitOp,
-            gpu::CopyWaitOp>([&](auto typed) { lower(lowering, typed); })
+            gpu::CopyWaitOp, gpu::MbarrierWaitOp, gpu::TryCancelOp,
+            gpu::ReadCancelledOp>([&](auto typed) { lower(lowering, typed); })
       .Case([&](gpu::MbarrierInitOp it) {
-        emitter.initMbarrier(barrier(), it.getCount(), elect(lowering));
+        emitter.initMbarrier(
+            barrier(), it.getCount() * (servesPair(it.getBarrier()) ? 2 : 1),
+            lowering.elect());
       })
       .Case([&](gpu::MbarrierInvalidateOp) {
-        emitter.invalidateMbarrier(barrier(), elect(lowering));
+        emitter.invalidateMbarrier(barrier(), lowering.elect());
       })
       .Case([&](gpu::MbarrierExpectOp it) {
-        emitter.expectBytes(barrier(), it.getBytes(), /*arrives=*/true,
-                            elect(lowering, it.getPredicate()));
+        emitter.expectBytes(getCounting(lowering, it.getBarrier()),
+                            it.getBytes(), /*arrives=*/true,
+                            lowering.elect(it.getPredicate()));
       })
       .Case([&](gpu::MbarrierTrackCopiesOp) {
         emitter.arriveAfterCopies(barrier());
-      })
-      .Case([&](gpu::MbarrierWaitOp it) {
-        emitter.waitForPhase(
-            barrier(),
-            lowering.b.with<LLVM::AndOp>(lowering.getScalar(it.getPhase()), 1),
-            getPredicate(lowering, it.getPredicate()));
       })
       .Case([&](gpu::TmaStoreWaitOp it) {
         emitter.waitForStores(it.getPending(), it.getWritten());

@@ -11,6 +11,7 @@
 #include "tilewright/Analysis/LayoutSites.h"
 #include "tilewright/Conversion/Passes.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace tilewright {
@@ -98,6 +99,35 @@ Value Lowering::isFirstWarp() {
   return last ? b.compare(LLVM::ICmpPredicate::eq,
                           b.with<LLVM::AndOp>(getUniformWarpId(), last), 0)
               : nullptr;
+}
+
+Value Lowering::getPredicate(Value predicate) const {
+  return predicate && !matchPattern(predicate, m_One()) ? getScalar(predicate)
+                                                        : nullptr;
+}
+
+Value Lowering::elect(Value predicate) {
+  Value isWanted = b.both(isFirstWarp(), getPredicate(predicate));
+  return b.both(isWanted, emitter->electLane());
+}
+
+Value Lowering::isFirstCta(uint32_t bits) {
+  return bits ? b.compare(LLVM::ICmpPredicate::eq,
+                          b.with<LLVM::AndOp>(emitter->ctaId(), bits), 0)
+              : nullptr;
+}
+
+Value Lowering::getReceivers(ArrayRef<uint32_t> masks) {
+  Value all = b.i32(0);
+  for (uint32_t mask : masks) {
+    int64_t group = 0;
+    forEachPoint(mask, [&](Point other) { group |= int64_t{1} << other; });
+    Value first = b.with<LLVM::AndOp>(emitter->ctaId(),
+                                      ((int64_t{1} << machine.ctaBits) - 1) &
+                                          ~int64_t{mask});
+    all = b.make<LLVM::OrOp>(all, b.make<LLVM::ShlOp>(b.i32(group), first));
+  }
+  return b.resize(all, 16);
 }
 
 Value Lowering::declareCounter() {
@@ -215,10 +245,10 @@ void Lowering::lower(Block &block) {
   for (Operation &op : block.without_terminator()) {
     b.setLoc(op.getLoc());
     bool handled = false;
-    for (auto family :
-         {lowerBasic, lowerArithmetic, lowerControlFlow, lowerGlobal,
-          lowerShared, lowerMma, lowerDecode, lowerFold, lowerForeign,
-          lowerDebug, lowerHints, lowerMaps, lowerTensorCopies, lowerRoles})
+    for (auto family : {lowerBasic, lowerArithmetic, lowerControlFlow,
+                        lowerGlobal, lowerTensorMemory, lowerShared, lowerMma,
+                        lowerDecode, lowerFold, lowerForeign, lowerDebug,
+                        lowerHints, lowerMaps, lowerTensorCopies, lowerRoles})
       handled = handled || family(*this, &op);
     if (!handled)
       refuse(&op, "cannot be lowered to a thread's code");
@@ -298,9 +328,11 @@ static LogicalResult lowerKernel(func::FuncOp kernel,
         old, {old.getType().isInteger(1)
                   ? lowering.b.compare(LLVM::ICmpPredicate::ne, parameter, 0)
                   : parameter});
+  takeTensorMemory(lowering, kernel);
   if (roles)
     branchToRoles(lowering, roles);
   lowering.lower(kernel.front());
+  returnTensorMemory(lowering, kernel);
   LLVM::ReturnOp::create(lowering.b, ValueRange());
   kernel.erase();
   return failure(lowering.hasFailed());

@@ -4,6 +4,7 @@
 #define TILEWRIGHT_LIB_CONVERSION_LOWERING_H
 
 #include "Emitter.h"
+#include "GroupCounter.h"
 #include "tilewright/Planning/RolePlan.h"
 #include "tilewright/Planning/TensorCopy.h"
 
@@ -40,6 +41,15 @@ public:
 
   /// Null if the role has just one warp.
   mlir::Value isFirstWarp();
+  /// Null if the IR's `predicate` is absent or true.
+  mlir::Value getPredicate(mlir::Value predicate) const;
+  /// True in one thread of the role in each CTA, if the IR's `predicate` is.
+  mlir::Value elect(mlir::Value predicate = nullptr);
+  /// True in the CTAs whose number has none of `bits`.
+  mlir::Value isFirstCta(uint32_t bits);
+  /// An i16 with a bit for each CTA that differs from this one only in the bits
+  /// of one of `masks`.
+  mlir::Value getReceivers(llvm::ArrayRef<uint32_t> masks);
   /// A variable for an i32, which is 0 from here on.
   mlir::Value declareCounter();
 
@@ -68,16 +78,13 @@ public:
   llvm::SmallVector<MapState> builtMaps;
   /// The logical grid of a persistent kernel; otherwise empty.
   Values grid;
-  /// From a `count_groups` on: its ring, and variables for the groups committed
-  /// and those waited for.
-  struct GroupCounts {
-    mlir::Value ring, committed, awaited;
-    unsigned slots;
-    int64_t slotBytes;
-    /// Whether the threads start copies of their own too.
-    bool isMixed;
-  };
-  std::optional<GroupCounts> groups;
+  /// From a `count_groups` on, and from a role's `count_products`.
+  std::optional<GroupCounter> groups, products;
+  /// With `groups`: whether the threads start copies of their own too.
+  bool hasThreadCopies = false;
+  /// The address of the kernel's tensor memory, if it has any.
+  mlir::Value tensorMemory;
+  bool isPaired = false;
   CodeBuilder b;
   std::unique_ptr<Emitter> emitter;
   /// Counts through all the CTAs of the program.
@@ -105,7 +112,17 @@ bool lowerMaps(Lowering &lowering, mlir::Operation *op);
 bool lowerMma(Lowering &lowering, mlir::Operation *op);
 bool lowerRoles(Lowering &lowering, mlir::Operation *op);
 bool lowerTensorCopies(Lowering &lowering, mlir::Operation *op);
+bool lowerTensorMemory(Lowering &lowering, mlir::Operation *op);
 bool lowerShared(Lowering &lowering, mlir::Operation *op);
+
+/// All warps take the kernel's tensor memory as it starts, if it has any, and
+/// its own warps give that back.
+void takeTensorMemory(Lowering &lowering, mlir::func::FuncOp kernel);
+void returnTensorMemory(Lowering &lowering, mlir::func::FuncOp kernel);
+/// Waits until the role's products can touch no memory any more.
+void finishProducts(Lowering &lowering);
+
+mlir::Value getSlotNumber(Lowering &lowering, gpu::SlotOp slot);
 
 /// Gives `box` the map of `copy`, which plans `op`, and calls `issue`.
 void useMap(Lowering &lowering, const TensorCopy &copy, mlir::Operation *op,

@@ -10,5 +10,6 @@ tilewright_library(Planning PCH mlir
     Schedule.cpp
     SharedCopy.cpp
     TensorCopy.cpp
+    TensorMmaPlan.cpp
     Traffic.cpp
   LINK TilewrightAnalysis TilewrightLaunch)

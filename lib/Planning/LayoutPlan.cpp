@@ -17,6 +17,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Planning/LayoutPlan.h"
+#include "tilewright/Analysis/Accumulation.h"
 #include "tilewright/Planning/SharedCopy.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -198,6 +199,17 @@ private:
     nodes[definition.first].edges.push_back({definition.second, use, weight});
   }
 
+  /// A tile with a product's shape most likely stays in the same CTAs.
+  std::optional<BitMatrix> getProductCtas(Operation *op, const Box &box) const {
+    for (const auto &[known, ctas] : productCtas)
+      if (known == box)
+        return ctas;
+    return productCtas
+        .emplace_back(box, findProductCtas(op->getParentOfType<func::FuncOp>(),
+                                           box, kernelMachine.ctaBits))
+        .second;
+  }
+
   Layout getPreferred(const Node &node) const {
     gpu::Machine machine = kernelMachine.at(node.site.op);
     const Box &box = node.site.box;
@@ -207,6 +219,8 @@ private:
                      std::min<unsigned>(width, box.span(box.rank() - 1)), 4});
     BitMatrix ctas = chooseCtas(box, access, machine.target, machine.warpBits,
                                 machine.ctaBits);
+    if (machine.ctaBits)
+      ctas = getProductCtas(node.site.op, box).value_or(ctas);
     if (node.site.ctas)
       ctas = node.site.ctas->after(BitMatrix::identity(machine.ctaBits));
     return getCoalescedLayout(box.squeezed(ctas.outputMask()), access,
@@ -346,6 +360,7 @@ private:
   DenseMap<Value, End> definitions;
   std::priority_queue<Offer> offers;
   size_t offersMade = 0;
+  mutable std::vector<std::pair<Box, std::optional<BitMatrix>>> productCtas;
 };
 } // namespace
 

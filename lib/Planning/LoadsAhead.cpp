@@ -58,8 +58,9 @@ struct Slice {
 bool tilewright::multiplies(scf::ForOp loop) {
   return loop
       .walk([](Operation *op) {
-        return isa<tile::DotOp, gpu::MmaOp>(op) ? WalkResult::interrupt()
-                                                : WalkResult::advance();
+        return isa<tile::DotOp, gpu::MmaOp, gpu::TensorMmaOp>(op)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
       })
       .wasInterrupted();
 }
@@ -168,7 +169,7 @@ std::optional<Schedule> tilewright::scheduleLoadsAhead(scf::ForOp loop,
         if (!rings.contains(access.alloc))
           continue;
         position = afterReaders[access.alloc] = schedule.order.size();
-        if (isa<gpu::MmaOp>(inner)) {
+        if (isa<gpu::MmaOp, gpu::TensorMmaOp>(inner)) {
           readInBackground.insert(access.alloc);
           afterFirstMma = afterFirstMma.value_or(position);
         }

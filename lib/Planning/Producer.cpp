@@ -2,7 +2,8 @@
 //
 // Several CTAs on one processor hide each other's waits, so a producer pays
 // where only one fits. Such a CTA also gains from being persistent, if all
-// programs have the same work.
+// programs have the same work. A role that only starts products always pays,
+// since no barrier then stands between a load and its product.
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Planning/Producer.h"
@@ -11,6 +12,7 @@
 #include "tilewright/Analysis/Arrays.h"
 #include "tilewright/Analysis/MemoryAccesses.h"
 #include "tilewright/Analysis/Obstacles.h"
+#include "tilewright/Dialect/TileGPU/TensorMemory.h"
 #include "tilewright/Planning/LaunchValues.h"
 #include "tilewright/Planning/Schedule.h"
 
@@ -44,8 +46,10 @@ scf::ForOp tilewright::findCopyingLoop(func::FuncOp kernel) {
     auto loop = buffer && !isManual(buffer) && !found
                     ? op->getParentOfType<scf::ForOp>()
                     : nullptr;
-    if (loop && llvm::any_of(getMmas(loop), isAsyncMma))
-      found = loop;
+    if (loop)
+      loop.walk([&](Operation *inner) {
+        found = multipliesInBackground(inner) ? loop : found;
+      });
   });
   return found;
 }
@@ -115,7 +119,10 @@ static LogicalResult assumeApart(func::FuncOp kernel,
                                  std::string &reason) {
   ArrayUses uses(kernel);
   SetVector<Value> read;
-  for (Operation *op : schedule.traffic.producer.getOps())
+  SmallVector<Operation *> ahead(schedule.traffic.producer.getOps());
+  if (schedule.traffic.multiplier)
+    llvm::append_range(ahead, schedule.traffic.multiplier->getOps());
+  for (Operation *op : ahead)
     if (!isa<scf::ForOp, scf::IfOp>(op))
       op->walk([&](Operation *inner) { read.insert_range(findRoots(inner)); });
   for (Value written : llvm::make_first_range(uses.writes)) {
@@ -148,6 +155,8 @@ namespace {
 /// Shared memory, by what it grows with.
 struct Demand {
   int64_t perStage = 0, fixed = 0, result = 0;
+  /// Tensor memory, for one slot of each ring of sums and for all else.
+  int64_t perSum = 0, otherCells = 0;
 };
 } // namespace
 
@@ -155,11 +164,16 @@ static Demand countBytes(func::FuncOp kernel, const Traffic &traffic) {
   Demand demand;
   for (const Ring &ring : traffic.rings)
     for (gpu::BufferType type : ring.types)
-      (ring.isStaged ? demand.perStage : demand.fixed) += type.getBytes();
+      (ring.holdsSums() ? demand.perSum
+       : ring.isStaged  ? demand.perStage
+                        : demand.fixed) += type.getBytes();
   kernel.walk([&](Operation *op) {
     if (auto alloc = dyn_cast<gpu::AllocOp>(op);
-        alloc && !traffic.producer.contains(op))
-      demand.fixed += alloc.getType().getBytes();
+        alloc && llvm::none_of(traffic.channels, [&](const Channel &channel) {
+          return llvm::is_contained(channel.buffers, alloc);
+        }))
+      (alloc.getType().isInTensorMemory() ? demand.otherCells : demand.fixed) +=
+          alloc.getType().getBytes();
     if (auto store = dyn_cast<tile::StoreOp>(op)) {
       Type type = store.getValue().getType();
       demand.result =
@@ -175,23 +189,26 @@ static Demand countBytes(func::FuncOp kernel, const Traffic &traffic) {
 /// buffer that the threads read then needs one slot fewer than it has stages.
 static bool fillsProcessor(scf::ForOp loop, const Traffic &traffic,
                            const gpu::Machine &machine) {
-  int64_t bytes = 0;
+  int64_t bytes = 0, cells = 0;
   for (const Channel &channel : traffic.channels)
-    if (channel.release->getParentOp() == loop)
+    if (channel.release->getParentOp() == loop && !channel.copies.empty())
       for (gpu::BufferType type : traffic.rings[channel.ring].types)
-        bytes +=
-            type.getBytes() * (getStages(loop) - (channel.pendingMmas ? 0 : 1));
+        bytes += type.getBytes() *
+                 (getStages(loop) -
+                  (channel.pendingMmas || channel.isReadByProducts ? 0 : 1));
   for (Operation *inner = loop; !isa<func::FuncOp>(inner);
        inner = inner->getParentOp())
     for (gpu::AllocOp alloc : inner->getBlock()->getOps<gpu::AllocOp>())
       if (alloc->isBeforeInBlock(inner) &&
           inner->isBeforeInBlock(alloc.getFree()))
-        bytes += alloc.getType().getBytes();
+        (alloc.getType().isInTensorMemory() ? cells : bytes) +=
+            alloc.getType().getBytes();
   const Target &target = machine.target;
   int64_t registers =
       std::min<int64_t>(countRegisters(loop, machine) + otherRegisters,
                         target.registersPerThread);
   return 2 * bytes > target.sharedBytes ||
+         2 * cells > target.tensorColumns * gpu::cellBytes ||
          (2 * registers * target.warpSize << machine.warpBits) >
              target.registersPerCta;
 }
@@ -204,8 +221,6 @@ static StringRef findObstacle(func::FuncOp kernel,
     return reason;
   if (StringRef reason = findSynchronization(kernel); !reason.empty())
     return reason;
-  if (machine.ctaBits)
-    return "it runs on a cluster";
   if (1 << machine.warpBits > mostConsumerWarps)
     return "more than 8 warps leave too few registers";
   WalkResult debugs = kernel.walk([](Operation *op) {
@@ -215,13 +230,26 @@ static StringRef findObstacle(func::FuncOp kernel,
   return debugs.wasInterrupted() ? "it prints or asserts" : "";
 }
 
+/// A pair's operands are counted in the even CTA, where its products start.
+static StringRef findPairObstacle(const Traffic &traffic) {
+  if (traffic.isPaired &&
+      (!traffic.multiplier || llvm::any_of(traffic.rings, [](const Ring &ring) {
+        return ring.gathers || (ring.isFreedByWarps && ring.isFreedByProducts);
+      })))
+    return "a pair's roles need operands that TMA brings and only products "
+           "read";
+  return "";
+}
+
 std::optional<ProducerSchedule>
 tilewright::scheduleProducer(func::FuncOp kernel, const gpu::Machine &machine,
                              ProducerLimits limits, std::string &reason) {
   reason = findObstacle(kernel, machine);
   std::optional<Traffic> found =
       reason.empty() ? findTraffic(kernel, reason) : std::nullopt;
-  if (!found)
+  if (found)
+    reason = findPairObstacle(*found);
+  if (!reason.empty())
     return std::nullopt;
   ProducerSchedule schedule{std::move(*found)};
   const Traffic &traffic = schedule.traffic;
@@ -244,8 +272,9 @@ tilewright::scheduleProducer(func::FuncOp kernel, const gpu::Machine &machine,
   const Target &target = machine.target;
   Demand demand = countBytes(kernel, traffic);
 
-  int64_t room = target.sharedBytes - barrierBytes - demand.fixed -
-                 std::min(demand.result, limits.scratchBytes);
+  int64_t room =
+      target.sharedBytes - barrierBytes - demand.fixed -
+      std::min(demand.result >> machine.ctaBits, limits.scratchBytes);
   schedule.stages =
       std::clamp<int64_t>(room / std::max<int64_t>(demand.perStage, 1), 0,
                           isAlone && limits.choosesStages
@@ -253,7 +282,7 @@ tilewright::scheduleProducer(func::FuncOp kernel, const gpu::Machine &machine,
                               : schedule.askedStages);
   if (schedule.askedStages < 2)
     reason = "it has only one stage";
-  else if (!isAlone && !isAskedFor)
+  else if (!isAlone && !isAskedFor && !traffic.multiplier)
     reason = "several programs fit on a processor, and hide each other's waits";
   else if (schedule.stages < 2)
     reason =
@@ -265,5 +294,16 @@ tilewright::scheduleProducer(func::FuncOp kernel, const gpu::Machine &machine,
   schedule.registers = traffic.hasTiles ? heavyRegisters : lightRegisters;
   schedule.whyNotPersistent = isAlone ? whyNotPersistent(traffic)
                                       : "several programs fit on a processor";
+  // Larger clusters leave some processors out, so not all would start at once.
+  if (machine.ctaBits > 1)
+    schedule.whyNotPersistent = "it has more than two CTAs";
+  bool repeats = (limits.persists && schedule.whyNotPersistent.empty()) ||
+                 llvm::any_of(traffic.channels, [](const Channel &channel) {
+                   return channel.handover &&
+                          channel.handover->getParentOfType<scf::ForOp>();
+                 });
+  if (repeats && 2 * demand.perSum + demand.otherCells <=
+                     target.tensorColumns * gpu::cellBytes)
+    schedule.sumSlots = 2;
   return schedule;
 }

@@ -19,6 +19,14 @@ uint32_t tilewright::getCopyingCtas(const SharedLayout &buffer,
   return buffer.ctasIn(buffer.box(), machine.ctaBits).ignoredInputs();
 }
 
+int64_t tilewright::countBoxBytes(gpu::BoxCopyOp copy) {
+  gpu::BufferType type = copy.getBuffer().getType();
+  auto map = copy.getMap().getDefiningOp<gpu::MakeMapOp>();
+  return type.getLayout().share().numElements() *
+         tile::getElementBytes(type.getElementType()) /
+         (map && map.getPadsNibbles() ? 2 : 1);
+}
+
 /// The largest box that has this swizzle in `layout`, or nothing.
 static SmallVector<int64_t, 5> growBox(const SharedLayout &layout,
                                        int64_t bytes, int64_t swizzle,
@@ -224,6 +232,7 @@ static LogicalResult addMap(Operation *op, Value value, TensorCopy &copy,
                         steps,
                         isUnsigned,
                         made.getChosenBy().value_or("").str()};
+  map.isPaddedFP4 = made.getPadsNibbles();
   if (std::vector<int64_t> read = map.address.parameters();
       made.getInferred() && !read.empty())
     map.within = read.front();

@@ -1,8 +1,8 @@
 //===- Traffic.cpp - What a producer hands to its consumer ----------------===//
 //
-// Both roles go through the kernel in program order. A slot is given back
+// All roles go through the kernel in program order. A slot is given back
 // before the place where its ring is next opened, or, in a loop that only
-// accumulates, one trip later. With two slots or more, neither role can then
+// accumulates, one trip later. With two slots or more, no role can then
 // wait for ever.
 //===----------------------------------------------------------------------===//
 
@@ -10,6 +10,7 @@
 #include "tilewright/Analysis/MemoryAccesses.h"
 #include "tilewright/Planning/Producer.h"
 #include "tilewright/Planning/Schedule.h"
+#include "tilewright/Planning/TensorCopy.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -25,7 +26,7 @@ static std::optional<SmallVector<Operation *>> getReaders(Operation *copy) {
     Operation *user = users.pop_back_val();
     if (gpu::isBufferView(user))
       llvm::append_range(users, user->getUsers());
-    else if (isa<gpu::MmaOp, gpu::SharedLoadOp>(user))
+    else if (isa<gpu::MmaOp, gpu::TensorMmaOp, gpu::SharedLoadOp>(user))
       readers.push_back(user);
     else if (user != copy && !isa<gpu::FreeOp>(user))
       return std::nullopt;
@@ -57,6 +58,8 @@ static void placeRelease(Channel &channel, ArrayRef<Operation *> readers) {
     channel.release = getLater(channel.release, here->getNextNode());
     if (isa<gpu::SharedLoadOp>(reader))
       channel.isReadByThreads = true;
+    else if (isa<gpu::TensorMmaOp>(reader))
+      channel.isReadByProducts = true;
     else
       lastMma = lastMma ? getLater(lastMma, here) : here;
   }
@@ -74,19 +77,31 @@ static void placeRelease(Channel &channel, ArrayRef<Operation *> readers) {
                     [](Operation &op) { return isAsyncMma(&op); });
 }
 
+SmallVector<int32_t, 2>
+Ring::getCopyingCtas(const gpu::Machine &machine) const {
+  SmallVector<int32_t, 2> masks;
+  for (gpu::BufferType type : types)
+    if (uint32_t mask = tilewright::getCopyingCtas(type.getLayout(), machine);
+        mask && boxBytes)
+      masks.push_back(static_cast<int32_t>(mask));
+  return masks;
+}
+
 static Ring describeRing(const Channel &channel) {
   Ring ring;
+  for (gpu::AllocOp buffer : channel.buffers)
+    ring.types.push_back(buffer.getType());
   for (Operation *copy : channel.copies) {
-    auto type = cast<gpu::BufferType>(getCopiedBuffer(copy).getType());
-    ring.types.push_back(type);
-    if (isa<gpu::BoxCopyOp>(copy))
-      ring.boxBytes += llvm::product_of(
-          type.getShape(),
-          int64_t{tile::getElementBytes(type.getElementType())});
+    if (auto box = dyn_cast<gpu::BoxCopyOp>(copy))
+      ring.boxBytes += countBoxBytes(box);
     else
       ring.gathers = true;
   }
-  ring.isStaged = isInInnermostProduct(channel.copies.front());
+  ring.isStaged =
+      !ring.holdsSums() && isInInnermostProduct(channel.copies.front());
+  ring.isFreedByProducts = channel.isReadByProducts;
+  ring.isFreedByWarps =
+      channel.isReadByThreads || channel.pendingMmas || ring.holdsSums();
   return ring;
 }
 
@@ -97,8 +112,8 @@ static void assignRings(func::FuncOp kernel, Traffic &traffic) {
       [&](Operation *op) { places.insert({op, places.size()}); });
   auto getStart = [&](const Channel &channel) {
     size_t start = SIZE_MAX;
-    for (Operation *copy : channel.copies)
-      start = std::min(start, places[getAlloc(getCopiedBuffer(copy))]);
+    for (gpu::AllocOp buffer : channel.buffers)
+      start = std::min(start, places[buffer]);
     return start;
   };
   auto clash = [&](const Channel &a, const Channel &b) {
@@ -115,6 +130,8 @@ static void assignRings(func::FuncOp kernel, Traffic &traffic) {
     auto suits = [&](unsigned number) {
       const Ring &ring = traffic.rings[number];
       return ring.types == wanted.types && ring.boxBytes == wanted.boxBytes &&
+             ring.isFreedByWarps == wanted.isFreedByWarps &&
+             ring.isFreedByProducts == wanted.isFreedByProducts &&
              llvm::none_of(ArrayRef(traffic.channels).take_front(index),
                            [&](const Channel &other) {
                              return other.ring == number &&
@@ -141,6 +158,81 @@ static bool canBeRepeated(Operation *op) {
               }).wasInterrupted();
   return isa<scf::ForOp, scf::IfOp, gpu::AllocOp>(op) ||
          (canRunAhead(op) && !isa<gpu::MmaOp>(op));
+}
+
+/// The channel of an accumulator that products write, and threads then read.
+static std::optional<Channel> findSum(gpu::AllocOp sums) {
+  Channel channel{.buffers = {sums}};
+  auto widen = [](Operation *&first, Operation *&end, Operation *op) {
+    first = !first || op->isBeforeInBlock(first) ? op : first;
+    end = end ? getLater(end, op->getNextNode()) : op->getNextNode();
+  };
+  for (Operation *user : sums->getUsers()) {
+    Operation *here = sums->getBlock()->findAncestorOpInBlock(*user);
+    if (isa<gpu::TensorMmaOp>(user))
+      widen(channel.firstProduct, channel.handover, here);
+    else if (isa<gpu::TensorLoadOp>(user))
+      widen(channel.firstReader, channel.release, here);
+    else if (!isa<gpu::FreeOp>(user))
+      return std::nullopt;
+  }
+  if (!channel.firstReader ||
+      channel.firstReader->isBeforeInBlock(channel.handover))
+    return std::nullopt;
+  return channel;
+}
+
+static ProgramSlice sliceMultiplier(func::FuncOp kernel) {
+  ProgramSlice slice;
+  kernel.walk([&](gpu::TensorMmaOp mma) {
+    slice.add(mma);
+    for (Value scales : mma.getScales())
+      slice.add(getAlloc(scales).getFree());
+  });
+  return slice;
+}
+
+/// Products get a role of their own if the producer brings all their operands,
+/// and the consumer only reads their finished sums.
+static void findMultiplier(func::FuncOp kernel, Traffic &traffic) {
+  DenseSet<Operation *> brought;
+  for (const Channel &channel : traffic.channels)
+    brought.insert_range(channel.buffers);
+  SetVector<gpu::AllocOp> accumulators;
+  bool isPossible = true;
+  kernel.walk([&](gpu::TensorMmaOp mma) {
+    traffic.isPaired = mma.getPair();
+    accumulators.insert(getAlloc(mma.getAcc()));
+    SmallVector<Value> operands = {mma.getLhs(), mma.getRhs()};
+    llvm::append_range(operands, mma.getSources());
+    for (Value operand : operands)
+      isPossible &= brought.contains(getAlloc(operand));
+  });
+  if (!isPossible || accumulators.empty())
+    return;
+  SmallVector<Channel, 4> sums;
+  for (gpu::AllocOp buffer : accumulators) {
+    std::optional<Channel> channel = findSum(buffer);
+    if (!channel)
+      return;
+    sums.push_back(*channel);
+  }
+  ProgramSlice slice = sliceMultiplier(kernel);
+  if (!llvm::all_of(slice.getOps(), [](Operation *op) {
+        return isa<gpu::TensorMmaOp, gpu::FreeOp>(op) || canBeRepeated(op);
+      }))
+    return;
+  traffic.multiplier = std::move(slice);
+  traffic.channels.append(sums);
+}
+
+void Traffic::slice(func::FuncOp kernel) {
+  producer = {};
+  for (const Channel &channel : channels)
+    for (Operation *copy : channel.copies)
+      producer.add(copy);
+  if (multiplier)
+    multiplier = sliceMultiplier(kernel);
 }
 
 std::optional<Traffic> tilewright::findTraffic(func::FuncOp kernel,
@@ -172,10 +264,11 @@ std::optional<Traffic> tilewright::findTraffic(func::FuncOp kernel,
       return it.firstReader == first;
     });
     if (channel == traffic.channels.end()) {
-      channel = &traffic.channels.emplace_back(Channel{{}, first});
+      channel = &traffic.channels.emplace_back(Channel{.firstReader = first});
       allReaders.emplace_back();
     }
     channel->copies.push_back(copy);
+    channel->buffers.push_back(getAlloc(getCopiedBuffer(copy)));
     allReaders[channel - traffic.channels.begin()].append(*readers);
     traffic.producer.add(copy);
   }
@@ -193,6 +286,7 @@ std::optional<Traffic> tilewright::findTraffic(func::FuncOp kernel,
   }
   for (auto [channel, readers] : llvm::zip(traffic.channels, allReaders))
     placeRelease(channel, readers);
+  findMultiplier(kernel, traffic);
   assignRings(kernel, traffic);
   return traffic;
 }

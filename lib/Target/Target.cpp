@@ -28,7 +28,10 @@ static Target makeNVIDIA(StringRef name, int capability, int64_t sharedKiB,
                 .convertsFloat8 = capability >= 89,
                 .addsAtomicVectors = capability >= 90,
                 .reducesWarps = true,
-                .copiesTensors = capability >= 90};
+                .copiesTensors = capability >= 90,
+                .tensorColumns = capability / 10 == 10 ? 512 : 0,
+                .hasIntegerTensorMma = capability == 100,
+                .cancelsPrograms = capability >= 100};
   for (const MatrixInstruction &instruction : MatrixInstruction::all()) {
     bool float8 = is_contained({MatrixElement::E4M3, MatrixElement::E5M2},
                                instruction.lhsElement);

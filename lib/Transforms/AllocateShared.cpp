@@ -1,13 +1,15 @@
-//===- AllocateShared.cpp - Pack buffers into shared memory ---------------===//
+//===- AllocateShared.cpp - Pack buffers into their memories --------------===//
 //
 // Expects: waits are placed, so nothing is in flight when a buffer is freed.
 // Ensures: buffers that live at the same time do not overlap, and the module
-// records the bytes in use. Whether they fit the GPU is the caller's question.
+// records what it uses of each memory. Whether they fit the GPU is the caller's
+// question.
 //
 // A buffer's life is an interval of the ops in program order, since it ends in
 // the block where it began. The largest go first, each to the lowest gap.
 //===----------------------------------------------------------------------===//
 
+#include "tilewright/Dialect/TileGPU/TensorMemory.h"
 #include "tilewright/Planning/TensorCopy.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -41,7 +43,8 @@ static Region *findRole(Operation *op) {
   return roles ? op->getParentRegion() : nullptr;
 }
 
-static SmallVector<Lifetime> getLifetimes(Operation *root) {
+static SmallVector<Lifetime> getLifetimes(Operation *root,
+                                          bool inTensorMemory) {
   DenseMap<Operation *, int64_t> positions;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<gpu::AllocOp, gpu::FreeOp>(op))
@@ -49,9 +52,10 @@ static SmallVector<Lifetime> getLifetimes(Operation *root) {
   });
   SmallVector<Lifetime> lifetimes;
   root->walk([&](gpu::AllocOp alloc) {
-    lifetimes.push_back({alloc, positions[alloc], positions[alloc.getFree()],
-                         alloc.getType().getBytes() * alloc.getSlots(),
-                         alloc.getSmallGrid(), findRole(alloc)});
+    if (alloc.getType().isInTensorMemory() == inTensorMemory)
+      lifetimes.push_back({alloc, positions[alloc], positions[alloc.getFree()],
+                           alloc.getType().getBytes() * alloc.getSlots(),
+                           alloc.getSmallGrid(), findRole(alloc)});
   });
   return lifetimes;
 }
@@ -62,7 +66,7 @@ static bool overlap(const Lifetime &a, const Lifetime &b) {
 }
 
 /// Small buffers keep clear of one another, but still reuse large ones.
-static int64_t place(MutableArrayRef<Lifetime> lifetimes) {
+static int64_t place(MutableArrayRef<Lifetime> lifetimes, bool isShared) {
   llvm::stable_sort(lifetimes, [](const Lifetime &a, const Lifetime &b) {
     return std::pair(a.isSmallGrid, b.bytes) <
            std::pair(b.isSmallGrid, a.bytes);
@@ -70,10 +74,11 @@ static int64_t place(MutableArrayRef<Lifetime> lifetimes) {
   int64_t total = 0, small = 0;
   SmallVector<const Lifetime *> placed;
   for (Lifetime &buffer : lifetimes) {
-    bool apart = buffer.bytes <= smallBytes &&
+    bool apart = isShared && buffer.bytes <= smallBytes &&
                  (small += buffer.bytes) <= smallTotalBytes;
     int64_t alignment = buffer.alloc.getType().getAlignment();
-    if (buffer.alloc.getManual() && !gpu::isMbarrier(buffer.alloc.getType()))
+    if (isShared && buffer.alloc.getManual() &&
+        !gpu::isMbarrier(buffer.alloc.getType()))
       alignment = std::max(alignment, tensorCopyAlignment);
     for (const Lifetime *other : placed) {
       if (!overlap(buffer, *other) && !(apart && other->bytes <= smallBytes))
@@ -91,6 +96,8 @@ static int64_t place(MutableArrayRef<Lifetime> lifetimes) {
                                         }),
                   &buffer);
     total = std::max(total, buffer.offset + buffer.bytes);
+    buffer.alloc.setOffset(buffer.offset);
+    buffer.alloc.setBytes(buffer.bytes);
   }
   return total;
 }
@@ -99,16 +106,18 @@ namespace {
 struct AllocateShared : tilewright::impl::AllocateSharedBase<AllocateShared> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    SmallVector<Lifetime> lifetimes = getLifetimes(module);
+    SmallVector<Lifetime> lifetimes = getLifetimes(module, true);
+    if (!lifetimes.empty())
+      module->setAttr(gpu::tensorColumnsAttrName,
+                      Builder(module).getI64IntegerAttr(
+                          place(lifetimes, false) / gpu::cellBytes));
+    lifetimes = getLifetimes(module, false);
     module->setAttr(gpu::sharedBytesAttrName,
-                    Builder(module).getI64IntegerAttr(place(lifetimes)));
+                    Builder(module).getI64IntegerAttr(place(lifetimes, true)));
     int64_t largeGridBytes = 0;
-    for (Lifetime &buffer : lifetimes) {
+    for (Lifetime &buffer : lifetimes)
       if (!buffer.isSmallGrid)
         largeGridBytes = std::max(largeGridBytes, buffer.offset + buffer.bytes);
-      buffer.alloc.setOffset(buffer.offset);
-      buffer.alloc.setBytes(buffer.bytes);
-    }
     if (module->hasAttr(gpu::smallGridAttrName))
       module->setAttr(gpu::largeGridBytesAttrName,
                       Builder(module).getI64IntegerAttr(largeGridBytes));

@@ -2,7 +2,7 @@
 //
 // Expects: matrix operands are copied asynchronously; no loop is pipelined yet.
 // Ensures: a kernel for which the policy finds a producer's schedule is split
-// into two roles, after being made persistent and having its products
+// into roles, after being made persistent and having its products
 // overlapped where the schedule says so. Each decision leaves a remark at the
 // first loop that copies for an asynchronous MMA.
 //===----------------------------------------------------------------------===//
@@ -40,9 +40,10 @@ struct AssignRoles : tilewright::impl::AssignRolesBase<AssignRoles> {
     Location loc = loop.getLoc();
     std::string reason = obstacle;
     std::optional<ProducerSchedule> schedule =
-        reason.empty() ? scheduleProducer(kernel, machine,
-                                          {choosesStages, scratchBytes}, reason)
-                       : std::nullopt;
+        reason.empty()
+            ? scheduleProducer(kernel, machine,
+                               {choosesStages, persists, scratchBytes}, reason)
+            : std::nullopt;
     SmallVector<MmaPair> pairs;
     if (schedule && overlaps && !schedule->overlapped.empty()) {
       for (scf::ForOp each : schedule->overlapped) {
@@ -60,17 +61,14 @@ struct AssignRoles : tilewright::impl::AssignRolesBase<AssignRoles> {
       return success();
     }
 
-    report(loc, *schedule);
+    report(loc, *schedule, machine);
     for (const std::string &condition : schedule->assumptions)
       assumeAtLaunch(kernel, "roles", condition);
     if (persists && schedule->whyNotPersistent.empty()) {
       Operation *marker = makePersistent(kernel, marksPrograms);
-      ProgramSlice &producer = schedule->traffic.producer = {};
-      for (const Channel &channel : schedule->traffic.channels)
-        for (Operation *copy : channel.copies)
-          producer.add(copy);
+      schedule->traffic.slice(kernel);
       if (marker)
-        producer.add(marker);
+        schedule->traffic.producer.add(marker);
     }
     constexpr unsigned twoGroups = 3;
     if (machine.warpBits != twoGroups)
@@ -79,7 +77,8 @@ struct AssignRoles : tilewright::impl::AssignRolesBase<AssignRoles> {
                        0);
   }
 
-  void report(Location loc, const ProducerSchedule &schedule) {
+  void report(Location loc, const ProducerSchedule &schedule,
+              const gpu::Machine &machine) {
     InFlightDiagnostic remark = emitRemark(loc);
     remark << (schedule.warps == 1 ? "one more warp makes"
                                    : "four more warps make")
@@ -88,6 +87,14 @@ struct AssignRoles : tilewright::impl::AssignRolesBase<AssignRoles> {
       remark << ", since " << schedule.askedStages
              << " do not fit in shared memory";
     remark.report();
+    if (schedule.traffic.multiplier)
+      emitRemark(loc, "another warp starts the products, into ")
+          << (schedule.sumSlots == 1 ? "one accumulator"
+                                     : "two accumulators in turn");
+    if (llvm::any_of(schedule.traffic.rings, [&](const Ring &ring) {
+          return !ring.getCopyingCtas(machine).empty();
+        }))
+      emitRemark(loc, "CTAs that share an operand each load a part for all");
     if (persists && schedule.whyNotPersistent.empty())
       emitRemark(loc, "the kernel is persistent: a program's first loads "
                       "overlap the stores of the one before");

@@ -15,10 +15,12 @@ inline gpu::AllocOp createBuffer(mlir::OpBuilder &builder, mlir::Location loc,
   return alloc;
 }
 
-inline gpu::BufferType getMbarrierType(mlir::Builder &builder) {
+inline gpu::BufferType getMbarrierType(mlir::Builder &builder,
+                                       bool servesPair = false) {
   return gpu::BufferType::get(
       builder.getI64Type(),
-      SharedLayout::rowMajor(Box(llvm::ArrayRef<int64_t>{1})));
+      SharedLayout::rowMajor(Box(llvm::ArrayRef<int64_t>{1})),
+      servesPair ? gpu::Place::pair : gpu::Place::shared);
 }
 
 /// Moves the buffer's free, if need be, to after `user` or the op around it.

@@ -16,13 +16,16 @@ tilewright_library(Transforms PCH mlir
     DropHints.cpp
     ExpandConversions.cpp
     ExpandOps.cpp
+    HoldTensorMemory.cpp
     InsertBarriers.cpp
+    KeepAccumulators.cpp
     LocalizeReductions.cpp
     LoopPartials.cpp
     MarkHints.cpp
     OnlineSoftmax.cpp
     OrderGlobal.cpp
     Overlap.cpp
+    Padding.cpp
     PassStores.cpp
     Persistence.cpp
     PipelineLoops.cpp
@@ -34,10 +37,12 @@ tilewright_library(Transforms PCH mlir
     RoleExpander.cpp
     ScheduleExpander.cpp
     SelectMma.cpp
+    SelectTensorMma.cpp
     SetTarget.cpp
     Simplify.cpp
     SplitDepth.cpp
     SplitReductions.cpp
+    Staging.cpp
     StoreBoxes.cpp
     StreamLoads.cpp
     UnrollLoops.cpp

@@ -134,8 +134,8 @@ struct ChooseBoxes : tilewright::impl::ChooseBoxesBase<ChooseBoxes> {
     bool multiplies = false, multipliesAsync = false;
     SmallVector<gpu::BoxPointersOp> boxes;
     getOperation().walk([&](Operation *op) {
-      multiplies |= isa<gpu::MmaOp>(op);
-      multipliesAsync |= isAsyncMma(op);
+      multiplies |= isa<gpu::MmaOp, gpu::TensorMmaOp>(op);
+      multipliesAsync |= multipliesInBackground(op);
       if (auto box = dyn_cast<gpu::BoxPointersOp>(op))
         boxes.push_back(box);
     });
@@ -143,8 +143,10 @@ struct ChooseBoxes : tilewright::impl::ChooseBoxesBase<ChooseBoxes> {
       return;
 
     ArrayUses uses(getOperation());
-    StringRef obstacle = machine->ctaBits ? "it runs on a cluster"
-                                          : findSynchronization(getOperation());
+    StringRef obstacle = findSynchronization(getOperation());
+    if (machine->ctaBits &&
+        (uses.reads.contains(Value()) || uses.writes.contains(Value())))
+      obstacle = "it runs on a cluster, and some pointers come from memory";
     bool readsBoxes = false, readsAnything = false;
     for (gpu::BoxPointersOp box : boxes) {
       auto map = box.getMap().getDefiningOp<gpu::MakeMapOp>();

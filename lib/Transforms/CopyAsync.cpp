@@ -84,7 +84,7 @@ static bool feedsMma(Value value, bool computed) {
     for (OpOperand &use : reached[i].getUses()) {
       Operation *user = use.getOwner();
       if ((isa<gpu::MmaOp>(user) && use.getOperandNumber() < 2) ||
-          (computed && isa<gpu::SharedStoreOp>(user)))
+          (computed && isa<gpu::SharedStoreOp, gpu::TensorStoreOp>(user)))
         return true;
       if (isa<tile::PermuteOp, tile::ReshapeOp>(user) ||
           (computed && (isa<tile::BroadcastOp>(user) ||

@@ -3,7 +3,7 @@
 // Expects: waits are placed; every buffer has its offset.
 // Ensures: a barrier separates any two overlapping accesses if either writes,
 // and a fence precedes the barrier that hands a write to an asynchronous MMA.
-// Fences for manual buffers are the user's.
+// Fences for manual buffers are the user's, but for tensor memory's products.
 //
 // An asynchronous access counts from the wait that completes it. Each barrier
 // goes just before the first conflict, or before the loop that holds it if the
@@ -71,6 +71,11 @@ static Need getNeed(Operation *op, const OpenAccesses &open,
       load && load.isRemote() && isManual(load.getBuffer()) &&
       !isa_and_nonnull<gpu::ClusterBarrierOp>(op->getPrevNode()))
     return Need::FinishedReads;
+  // The even CTA starts a product for both, and has waited only for its own.
+  if (auto mma = dyn_cast<gpu::TensorMmaOp>(op);
+      mma && mma.getPair() && !mma.getManual() &&
+      !isa_and_nonnull<gpu::ClusterBarrierOp>(op->getPrevNode()))
+    need = Need::PublishedWrites;
   SmallVector<SharedAccess, 2> accesses = getSharedAccesses(op);
   for (const OpenAccess &entry : open.get()) {
     if (entry.state < OpenAccess::Complete)
@@ -125,9 +130,14 @@ static void insertBarriers(func::FuncOp function, const Target &target) {
       for (SharedAccess access : getSharedAccesses(op))
         if (!access.alloc || !access.alloc.getManual())
           readInBackground.insert(access.alloc);
+    if (isa<gpu::TensorMmaOp, gpu::TensorCopyOp>(op))
+      for (SharedAccess access : getSharedAccesses(op))
+        readInBackground.insert(access.alloc);
   });
   auto needsFence = [&](const OpenAccess &entry) {
+    gpu::AllocOp alloc = entry.access.alloc;
     return entry.state == OpenAccess::Complete && entry.access.writes &&
+           !(alloc && alloc.getType().isInTensorMemory()) &&
            (copiesBoxes || readInBackground.contains(entry.access.alloc));
   };
 

@@ -65,8 +65,8 @@ public:
         walkLoop(&op, state);
       else if (auto branch = dyn_cast<scf::IfOp>(op))
         walkBranch(branch, state);
-      else if (isa<gpu::RolesOp>(op))
-        walkRoles(&op, state);
+      else if (auto roles = dyn_cast<gpu::RolesOp>(op))
+        walkRoles(roles, state);
     }
   }
 
@@ -121,15 +121,18 @@ private:
   }
 
   /// All warps meet before and after. In between, the user orders the roles.
-  static void walkRoles(Operation *roles, State &state) {
+  void walkRoles(gpu::RolesOp roles, State &state) const {
     state.complete.clear();
     for (Region &role : roles->getRegions()) {
       State own;
-      Orderer(/*isCluster=*/false).walk(role.front(), own);
+      Orderer(isCluster && roles.getChosen()).walk(role.front(), own);
     }
   }
 
   void walkLoop(Operation *loop, State &state) {
+    // Each trip of a persistent kernel is another program.
+    if (loop->hasAttr(gpu::persistentAttrName))
+      return walk(loop->getRegion(0).front(), state);
     auto repeat = [&](Recent &recent) {
       for (auto [op, repeated] : recent.takeVector())
         recent.insert({op, loop->isAncestor(op) &&

@@ -53,10 +53,12 @@ static void addFree(gpu::AllocOp alloc) {
       while (end->getNextNode() != block->getTerminator() &&
              !waitsFor(end = end->getNextNode(), user))
         continue;
-    // An mbarrier's bytes are free for other uses only once it is invalid.
-    if (isa<gpu::MbarrierInitOp>(user) &&
-        llvm::none_of(alloc->getUsers(),
-                      llvm::IsaPred<gpu::MbarrierInvalidateOp>))
+    // Which mbarrier ends a product in tensor memory cannot be followed, and an
+    // mbarrier's bytes are free for other uses only once it is invalid.
+    if (isa<gpu::TensorMmaOp, gpu::TensorCopyOp>(user) ||
+        (isa<gpu::MbarrierInitOp>(user) &&
+         llvm::none_of(alloc->getUsers(),
+                       llvm::IsaPred<gpu::MbarrierInvalidateOp>)))
       end = block->getTerminator()->getPrevNode();
     if (last->isBeforeInBlock(end))
       last = end;
@@ -97,6 +99,33 @@ static LogicalResult standAlone(Region &role) {
   return success();
 }
 
+static LogicalResult checkTensorMemory(Operation *op,
+                                       const gpu::Machine &machine) {
+  const Target &target = machine.target;
+  auto alloc = dyn_cast<gpu::AllocOp>(op);
+  auto mma = dyn_cast<gpu::TensorMmaOp>(op);
+  bool servesPair = alloc && alloc.getType().servesPair();
+  if (!target.tensorColumns && (isa<gpu::TensorCommitOp>(op) || servesPair ||
+                                (alloc && alloc.getType().isInTensorMemory())))
+    return emitError(op->getLoc())
+           << target.name << " has no tensor memory, and no pairs of CTAs";
+  if (!target.cancelsPrograms &&
+      isa<gpu::TryCancelOp, gpu::ReadCancelledOp>(op))
+    return emitError(op->getLoc())
+           << target.name << " has no cluster launch control";
+  if (!machine.ctaBits && (servesPair || (mma && mma.getPair())))
+    return emitError(op->getLoc(), "a pair needs num_ctas of 2 or more");
+  if (mma && !target.hasIntegerTensorMma &&
+      mma.getAcc().getType().getElementType().isInteger())
+    return emitError(op->getLoc())
+           << target.name << " has no product of integers in tensor memory";
+  if (machine.warpBits < 2 && isa<gpu::TensorLoadOp, gpu::TensorStoreOp>(op))
+    return emitError(op->getLoc(),
+                     "a warp reaches a quarter of tensor memory, so this needs "
+                     "four warps or more");
+  return success();
+}
+
 namespace {
 struct PrepareExplicit
     : tilewright::impl::PrepareExplicitBase<PrepareExplicit> {
@@ -123,6 +152,8 @@ struct PrepareExplicit
       return emitError(op->getLoc())
              << machine.target.name
              << " has no tensor copy engine and no mbarriers for it";
+    if (failed(checkTensorMemory(op, machine.at(op))))
+      return failure();
     if (auto named = dyn_cast<gpu::WithLayoutOp>(op);
         named || op->hasAttr(gpu::layoutAttrName)) {
       const Layout &layout =

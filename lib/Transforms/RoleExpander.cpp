@@ -5,7 +5,11 @@
 // says it is full and one that says it is empty. The result is the explicit
 // layer.
 //
-// Both roles count the uses of each ring, modulo twice its slots, through all
+// Products in tensor memory give a slot back by a commit. If a third role
+// starts them, their sums cross to the consumer in rings too. In a cluster, a
+// slot that is multicast is empty once all its receivers have said so.
+//
+// All roles count the uses of each ring, modulo twice its slots, through all
 // control flow. The count gives the slot and its phase, so rings carry on from
 // one loop to the next and from one tile to the next.
 //===----------------------------------------------------------------------===//
@@ -25,12 +29,17 @@ struct RingBuffers {
   unsigned slots;
   SmallVector<Value, 2> data;
   Value full, empty;
+  SmallVector<int32_t, 2> copyingCtas;
 };
 
-/// What the two roles have in common.
+/// What the roles have in common.
 struct Shared {
   Shared(const Traffic &traffic, ArrayRef<MmaPair> turns)
       : traffic(traffic), turns(turns) {}
+
+  bool isConsumed(const Channel &channel) const {
+    return !traffic.multiplier || traffic.rings[channel.ring].isFreedByWarps;
+  }
 
   const Traffic &traffic;
   SmallVector<RingBuffers> rings;
@@ -79,6 +88,32 @@ protected:
     return llvm::map_to_vector(values, [&](Value value) { return get(value); });
   }
 
+  void wait(Value barriers, Use use, bool isFirstWarp = false) {
+    gpu::MbarrierWaitOp::create(b, pick(barriers, use.slot), use.phase, Value(),
+                                isFirstWarp);
+  }
+
+  /// A new mbarrier has parity 1 behind it, so the first round never waits.
+  void waitUntilEmpty(const Channel &channel) {
+    Use use = uses[&channel];
+    wait(shared.rings[channel.ring].empty,
+         {use.slot, arith::XOrIOp::create(b, use.phase, number(1))});
+  }
+
+  /// If only products read the slot, it may be filled twice over before a warp
+  /// that starts none has looked, so such a warp does not wait.
+  void waitUntilFull(const Channel &channel) {
+    const Ring &ring = shared.traffic.rings[channel.ring];
+    wait(shared.rings[channel.ring].full, uses[&channel], !ring.isFreedByWarps);
+    if (ring.gathers && (channel.pendingMmas || channel.isReadByProducts))
+      gpu::AsyncFenceOp::create(b);
+  }
+
+  void commit(Value barriers, const Channel &channel) {
+    gpu::TensorCommitOp::create(b, pick(barriers, uses[&channel].slot), Value(),
+                                shared.rings[channel.ring].copyingCtas);
+  }
+
   /// The next use of a ring.
   Use peek(unsigned ring) {
     Value slots = number(shared.rings[ring].slots), count = counts[ring];
@@ -103,8 +138,8 @@ private:
     Use use = uses[&channel] = peek(channel.ring);
     counts[channel.ring] =
         gpu::NextSlotOp::create(b, counts[channel.ring], 2 * ring.slots);
-    for (auto [op, data] : llvm::zip(channel.copies, ring.data))
-      mapping.map(getCopiedBuffer(op), pick(data, use.slot));
+    for (auto [buffer, data] : llvm::zip(channel.buffers, ring.data))
+      mapping.map(buffer->getResult(0), pick(data, use.slot));
   }
 
   void write(Block &block) {
@@ -218,21 +253,46 @@ private:
     Use use = uses[&channel];
     Value full = pick(shared.rings[channel.ring].full, use.slot);
     if (op == channel.copies.front()) {
-      // A new mbarrier has parity 1 behind it, so the first round never waits.
-      gpu::MbarrierWaitOp::create(
-          b, pick(shared.rings[channel.ring].empty, use.slot),
-          arith::XOrIOp::create(b, use.phase, number(1)), Value());
+      waitUntilEmpty(channel);
       if (ring.boxBytes)
         gpu::MbarrierExpectOp::create(b, full, Value(), ring.boxBytes);
     }
     if (auto box = dyn_cast<gpu::BoxCopyOp>(op))
       gpu::TmaLoadOp::create(b, get(box.getMap()), get(box.getCoordinates()),
                              get(box.getOffsets()), full, get(box.getBuffer()),
-                             Value());
+                             Value(),
+                             !shared.rings[channel.ring].copyingCtas.empty());
     else
       b.clone(*op, mapping);
     if (op == channel.copies.back() && ring.gathers)
       gpu::MbarrierTrackCopiesOp::create(b, full);
+  }
+};
+
+class MultiplierWriter : public RoleWriter {
+public:
+  using RoleWriter::RoleWriter;
+
+private:
+  void before(Operation *op) override {
+    for (const Channel &channel : shared.traffic.channels) {
+      if (op == channel.release && channel.isReadByProducts)
+        commit(shared.rings[channel.ring].empty, channel);
+    }
+    for (const Channel &channel : shared.traffic.channels)
+      if (op == channel.handover)
+        commit(shared.rings[channel.ring].full, channel);
+    for (const Channel &channel : shared.traffic.channels) {
+      if (op == channel.firstProduct)
+        waitUntilEmpty(channel);
+      if (op == channel.firstReader && channel.isReadByProducts)
+        waitUntilFull(channel);
+    }
+  }
+
+  void after(Operation *op) override {
+    if (isa<gpu::TensorMmaOp>(op))
+      cast<gpu::TensorMmaOp>(mapping.lookup(op)).setManual(true);
   }
 };
 
@@ -243,9 +303,9 @@ public:
 private:
   bool keepsAttributes() const override { return true; }
 
-  void arrive(Value barrier, Value predicate = nullptr) {
+  void arrive(Value barrier, Value predicate = nullptr, bool eachCta = false) {
     gpu::MbarrierArriveOp::create(b, barrier, predicate, 1, /*each_warp=*/true,
-                                  /*each_cta=*/false);
+                                  eachCta);
   }
 
   void waitForMmas(unsigned pending) {
@@ -254,10 +314,13 @@ private:
 
   void release(const Channel &channel, Value slot, Value predicate) {
     const RingBuffers &ring = shared.rings[channel.ring];
+    if (channel.isReadByProducts && !shared.traffic.multiplier)
+      commit(ring.empty, channel);
     if (channel.isReadByThreads)
       gpu::AsyncFenceOp::create(b);
-    arrive(pick(ring.empty, slot, channel.lags ? ring.slots - 1 : 0),
-           predicate);
+    if (shared.traffic.rings[channel.ring].isFreedByWarps)
+      arrive(pick(ring.empty, slot, channel.lags ? ring.slots - 1 : 0),
+             predicate, !ring.copyingCtas.empty());
   }
 
   /// Whether `index` is past the first trip of `loop`.
@@ -288,16 +351,9 @@ private:
           b, pick(shared.turnBarriers, group),
           arith::XOrIOp::create(b, counts.back(), group), Value());
     }
-    for (const Channel &channel : shared.traffic.channels) {
-      if (op != channel.firstReader)
-        continue;
-      Use use = uses[&channel];
-      gpu::MbarrierWaitOp::create(
-          b, pick(shared.rings[channel.ring].full, use.slot), use.phase,
-          Value());
-      if (shared.traffic.rings[channel.ring].gathers && channel.pendingMmas)
-        gpu::AsyncFenceOp::create(b);
-    }
+    for (const Channel &channel : shared.traffic.channels)
+      if (op == channel.firstReader && shared.isConsumed(channel))
+        waitUntilFull(channel);
   }
 
   void after(Operation *op) override {
@@ -315,21 +371,38 @@ private:
 };
 } // namespace
 
-/// All that has an effect, but for the copies that the producer makes.
+/// All that has an effect, but for what the other roles do.
 static ProgramSlice sliceConsumer(func::FuncOp kernel, const Shared &shared) {
   ProgramSlice slice;
   kernel.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<scf::ForOp, scf::IfOp>(op))
       return WalkResult::advance();
+    const Channel *channel = shared.channels.lookup(op);
+    const std::optional<ProgramSlice> &multiplier = shared.traffic.multiplier;
+    bool isOthers = channel
+                        ? getCopiedBuffer(op) || !shared.isConsumed(*channel)
+                        : multiplier && multiplier->contains(op);
     // The waits before a slot's release count even an MMA that nothing uses.
-    if (isa<gpu::MmaOp>(op) ||
-        (!op->hasTrait<OpTrait::IsTerminator>() &&
-         !wouldOpBeTriviallyDead(op) &&
-         !(shared.channels.contains(op) && getCopiedBuffer(op))))
+    if (isa<gpu::MmaOp>(op) || (!op->hasTrait<OpTrait::IsTerminator>() &&
+                                !wouldOpBeTriviallyDead(op) && !isOthers))
       slice.add(op);
     return WalkResult::skip();
   });
   return slice;
+}
+
+/// The arrivals that make a slot empty.
+static unsigned countReleases(const Ring &ring, bool isPaired,
+                              const gpu::Machine &machine) {
+  SmallVector<int32_t, 2> masks = ring.getCopyingCtas(machine);
+  unsigned count = 0;
+  if (ring.isFreedByWarps)
+    count = 1U << (machine.warpBits + (masks.empty() ? 0 : machine.ctaBits));
+  masks.push_back(0);
+  for (int cta = 0; ring.isFreedByProducts && cta < 1 << machine.ctaBits;
+       cta += isPaired ? 2 : 1)
+    count += llvm::any_of(masks, [&](int32_t mask) { return !(cta & ~mask); });
+  return count;
 }
 
 gpu::RolesOp tilewright::expandRoles(func::FuncOp kernel,
@@ -337,12 +410,13 @@ gpu::RolesOp tilewright::expandRoles(func::FuncOp kernel,
                                      const gpu::Machine &machine,
                                      ArrayRef<MmaPair> turns) {
   Shared shared(schedule.traffic, turns);
-  for (const Channel &channel : schedule.traffic.channels)
-    for (Operation *copy : channel.copies) {
-      gpu::AllocOp alloc = getAlloc(getCopiedBuffer(copy));
-      for (Operation *op : {copy, alloc.getOperation(), alloc.getFree()})
-        shared.channels[op] = &channel;
-    }
+  const Traffic &traffic = schedule.traffic;
+  for (const Channel &channel : traffic.channels) {
+    for (Operation *copy : channel.copies)
+      shared.channels[copy] = &channel;
+    for (gpu::AllocOp buffer : channel.buffers)
+      shared.channels[buffer] = shared.channels[buffer.getFree()] = &channel;
+  }
   ProgramSlice consumer = sliceConsumer(kernel, shared);
 
   Block made;
@@ -353,8 +427,9 @@ gpu::RolesOp tilewright::expandRoles(func::FuncOp kernel,
     alloc.setManual(true);
     return alloc;
   };
-  auto makeBarriers = [&](unsigned slots, unsigned arrivals) {
-    Value ring = allocate(getMbarrierType(b), slots),
+  auto makeBarriers = [&](unsigned slots, unsigned arrivals,
+                          bool servesPair = false) {
+    Value ring = allocate(getMbarrierType(b, servesPair), slots),
           zero = arith::ConstantIntOp::create(b, 0, 32);
     for (unsigned slot = 0; slot < slots; ++slot)
       gpu::MbarrierInitOp::create(b, gpu::SlotOp::create(b, ring, zero, slot),
@@ -363,24 +438,37 @@ gpu::RolesOp tilewright::expandRoles(func::FuncOp kernel,
   };
   for (const Ring &ring : schedule.traffic.rings) {
     RingBuffers &buffers = shared.rings.emplace_back(
-        RingBuffers{ring.isStaged ? schedule.stages : 1});
+        RingBuffers{ring.holdsSums() ? schedule.sumSlots
+                    : ring.isStaged  ? schedule.stages
+                                     : 1});
     for (gpu::BufferType type : ring.types)
       buffers.data.push_back(allocate(type, buffers.slots));
+    buffers.copyingCtas = ring.getCopyingCtas(machine);
     buffers.full = makeBarriers(
         buffers.slots,
-        (ring.boxBytes ? 1 : 0) +
-            (ring.gathers ? schedule.warps * machine.target.warpSize : 0));
-    buffers.empty = makeBarriers(buffers.slots, 1 << machine.warpBits);
+        (ring.boxBytes || ring.holdsSums() ? 1 : 0) +
+            (ring.gathers ? schedule.warps * machine.target.warpSize : 0),
+        traffic.isPaired && ring.isFreedByProducts);
+    buffers.empty = makeBarriers(buffers.slots,
+                                 countReleases(ring, traffic.isPaired, machine),
+                                 traffic.isPaired && ring.holdsSums());
   }
   if (!turns.empty())
     shared.turnBarriers = makeBarriers(2, 1 << (machine.warpBits - 1));
 
-  auto roles = gpu::RolesOp::create(b, TypeRange(), ArrayRef(schedule.warps),
-                                    ArrayRef(schedule.registers), 2);
+  SmallVector<int> warps = {schedule.warps};
+  if (traffic.multiplier)
+    warps.push_back(1);
+  auto roles = gpu::RolesOp::create(
+      b, TypeRange(), warps, SmallVector<int>(warps.size(), schedule.registers),
+      /*chosen=*/true, warps.size() + 1);
   Block &block = kernel.front();
   ConsumerWriter(shared, consumer, roles.getRoles()[0]).run(block);
   ProducerWriter(shared, schedule.traffic.producer, roles.getRoles()[1])
       .run(block);
+  if (traffic.multiplier)
+    MultiplierWriter(shared, *traffic.multiplier, roles.getRoles()[2])
+        .run(block);
   while (Operation *old = block.getTerminator()->getPrevNode())
     old->erase();
   block.getOperations().splice(block.begin(), made.getOperations());

@@ -24,8 +24,8 @@ MmaPair overlapProducts(mlir::scf::ForOp loop);
 /// simulator, if one is wanted.
 mlir::Operation *makePersistent(mlir::func::FuncOp kernel, bool marksPrograms);
 
-/// Splits the kernel into a consumer and a producer. The consumer's two groups
-/// of warps take turns to start each of `turns`.
+/// Splits the kernel into a consumer, a producer and perhaps a multiplier. The
+/// consumer's two groups of warps take turns to start each of `turns`.
 gpu::RolesOp expandRoles(mlir::func::FuncOp kernel,
                          const ProducerSchedule &schedule,
                          const gpu::Machine &machine,

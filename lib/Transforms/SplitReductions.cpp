@@ -121,7 +121,7 @@ static void convertTogether(Block &block) {
                canDefer(&op, elements)) {
       deferred.push_back(&op);
       waiting.insert(&op);
-    } else if (depends || isa<gpu::MmaOp>(op) ||
+    } else if (depends || isa<gpu::MmaOp, gpu::TensorMmaOp>(op) ||
                conversions.size() >= mostTogether) {
       conversions.clear();
       deferred.clear();

@@ -11,6 +11,7 @@
 
 #include "Boxes.h"
 #include "Buffers.h"
+#include "tilewright/Analysis/Accumulation.h"
 #include "tilewright/Planning/MmaPlan.h"
 #include "tilewright/Planning/TensorCopy.h"
 #include "tilewright/Transforms/Passes.h"
@@ -42,10 +43,15 @@ static Value canStoreNow(ImplicitLocOpBuilder &b, gpu::BoxPointersOp box,
 }
 
 /// The whole tile, or its largest window within `budget`. Columns are cut
-/// first, since each warp then has a share in every round.
-static Box chooseWindow(Box box, int64_t bytes, int64_t budget) {
+/// first, since each warp then has a share in every round. CTAs differ in the
+/// bits of `shared`, and their axes stay whole.
+static Box chooseWindow(Box box, Point shared, int64_t bytes, int64_t budget) {
   constexpr int64_t leastRows = 8;
+  const Box whole = box;
+  budget <<= llvm::popcount(shared);
   for (unsigned axis = box.rank(); axis-- > 0;) {
+    if (shared & whole.mask(axis))
+      continue;
     int64_t least = axis + 1 == box.rank() ? rowBytes / bytes : leastRows;
     while (box.numElements() * bytes > budget &&
            llvm::isPowerOf2_64(box.extent(axis)) && box.extent(axis) > least)
@@ -149,12 +155,26 @@ struct StoreBoxes : tilewright::impl::StoreBoxesBase<StoreBoxes> {
     auto roles = store->getParentOfType<gpu::RolesOp>();
     Type tile = store.getValue().getType();
     unsigned bytes = tile::getElementBytes(tile);
-    Box whole = gpu::getBox(tile),
-        window = roles ? chooseWindow(whole, bytes, scratchBytes) : whole;
+    Box whole = gpu::getBox(tile);
+    std::optional<gpu::Machine> machine = gpu::Machine::around(store);
+    std::optional<BitMatrix> ctas = BitMatrix();
+    if (machine && machine->ctaBits)
+      ctas = findProductCtas(getOperation(), whole, machine->ctaBits);
+    if (!ctas || (ctas->size() && repeats(store))) {
+      emitRemark(store.getLoc(), "TMA does not make this store: a cluster's "
+                                 "engines store only a product's tile, once");
+      return;
+    }
+    Box window =
+        roles ? chooseWindow(whole, ctas->outputMask(), bytes, scratchBytes)
+              : whole;
+    BitMatrix windowCtas = whole.mapTo(window).after(*ctas);
     unsigned last = whole.rank() - 1;
     auto type = gpu::BufferType::get(
         getElementTypeOrSelf(tile),
-        chooseOperandBuffer(window, last, bytes, window.span(last)));
+        chooseOperandBuffer(window.squeezed(windowCtas.outputMask()), last,
+                            bytes, window.span(last))
+            .inCluster(window, windowCtas));
     if (type.getBytes() > mostStoredBytes || !box.getOffsets().empty() ||
         !canCopyBox(box.getMap(), type)) {
       emitRemark(store.getLoc(), "TMA does not make this store: the tile fits "

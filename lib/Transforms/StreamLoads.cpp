@@ -160,8 +160,8 @@ struct StreamLoads : tilewright::impl::StreamLoadsBase<StreamLoads> {
     SmallVector<scf::ForOp> loops;
     module.walk([&](scf::ForOp loop) {
       WalkResult inner = loop.getBody()->walk([](Operation *op) {
-        return isa<LoopLikeOpInterface, gpu::MmaOp, gpu::AllocOp,
-                   gpu::AsyncCopyOp>(op)
+        return isa<LoopLikeOpInterface, gpu::MmaOp, gpu::TensorMmaOp,
+                   gpu::AllocOp, gpu::AsyncCopyOp>(op)
                    ? WalkResult::interrupt()
                    : WalkResult::advance();
       });

@@ -339,9 +339,13 @@ def test_sm_80_declines(dev, rng, monkeypatch):
     assert "cp.async.bulk" not in run_matmul(dev, rng, 100, 72, 88).asm["ptx"]
 
 
-@pytest.mark.parametrize("options", [{"disable": "tensor-copies"}, {"num_ctas": 2}])
-def test_options_that_decline(dev, rng, options):
-    check_engine(run_matmul(dev, rng, 100, 72, 88, (128, 64, 32), **options), 0, False)
+def test_it_can_be_turned_off(dev, rng):
+    check_engine(run_matmul(dev, rng, 100, 72, 88, (128, 64, 32), disable="tensor-copies"), 0, False)
+
+
+@pytest.mark.parametrize("ctas", [2, 4])
+def test_each_cta_of_a_cluster_moves_its_share(dev, rng, ctas):
+    check_engine(run_matmul(dev, rng, 100, 72, 88, (128, 64, 32), num_ctas=ctas), 2, True)
 
 
 @tilewright.jit

@@ -75,7 +75,6 @@ def test_a_persistent_kernel_keeps_the_meaning_of_its_grid(dev, rng, grid, depth
         ({"num_stages": 1}, "only one stage"),
         ({**DEEP, "maxnreg": 200}, "maxnreg is set"),
         ({**DEEP, "launch_pdl": True}, "cooperative or dependent"),
-        ({**DEEP, "num_ctas": 2}, "runs on a cluster"),
         ({**DEEP, "num_warps": 16}, "more than 8 warps"),
     ],
 )

@@ -7,7 +7,15 @@
 
 namespace tilewright {
 
+/// Whether `op` is an MMA that runs in the background, into registers.
 bool isAsyncMma(mlir::Operation *op);
+/// Likewise, but perhaps into tensor memory.
+bool multipliesInBackground(mlir::Operation *op);
+
+/// How a product under `root` shares out a result of this shape among the CTAs,
+/// if there is one.
+std::optional<BitMatrix> findProductCtas(mlir::Operation *root,
+                                         const Box &shape, unsigned ctaBits);
 
 /// Whether `value`, a result of `source`, is used only as the accumulator of a
 /// like MMA in its own block, which may start before `source` is done.

@@ -21,6 +21,9 @@ struct SharedAccess {
   /// A write by the copy engine, which all threads see after their wait.
   bool isBox = false;
 
+  /// Of a whole buffer in tensor memory, where each cell has one thread.
+  bool isOwn = false;
+
   bool operator==(const SharedAccess &other) const = default;
   /// Whether the two may touch one byte, and either writes it. Different
   /// buffers can meet only once both have their offsets.

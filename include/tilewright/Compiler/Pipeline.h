@@ -36,6 +36,8 @@ struct Plan {
   /// whether that consumer may overlap its products, which takes more
   /// registers.
   bool assignsRoles = false, overlaps = false;
+  /// Whether plain dots may accumulate in tensor memory.
+  bool usesTensorMemory = true;
 };
 
 /// The plans to try, best first. There is at least one.

@@ -8,9 +8,14 @@
 
 namespace tilewright {
 
-/// Copies of one block whose buffers are handed over, and back, together.
+/// Buffers of one block that are handed over, and back, together.
 struct Channel {
+  llvm::SmallVector<gpu::AllocOp, 2> buffers;
+  /// The producer's copies into them. There are none for a sum.
   llvm::SmallVector<mlir::Operation *, 2> copies;
+  /// For a sum: the multiplier waits before the first of these ops, and hands
+  /// the sum over before the second.
+  mlir::Operation *firstProduct = nullptr, *handover = nullptr;
   /// The consumer waits before the first of these ops, and gives the slot back
   /// before the second.
   mlir::Operation *firstReader = nullptr, *release = nullptr;
@@ -20,6 +25,8 @@ struct Channel {
   /// The slot that a trip gives back is that of the trip before it.
   bool lags = false;
   bool isReadByThreads = false;
+  /// Whether products in tensor memory read it.
+  bool isReadByProducts = false;
   unsigned ring = 0;
 };
 
@@ -32,6 +39,13 @@ struct Ring {
   bool gathers = false;
   /// Whether it has a slot for each stage, rather than one.
   bool isStaged = false;
+  /// Whether the consumer's warps give a slot back, and whether products do.
+  bool isFreedByWarps = false, isFreedByProducts = false;
+
+  /// For each operand that is multicast, the bits of the CTAs that share it.
+  llvm::SmallVector<int32_t, 2>
+  getCopyingCtas(const gpu::Machine &machine) const;
+  bool holdsSums() const { return types.front().isInTensorMemory(); }
 };
 
 struct Traffic {
@@ -41,6 +55,13 @@ struct Traffic {
   ProgramSlice producer;
   /// Whether that includes work on tiles.
   bool hasTiles = false;
+  /// What a third role runs, if one starts all products in tensor memory.
+  std::optional<ProgramSlice> multiplier;
+  /// Whether pairs of CTAs make those.
+  bool isPaired = false;
+
+  /// Works out the slices again, after the kernel has changed round them.
+  void slice(mlir::func::FuncOp kernel);
 };
 
 /// Gives nothing, and says why, if the kernel's copies cannot leave its warps.
@@ -50,6 +71,8 @@ std::optional<Traffic> findTraffic(mlir::func::FuncOp kernel,
 struct ProducerSchedule {
   Traffic traffic;
   unsigned stages = 0, askedStages = 0;
+  /// The slots of a ring of sums.
+  unsigned sumSlots = 1;
   int warps = 0, registers = 0;
   /// Launch expressions that let the producer's loads pass the stores.
   llvm::SmallVector<std::string> assumptions;
@@ -60,7 +83,7 @@ struct ProducerSchedule {
 };
 
 struct ProducerLimits {
-  bool choosesStages;
+  bool choosesStages, persists;
   /// The most shared memory to leave for a result on its way out.
   int64_t scratchBytes;
 };

@@ -56,6 +56,9 @@ mlir::FailureOr<TensorCopies> planTensorCopies(mlir::func::FuncOp kernel,
 /// `buffer`s.
 bool canCopyBox(mlir::Value map, gpu::BufferType buffer);
 
+/// The bytes that `copy` counts on the mbarrier of each CTA.
+int64_t countBoxBytes(gpu::BoxCopyOp copy);
+
 /// The bits of a CTA's number along which `buffer` has copies.
 uint32_t getCopyingCtas(const SharedLayout &buffer,
                         const gpu::Machine &machine);

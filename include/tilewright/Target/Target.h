@@ -37,6 +37,12 @@ struct Target {
   /// Whether there are a tensor copy engine, mbarriers and budgets of
   /// registers.
   bool copiesTensors;
+  /// The columns of tensor memory, in which products then accumulate; 0 if
+  /// none. Whether such products take integers.
+  int tensorColumns;
+  bool hasIntegerTensorMma;
+  /// Whether a program can take over one that has not started.
+  bool cancelsPrograms;
   /// The most capable come first.
   std::vector<const MatrixInstruction *> matrixInstructions;
 

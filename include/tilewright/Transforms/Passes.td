@@ -95,6 +95,15 @@ def DecodeOperands : GPUPass<"decode-operands"> {
   let summary = "Turns the scaled dots that no instruction takes into plain dots of decoded operands";
 }
 
+def SelectTensorMma : GPUPass<"select-tensor-mma"> {
+  let summary = "Gives the dots that can accumulate in tensor memory their buffers";
+  let options = [Option<"scaled", "scaled", "bool", "false", "Whether to take the block-scaled dots, or the plain ones">];
+}
+
+def KeepAccumulators : GPUPass<"keep-accumulators"> {
+  let summary = "Leaves accumulators in tensor memory from one product to the next";
+}
+
 def SelectMma : GPUPass<"select-mma"> {
   let summary = "Gives each dot its instruction, its warps and its operands' buffers";
 }
@@ -171,8 +180,12 @@ def PlaceWaits : GPUPass<"place-waits"> {
   let summary = "Waits for asynchronous copies and MMAs as late as is safe";
 }
 
+def HoldTensorMemory : GPUPass<"hold-tensor-memory"> {
+  let summary = "Has the kernel take its tensor memory, and gives its products their mbarriers";
+}
+
 def AllocateShared : GPUPass<"allocate-shared"> {
-  let summary = "Gives each buffer its offset in shared memory";
+  let summary = "Gives each buffer its offset in its memory";
 }
 
 def InsertBarriers : GPUPass<"insert-barriers"> {

@@ -76,6 +76,23 @@ public:
   void commitStores() override;
   void waitForStores(unsigned pending, bool written) override;
 
+  // Cancellation.cpp
+  void tryCancel(SharedAddress answer, SharedAddress barrier,
+                 Value predicate) override;
+  Values readCancelled(SharedAddress answer) override;
+
+  // TensorMemory.cpp
+  void allocateColumns(SharedAddress note, int64_t columns,
+                       bool isPair) override;
+  void freeColumns(Value address, int64_t columns) override;
+  void fenceTensors(bool isBefore) override;
+  Values loadCells(const TensorCells &cells) override;
+  void storeCells(const TensorCells &cells, Words words) override;
+  void copyToCells(Value address, const MatrixView &source, bool areScales,
+                   llvm::ArrayRef<std::pair<int64_t, int64_t>> steps) override;
+  void multiplyInCells(const TensorMma &mma) override;
+  void arriveAfterTensors(SharedAddress barrier, Value receivers) override;
+
   // Atomics.cpp
   Values updateGlobal(const Atomic &atomic, Value pointer,
                       Value predicate) override;
@@ -105,7 +122,7 @@ private:
 
   CodeBuilder &b;
   const Target &target;
-  unsigned ctas = 1, separated = 0;
+  unsigned ctas = 1, ctaGroup = 1, separated = 0;
 };
 
 } // namespace tilewright

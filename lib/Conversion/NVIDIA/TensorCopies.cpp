@@ -39,6 +39,10 @@ void NVIDIAEmitter::invalidateMbarrier(SharedAddress barrier, Value predicate) {
 
 void NVIDIAEmitter::expectBytes(SharedAddress barrier, unsigned bytes,
                                 bool arrives, Value predicate) {
+  if (barrier.cta)
+    return emitOnMbarrier(b, predicate,
+                          "mbarrier.arrive.expect_tx.shared::cluster.b64 _,",
+                          mapToCluster(barrier), ", " + Twine(bytes));
   emitOnMbarrier(b, predicate,
                  arrives ? "mbarrier.arrive.expect_tx.shared::cta.b64 _,"
                          : "mbarrier.expect_tx.relaxed.cta.shared::cta.b64",
@@ -85,6 +89,9 @@ static int getTypeNumber(const launch::TensorMap &map) {
       {F32, 7},
       {F64, 9},
       {BF16, 10}};
+  constexpr int paddedFP4 = 14;
+  if (map.isPaddedFP4)
+    return paddedFP4;
   for (auto [kind, number] : numbers)
     if (kind == map.element)
       return number;
@@ -161,12 +168,16 @@ static std::string spellBox(InlinePtx &ptx, const TensorBox &box) {
 
 void NVIDIAEmitter::loadBox(const TensorBox &box, SharedAddress barrier,
                             Value receivers) {
+  bool isPair = barrier.cta != nullptr;
+  if (isPair)
+    barrier = mapToCluster(barrier);
   InlinePtx ptx(b);
   std::string text = ptx.guard(box.predicate);
   text += formatv("cp.async.bulk.tensor.{0}d.shared::cluster.global{1}."
-                  "mbarrier::complete_tx::bytes{2} ",
+                  "mbarrier::complete_tx::bytes{2}{3} ",
                   box.coordinates.size(), box.offsets.empty() ? "" : ".im2col",
-                  receivers ? ".multicast::cluster" : "");
+                  receivers ? ".multicast::cluster" : "",
+                  isPair ? ".cta_group::2" : "");
   text += ptx.address(box.address) + ", ";
   text += spellBox(ptx, box) + ", ";
   text += ptx.address(barrier);

@@ -16,6 +16,8 @@ tilewright_library(TileGPU PCH mlir
     ExplicitOps.cpp
     LayoutAttrs.cpp
     MmaOp.cpp
+    TensorMemory.cpp
+    TensorMemoryOps.cpp
     TileGPUDialect.cpp
     TileGPUOps.cpp
   LINK TilewrightTile TilewrightTarget

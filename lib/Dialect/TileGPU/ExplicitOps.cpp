@@ -1,6 +1,6 @@
 //===- ExplicitOps.cpp - Verifiers of views, maps and roles ---------------===//
 
-#include "tilewright/Dialect/TileGPU/TileGPU.h"
+#include "tilewright/Dialect/TileGPU/TensorMemory.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -43,8 +43,14 @@ LogicalResult BufferSliceOp::verify() {
         part.extent(axis) != whole.extent(axis))
       return emitOpError("cannot cut an axis that CTAs share out");
   }
-  if (getType() != BufferType::get(getSource().getType().getElementType(),
-                                   source.sliced(part)))
+  BufferType from = getSource().getType();
+  if (from.isInTensorMemory() &&
+      (from.getPlace() == Place::scales || part.extent(0) != whole.extent(0) ||
+       getOrigin()[1] % TensorPlacement(from).perCell()))
+    return emitOpError("cuts tensor memory only between a matrix's cells");
+  if (getType().getElementType() != from.getElementType() ||
+      getType().getLayout() != source.sliced(part) ||
+      getType().getPlace() != from.getPlace())
     return emitOpError("must keep the buffer's elements, atoms and strides");
   return success();
 }
@@ -54,8 +60,15 @@ LogicalResult BufferCastOp::verify() {
   if (from.getLayout().within() != from.getLayout().box() ||
       to.getLayout().within() != to.getLayout().box())
     return emitOpError("cannot take or give a slice");
+  if (from.isInTensorMemory() != to.isInTensorMemory() || from.servesPair() ||
+      to.servesPair())
+    return emitOpError("must stay in its memory");
+  // Only a swizzle asks for more than the copy engine does.
+  constexpr int64_t plainAlignment = 128;
+  bool isSwizzled = !llvm::all_of(to.getLayout().points(), llvm::isPowerOf2_32);
   if (to.getBytes() > from.getBytes() ||
-      to.getAlignment() > from.getAlignment())
+      std::min(to.getAlignment(), isSwizzled ? INT64_MAX : plainAlignment) >
+          from.getAlignment())
     return emitOpError("needs ")
            << to.getBytes() << " bytes aligned to " << to.getAlignment()
            << ", but has " << from.getBytes() << " aligned to "
@@ -155,6 +168,26 @@ LogicalResult TmaStoreOp::verify() {
   }
   return verifyCopy(*this, getMap(), getCoordinates(),
                     getBuffer().getType().getShape(), element);
+}
+
+static LogicalResult verifyAnswer(Operation *op, BufferType answer) {
+  const SharedLayout &layout = answer.getLayout();
+  if (!answer.getElementType().isInteger(64) ||
+      answer.getShape() != ArrayRef<int64_t>{2} || layout.ctas().size() ||
+      layout.within() != layout.box())
+    return op->emitOpError("needs a buffer of two i64 in each CTA");
+  return success();
+}
+
+LogicalResult TryCancelOp::verify() {
+  if (getBarrier().getType().servesPair())
+    return emitOpError(
+        "answers in each CTA, so its mbarrier cannot be a pair's");
+  return verifyAnswer(*this, getAnswer().getType());
+}
+
+LogicalResult ReadCancelledOp::verify() {
+  return verifyAnswer(*this, getAnswer().getType());
 }
 
 LogicalResult RolesOp::verifyRegions() {

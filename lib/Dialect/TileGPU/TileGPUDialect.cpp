@@ -1,5 +1,6 @@
 //===- TileGPUDialect.cpp - The dialect, its type and module attributes ---===//
 
+#include "tilewright/Dialect/TileGPU/TensorMemory.h"
 #include "tilewright/Dialect/TileGPU/TileGPU.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -72,7 +73,8 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
       return op->emitError("the number of CTAs must be a power of two");
   } else if (!llvm::is_contained({sharedBytesAttrName, totalWarpsAttrName,
                                   maxRegistersAttrName, smallGridAttrName,
-                                  largeGridBytesAttrName},
+                                  largeGridBytesAttrName,
+                                  tensorColumnsAttrName},
                                  attr.getName()) ||
              number < 0) {
     return op->emitError("unknown or malformed attribute ") << attr.getName();
@@ -122,6 +124,20 @@ std::optional<Machine> Machine::of(ModuleOp module) {
   return Machine{*target, llvm::Log2_64(count), llvm::Log2_64(ctas)};
 }
 
+std::optional<Machine> Machine::around(Operation *op) {
+  auto module = op->getParentOfType<ModuleOp>();
+  auto getBits = [&](StringRef name) {
+    auto count = module->getAttrOfType<IntegerAttr>(name);
+    return count ? count.getValue().logBase2() : 0;
+  };
+  auto name = module->getAttrOfType<StringAttr>(targetAttrName);
+  const Target *target = name ? Target::find(name) : nullptr;
+  if (!target)
+    return std::nullopt;
+  return Machine{*target, getBits(numWarpsAttrName), getBits(numCtasAttrName)}
+      .at(op);
+}
+
 Machine Machine::at(Operation *op) const {
   for (; op->getParentOp(); op = op->getParentOp())
     if (auto roles = dyn_cast<RolesOp>(op->getParentOp()))
@@ -147,19 +163,31 @@ Layout Machine::getCopies(const Box &box) const {
 }
 
 LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
-                                 Type element, SharedAttr) {
+                                 Type element, SharedAttr layout, Place place) {
   if (!element.isIntOrFloat() && !isa<tile::PointerType>(element))
     return emitError() << "a buffer holds numbers or pointers, not " << element;
+  if (place == Place::pair &&
+      (!element.isInteger(64) || layout.getValue().box().numElements() != 1))
+    return emitError() << "only an mbarrier can serve a pair";
+  if (place >= Place::cells)
+    if (StringRef reason =
+            TensorPlacement::findObstacle(element, layout.getValue(), place);
+        !reason.empty())
+      return emitError() << reason;
   return success();
 }
 
 int64_t BufferType::getAlignment() const {
+  if (isInTensorMemory())
+    return cellBytes * (getPlace() == Place::scales ? 4 : 16);
   int64_t atom = getLayout().atom().numElements() *
                  tile::getElementBytes(getElementType());
   return std::clamp<int64_t>(atom, 16, 1024);
 }
 
 int64_t BufferType::getBytes() const {
+  if (isInTensorMemory())
+    return cellBytes * TensorPlacement(*this).numColumns();
   int64_t bytes = getLayout().share().numElements() *
                   tile::getElementBytes(getElementType());
   return llvm::divideCeilSigned(bytes, getAlignment()) * getAlignment();

@@ -37,7 +37,26 @@ static bool isUsedBefore(Value buffer, Operation *end) {
   });
 }
 
+/// The first user of `buffer`, or of a view of it, that needs shared memory.
+static Operation *findSharedUser(Value buffer) {
+  for (Operation *user : buffer.getUsers()) {
+    if (isa<SlotOp, BufferSliceOp, BufferCastOp>(user)) {
+      if (Operation *found = user->getNumResults() == 1
+                                 ? findSharedUser(user->getResult(0))
+                                 : nullptr)
+        return found;
+    } else if (!isa<FreeOp, TensorLoadOp, TensorStoreOp, TensorCopyOp,
+                    TensorMmaOp>(user)) {
+      return user;
+    }
+  }
+  return nullptr;
+}
+
 LogicalResult AllocOp::verify() {
+  if (Operation *user =
+          getType().isInTensorMemory() ? findSharedUser(*this) : nullptr)
+    return user->emitOpError("cannot take a buffer in tensor memory");
   Operation *free = getFree();
   if (!free && getManual())
     return success();

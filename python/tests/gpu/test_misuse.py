@@ -46,7 +46,7 @@ FACTS = {(3,): [["tilewright.im2col", ((0, 0, 1), (0, 0, 1))]]}
         ("b.slice(0, 32, 1)", "multiples of 64"),
         ("b.permute((0, 0))", "is not a permutation"),
         ("b.reshape((64, 64))", "the number of elements differs"),
-        ("b.reshape((8192,))", "without moving its elements"),
+        ("gpu.buffer(tl.float16, (24, 128)).reshape((3072,))", "without moving its elements"),
         ("b.slice(0, 8).reinterpret(tl.int16)", "cannot reinterpret a slice"),
         ("b.reinterpret(tl.float32)", "needs 32768 bytes"),
         ("for i in range(n):\n    b = ring[i]\nb.load()", "carry its index"),

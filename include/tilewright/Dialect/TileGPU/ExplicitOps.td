@@ -124,8 +124,12 @@ def TileGPU_MbarrierTrackCopiesOp : TileGPU_Op<"mbarrier_track_copies", [TileGPU
 
 def TileGPU_MbarrierWaitOp : TileGPU_Op<"mbarrier_wait", [TileGPU_Orders]> {
   let summary = "Waits until the phase with the parity of `phase` is over";
-  let description = "    tile_gpu.mbarrier_wait %bar, %phase if %p : !tile_gpu.buffer<i64, #one>";
-  let arguments = (ins TileGPU_UsedMbarrier:$barrier, I32:$phase, Optional<I1>:$predicate);
+  let description = [{
+    With `first_warp`, only the warp that has the role's "one thread" waits.
+
+        tile_gpu.mbarrier_wait %bar, %phase if %p : !tile_gpu.buffer<i64, #one>
+  }];
+  let arguments = (ins TileGPU_UsedMbarrier:$barrier, I32:$phase, Optional<I1>:$predicate, UnitAttr:$first_warp);
   let assemblyFormat = "$barrier `,` $phase (`if` $predicate^)? attr-dict `:` qualified(type($barrier))";
 }
 
@@ -146,6 +150,9 @@ def TileGPU_MakeMapOp : TileGPU_Op<"make_map", [Pure, AttrSizedOperandSegments]>
     `chosen_by` names the optimisation that wants the map, if the user did not ask for the
     engine. An `inferred` map stands for pointers into `base`, whatever that array's size.
 
+    With `pads_nibbles`, the last axis counts values of 4 bits, and each 16 of them land as
+    8 bytes and 8 of padding. An mbarrier does not count the padding.
+
     An im2col map is of an array [N, spatial axes, C]. Along each spatial axis, its walk
     goes from `lower` to `upper` past the last element, in `steps`.
 
@@ -155,7 +162,7 @@ def TileGPU_MakeMapOp : TileGPU_Op<"make_map", [Pure, AttrSizedOperandSegments]>
                        DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$lower,
                        DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$upper,
                        DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$steps,
-                       OptionalAttr<StrAttr>:$chosen_by, UnitAttr:$inferred);
+                       OptionalAttr<StrAttr>:$chosen_by, UnitAttr:$inferred, UnitAttr:$pads_nibbles);
   let results = (outs TileGPU_AnyMap:$result);
   let assemblyFormat = [{
     $base ` ` `[` $shape `]` ` ` `[` $strides `]` attr-dict `:` qualified(type($base)) `->` qualified(type($result))
@@ -286,10 +293,11 @@ def TileGPU_RolesOp : TileGPU_Op<"roles", [RecursiveMemoryEffects, SingleBlock, 
 
     A kernel has at most one, outside any loop or branch. From outside, the other regions
     use only buffers, and what follows from the kernel's arguments without touching memory.
+    Roles that the compiler has `chosen` keep all the promises of a plain program.
 
         tile_gpu.roles warps [4, 1] registers [232, 40] { ... tile_gpu.end_role }, { ... }, { ... }
   }];
-  let arguments = (ins DenseI32ArrayAttr:$warps, DenseI32ArrayAttr:$registers);
+  let arguments = (ins DenseI32ArrayAttr:$warps, DenseI32ArrayAttr:$registers, UnitAttr:$chosen);
   let results = (outs Variadic<Tile_Any>:$results);
   let regions = (region VariadicRegion<SizedRegion<1>>:$roles);
   let assemblyFormat = "`warps` $warps `registers` $registers (`->` type($results)^)? $roles attr-dict";
@@ -322,6 +330,27 @@ def TileGPU_WorkerOp : TileGPU_Op<"worker", [Pure]> {
   let description = "    %number, %count = tile_gpu.worker";
   let results = (outs I32:$number, I32:$count);
   let assemblyFormat = "attr-dict";
+}
+
+def TileGPU_TryCancelOp : TileGPU_Op<"try_cancel", [TileGPU_Orders]> {
+  let summary = "One thread of the program asks to take over a program that has not started";
+  let description = [{
+    The answer lands in `answer` in each CTA, and its 16 bytes count on the mbarrier there.
+
+        tile_gpu.try_cancel %answer, %bar : !tile_gpu.buffer<i64, #two>, !tile_gpu.buffer<i64, #one>
+  }];
+  let arguments = (ins TileGPU_WrittenBuffer:$answer, TileGPU_UsedMbarrier:$barrier);
+  let assemblyFormat = "$answer `,` $barrier attr-dict `:` qualified(type($answer)) `,` qualified(type($barrier))";
+  let hasVerifier = 1;
+}
+
+def TileGPU_ReadCancelledOp : TileGPU_Op<"read_cancelled"> {
+  let summary = "Whether a `tile_gpu.try_cancel` got a program, and if so its ids";
+  let description = "    %got, %x, %y, %z = tile_gpu.read_cancelled %answer : !tile_gpu.buffer<i64, #two>";
+  let arguments = (ins TileGPU_ReadBuffer:$answer);
+  let results = (outs I1:$succeeded, I32:$x, I32:$y, I32:$z);
+  let assemblyFormat = "$answer attr-dict `:` qualified(type($answer))";
+  let hasVerifier = 1;
 }
 
 def TileGPU_CheckProgramOp : TileGPU_Op<"check_program", [MemoryEffects<[MemWrite]>]> {

@@ -25,6 +25,8 @@ inline constexpr llvm::StringLiteral maxRegistersAttrName =
     "tile_gpu.max_registers";
 inline constexpr llvm::StringLiteral sharedBytesAttrName =
     "tile_gpu.shared_bytes";
+inline constexpr llvm::StringLiteral tensorColumnsAttrName =
+    "tile_gpu.tensor_columns";
 inline constexpr llvm::StringLiteral smallGridAttrName = "tile_gpu.small_grid";
 inline constexpr llvm::StringLiteral largeGridBytesAttrName =
     "tile_gpu.large_grid_bytes";
@@ -58,6 +60,8 @@ struct Machine {
 
   /// Reads the module's attributes, and emits an error if it lacks them.
   static std::optional<Machine> of(mlir::ModuleOp module);
+  /// What `op` runs on, with no checks; nothing before the target is set.
+  static std::optional<Machine> around(mlir::Operation *op);
 };
 
 bool isMbarrier(mlir::Type type);

@@ -23,6 +23,7 @@ def TileGPU_Dialect : Dialect {
     | `tile_gpu.total_warps` | The warps of one CTA with those of its roles, if it has any |
     | `tile_gpu.max_registers` | The most registers that a thread should use, if there is a limit |
     | `tile_gpu.shared_bytes` | The shared memory in use, once allocated |
+    | `tile_gpu.tensor_columns` | The columns of tensor memory in use, once allocated |
     | `tile_gpu.small_grid` | The most programs of a launch that reaches a `small_grid` buffer |
     | `tile_gpu.large_grid_bytes` | The shared memory that a larger launch uses |
     | `tile_gpu.persistent` | A CTA on each processor runs the programs in a loop, which has this attribute too |
@@ -69,17 +70,32 @@ def TileGPU_SharedAttr : AttrDef<TileGPU_Dialect, "Shared"> {
 def TileGPU_BufferType : TypeDef<TileGPU_Dialect, "Buffer"> {
   let mnemonic = "buffer";
   let summary = "buffer";
-  let description = "A tile's worth of shared memory: `!tile_gpu.buffer<f16, #shared>`.";
-  let parameters = (ins "::mlir::Type":$elementType, "SharedAttr":$encoding);
+  let description = [{
+    A tile's worth of shared memory: `!tile_gpu.buffer<f16, #shared>`. A place may follow:
+
+    | Place | The buffer is |
+    |---|---|
+    | `pair` | An mbarrier of the even CTA, which serves the odd one too. Both arrive on it, so it counts twice as many, and only the even one waits. |
+    | `cells` | A matrix in tensor memory, with one element in each 32-bit cell |
+    | `packed` | The same, with a row's neighbours sharing their cells |
+    | `scales` | A product's scales in tensor memory, [rows, blocks of K] |
+
+    In tensor memory the layout gives only the shape and the CTAs' shares, and bytes are
+    those of one of the 128 lanes. TensorMemory.h says where each element lies.
+  }];
+  let parameters = (ins "::mlir::Type":$elementType, "SharedAttr":$encoding,
+                        DefaultValuedParameter<"Place", "Place::shared">:$place);
   let builders = [TypeBuilderWithInferredContext<
-      (ins "::mlir::Type":$element, "const ::tilewright::SharedLayout &":$layout), [{
-    return $_get(element.getContext(), element, SharedAttr::get(element.getContext(), layout));
+      (ins "::mlir::Type":$element, "const ::tilewright::SharedLayout &":$layout, CArg<"Place", "Place::shared">:$place), [{
+    return $_get(element.getContext(), element, SharedAttr::get(element.getContext(), layout), place);
   }]>];
-  let assemblyFormat = "`<` $elementType `,` qualified($encoding) `>`";
+  let assemblyFormat = "`<` $elementType `,` qualified($encoding) (`,` $place^)? `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     const SharedLayout &getLayout() const { return getEncoding().getValue(); }
     ::llvm::ArrayRef<int64_t> getShape() const { return getLayout().box().shape(); }
+    bool isInTensorMemory() const { return getPlace() >= Place::cells; }
+    bool servesPair() const { return getPlace() == Place::pair; }
     /// The size, rounded up to the alignment.
     int64_t getBytes() const;
     /// Swizzles act on whole addresses, so an atom is aligned to its size.

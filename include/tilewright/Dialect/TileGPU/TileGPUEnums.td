@@ -10,4 +10,10 @@ def TileGPU_Publishes : I32EnumAttr<"Publishes", "what a cluster's barrier order
   let cppNamespace = "::tilewright::gpu";
 }
 
+def TileGPU_Place : I32EnumAttr<"Place", "where a buffer lies", [
+  I32EnumAttrCase<"shared", 0>, I32EnumAttrCase<"pair", 1>,
+  I32EnumAttrCase<"cells", 2>, I32EnumAttrCase<"packed", 3>, I32EnumAttrCase<"scales", 4>]> {
+  let cppNamespace = "::tilewright::gpu";
+}
+
 #endif // TILEWRIGHT_DIALECT_TILEGPU_ENUMS_TD

@@ -381,5 +381,6 @@ def TileGPU_ScanCarryOp : TileGPU_CombiningOp<"scan_carry"> {
 }
 
 include "tilewright/Dialect/TileGPU/ExplicitOps.td"
+include "tilewright/Dialect/TileGPU/TensorMemoryOps.td"
 
 #endif // TILEWRIGHT_DIALECT_TILEGPU_OPS_TD

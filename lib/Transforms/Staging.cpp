@@ -1,0 +1,74 @@
+//===- Staging.cpp - A product's operands in buffers ----------------------===//
+
+#include "Staging.h"
+
+#include "Buffers.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+Value tilewright::findSource(Value value, function_ref<bool(Value)> matches) {
+  SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (matches(sources[i]))
+      return sources[i];
+    Operation *op = sources[i].getDefiningOp();
+    if (op && op->hasTrait<OpTrait::Elementwise>())
+      sources.insert_range(op->getOperands());
+  }
+  return nullptr;
+}
+
+bool tilewright::isBetterInBuffer(Value lhs, Operation *dot) {
+  auto loop = dot->getParentOfType<LoopLikeOpInterface>();
+  return isa_and_nonnull<tile::LoadOp, tile::PermuteOp>(lhs.getDefiningOp()) ||
+         (loop && loop.isDefinedOutsideOfLoop(lhs));
+}
+
+/// Steps `matrix` back over its permutes, and says whether they transpose it.
+static bool skipPermutes(Value &matrix) {
+  bool transposed = false;
+  while (auto permute = matrix.getDefiningOp<tile::PermuteOp>()) {
+    transposed ^= permute.getOrder()[0] == 1;
+    matrix = permute.getSource();
+  }
+  return transposed;
+}
+
+unsigned tilewright::getNaturalAxis(Value value) {
+  bool transposed = skipPermutes(value);
+  Value loaded = findSource(value, [](Value source) {
+    auto load = source.getDefiningOp<tile::LoadOp>();
+    return load && load.getAccess() && isa<TensorType>(source.getType());
+  });
+  unsigned axis =
+      loaded ? loaded.getDefiningOp<tile::LoadOp>().getAccess()->getAxis() : 1;
+  return transposed ? 1 - axis : axis;
+}
+
+gpu::AllocOp Staging::store(Operation *user, Value tile,
+                            const SharedLayout &layout) {
+  auto type = gpu::BufferType::get(getElementTypeOrSelf(tile), layout);
+  gpu::AllocOp &alloc = buffers[{tile, type}];
+  if (!alloc) {
+    OpBuilder builder(user->getContext());
+    builder.setInsertionPointAfterValue(tile);
+    alloc = createBuffer(builder, user->getLoc(), type);
+    gpu::SharedStoreOp::create(builder, user->getLoc(), tile, alloc);
+  }
+  keepAliveFor(alloc, user);
+  return alloc;
+}
+
+Value Staging::stage(Operation *user, Value matrix,
+                     const SharedLayout &layout) {
+  if (!skipPermutes(matrix))
+    return store(user, matrix, layout);
+  const int32_t swap[] = {1, 0};
+  gpu::AllocOp alloc = store(user, matrix, layout.permuted(swap));
+  OpBuilder builder(user);
+  return gpu::BufferPermuteOp::create(
+      builder, user->getLoc(),
+      gpu::BufferType::get(getElementTypeOrSelf(matrix), layout), alloc, swap);
+}

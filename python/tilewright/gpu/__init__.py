@@ -2,6 +2,7 @@
 
 from ._barriers import arrive, expect, fence, invalidate, mbarrier, wait
 from ._buffers import Buffer, buffer
+from ._cancellation import cancelled, try_cancel
 from ._copies import commit_copies, copy, tma_load, tma_store, track_copies, wait_copies, wait_stores
 from ._descriptors import Im2colDescriptor
 from ._layouts import (
@@ -17,6 +18,8 @@ from ._layouts import (
 from ._mma import mma, wait_mmas
 from ._roles import num_ctas, num_warps, roles
 from ._shared_layouts import NVMMASharedLayout, SwizzledSharedLayout
+from ._tensor_memory import TensorBuffer, scale_buffer, tensor_buffer
+from ._tensor_mma import commit, tensor_copy, tensor_mma
 
 __all__ = [
     "AutoLayout",
@@ -30,8 +33,11 @@ __all__ = [
     "NVMMASharedLayout",
     "SliceLayout",
     "SwizzledSharedLayout",
+    "TensorBuffer",
     "arrive",
     "buffer",
+    "cancelled",
+    "commit",
     "commit_copies",
     "copy",
     "expect",
@@ -42,9 +48,14 @@ __all__ = [
     "num_ctas",
     "num_warps",
     "roles",
+    "scale_buffer",
+    "tensor_buffer",
+    "tensor_copy",
+    "tensor_mma",
     "tma_load",
     "tma_store",
     "track_copies",
+    "try_cancel",
     "wait",
     "wait_copies",
     "wait_mmas",

@@ -6,10 +6,12 @@ from typing import Any
 
 from ..errors import CompilationError
 from ..language._emitter import emitter
+from ..language._tensor import constant
 from ..language._types import int64
 from . import _operands
 from ._buffers import Buffer, buffer, one_buffer
 from ._operands import flags, int32_scalar, predicate
+from ._shared_layouts import SwizzledSharedLayout
 
 #: The most arrivals, and the most bytes, that one phase can wait for.
 _MAX_COUNT = (1 << 20) - 1
@@ -21,13 +23,15 @@ def barrier_operand(bar: Any, user: str) -> int:
     return int(bar.handle)
 
 
-def _count(value: Any, what: str) -> str:
-    return f"{_operands.count(value, what, 1, _MAX_COUNT)} : i32"
+def _count(value: Any, what: str, most: int = _MAX_COUNT) -> str:
+    return f"{_operands.count(value, what, 1, most)} : i32"
 
 
 def initialize(bar: Any, count: Any) -> None:
     """Makes an mbarrier of a buffer of one int64."""
-    emitter().create("tile_gpu.mbarrier_init", [barrier_operand(bar, "init")], (), {"count": _count(count, "count")})
+    operand = barrier_operand(bar, "init")
+    most = _MAX_COUNT // 2 if bar.layout._where else _MAX_COUNT
+    emitter().create("tile_gpu.mbarrier_init", [operand], (), {"count": _count(count, "count", most)})
 
 
 def _each(bars: Any) -> list[Any]:
@@ -36,9 +40,16 @@ def _each(bars: Any) -> list[Any]:
     return [bars]
 
 
-def mbarrier(count: Any = 1, slots: Any = None) -> Buffer:
-    """Allocates an mbarrier, or a ring of `slots` of them, whose phases each take `count` arrivals."""
-    bars = buffer(int64, (1,), slots=slots)
+class _PairLayout(SwizzledSharedLayout):
+    _where = "pair"
+
+
+def mbarrier(count: Any = 1, slots: Any = None, pair: Any = False) -> Buffer:
+    """Allocates an mbarrier, or a ring of `slots` of them, whose phases each take `count` arrivals.
+
+    With `pair`, two CTAs share the even one's. It takes `count` arrivals from each, and only the even CTA waits.
+    """
+    bars = buffer(int64, (1,), _PairLayout(1, 1, 1, (0,)) if constant(pair, "pair") else None, slots)
     for bar in _each(bars):
         initialize(bar, count)
     return bars

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from ..errors import CompilationError
 from ..language import _types
@@ -35,10 +35,12 @@ _MAX_SLOTS = 1 << 14
 #: No buffer is aligned to more.
 _MOST_ALIGNED_BITS = 8 * 1024
 
+B = TypeVar("B", bound="Buffer")
+
 
 class _BufferType(_types.dtype):
-    def __init__(self, element: _types.dtype, placement: Placement) -> None:
-        self.name = self._ir = f"!tile_gpu.buffer<{element._ir}, {placement}>"
+    def __init__(self, element: _types.dtype, placement: Placement, where: str) -> None:
+        self.name = self._ir = f"!tile_gpu.buffer<{element._ir}, {placement}{where and ', '}{where}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,17 +55,21 @@ class Buffer(Anchored):
     #: The leading axes of a ring that are still to be indexed, and the slot at which they start.
     _slots: Shape = ()
     _first: Any = 0
+    #: The axis of the placement that is half padding.
+    _padded_axis: int | None = None
+
+    _in_tensor_memory = False
 
     _advice = "help: loops and branches cannot carry a buffer; carry its index, and pick the slot where it is used"
 
     def __repr__(self) -> str:
-        tile = _types.block_type(self.dtype, self._placement.shape)
+        tile = _types.block_type(self.dtype, self.shape[len(self._slots) :])
         return f"a ring of {math.prod(self._slots)} {tile!r} buffers" if self._slots else f"a buffer of {tile!r}"
 
     @property
     def shape(self) -> Shape:
         """For a ring, the number of slots comes first."""
-        return (*self._slots, *self._placement.shape)
+        return (*self._slots, *(n >> (axis == self._padded_axis) for axis, n in enumerate(self._placement.shape)))
 
     @property
     def rank(self) -> int:
@@ -75,8 +81,8 @@ class Buffer(Anchored):
 
     @property
     def nbytes(self) -> int:
-        """The bytes that one CTA holds. For a ring, those of one slot."""
-        return math.prod(self._placement.share) * self.dtype.primitive_bitwidth // 8
+        """The bytes that one CTA holds, without padding. For a ring, those of one slot."""
+        return math.prod(self._placement.share) * self.dtype.primitive_bitwidth // 8 >> (self._padded_axis is not None)
 
     @property
     def nbytes_per_cta(self) -> int:
@@ -116,13 +122,13 @@ class Buffer(Anchored):
 
     def load(self, layout: Any = None) -> tensor:
         """The contents, as a tile."""
-        type = _types.block_type(self.dtype, one_buffer(self, "load").shape)
+        type = _types.block_type(self.dtype, self._unpadded("load").shape)
         (handle,) = emitter().create("tile_gpu.shared_load", [self.handle], [type])
         return with_layout(tensor(handle, type), layout)
 
     def store(self, value: Any) -> None:
         """Writes `value`, converted to the buffer's type and broadcast to its shape."""
-        tile = expand(convert(to_tensor(value), self.dtype), one_buffer(self, "store").shape, "the value")
+        tile = expand(convert(to_tensor(value), self.dtype), self._unpadded("store").shape, "the value")
         emitter().create("tile_gpu.shared_store", [tile.handle, self.handle])
 
     def slice(self, start: Any, length: Any, dim: Any = 0) -> Buffer:
@@ -135,7 +141,7 @@ class Buffer(Anchored):
             return self
         if self._slots and axis == 0:
             return replace(self, _slots=(length, *self._slots[1:]), _first=self._slot(start, self._slots[1:]))
-        whole = one_buffer(self, "slice")._placement
+        whole = self._unpadded("slice")._placement
         if whole.share[axis] != whole.shape[axis]:
             raise CompilationError(f"cannot slice axis {axis} of {self!r}, since CTAs share it out")
         finer = whole.refined(axis, math.gcd(start, length))
@@ -153,7 +159,8 @@ class Buffer(Anchored):
         axes = constant_ints(order, "each axis of the order")
         if sorted(axes) != list(range(one_buffer(self, "permute").rank)):
             raise CompilationError(f"the order {list(axes)} is not a permutation of the axes of {self!r}")
-        return self._view("tile_gpu.buffer_permute", self._placement.permuted(axes), order=array(32, axes))
+        view = self if self._padded_axis is None else replace(self, _padded_axis=axes.index(self._padded_axis))
+        return view._view("tile_gpu.buffer_permute", self._placement.permuted(axes), order=array(32, axes))
 
     @property
     def T(self) -> Buffer:
@@ -169,7 +176,8 @@ class Buffer(Anchored):
             return self
         if math.prod(extents) != self._whole("reshape").numel or not extents:
             raise CompilationError(f"cannot reshape {self!r} to {list(extents)}: the number of elements differs")
-        placement = self._placement.reshaped(extents)
+        views = (coarser.reshaped(extents) for coarser in self._placement.coarsenings())
+        placement = next(filter(None, views), None)
         if placement is None:
             raise CompilationError(f"cannot reshape {self!r} to {list(extents)} without moving its elements")
         return self._view("tile_gpu.buffer_cast", placement)
@@ -187,6 +195,7 @@ class Buffer(Anchored):
             return replace(self, dtype=element)._view("tile_gpu.buffer_cast", self._placement)
         chosen = _layout(element, extents, layout, split)
         view = replace(self, dtype=element, layout=chosen, _placement=_place(element, extents, chosen))
+        view = replace(view, _padded_axis=chosen._padded_axis)
         if view.nbytes > self.nbytes:
             raise CompilationError(f"{view!r} needs {view.nbytes} bytes, but {self!r} has {self.nbytes}")
         # A buffer is aligned to its atom, so the view needs smaller atoms than it would have on its own.
@@ -199,20 +208,29 @@ class Buffer(Anchored):
     _reinterpret = reinterpret
 
     def _whole(self, verb: str) -> Buffer:
-        if one_buffer(self, verb)._placement.within:
+        if self._unpadded(verb)._placement.within:
             raise CompilationError(f"cannot {verb} a slice", notes=[f"help: {verb} first, and slice the result"])
         return self
 
+    def _unpadded(self, verb: str) -> Buffer:
+        if one_buffer(self, verb)._padded_axis is not None:
+            raise CompilationError(f"cannot {verb} a buffer of padded fp4, which only tma_load fills for a product")
+        return self
+
     def _view(self, op: str, placement: Placement, *operands: int, **attributes: str) -> Buffer:
-        (handle,) = emitter().create(op, [self.handle, *operands], [_BufferType(self.dtype, placement)], attributes)
-        return Buffer(handle, self.dtype, self.layout, placement)
+        type = _BufferType(self.dtype, placement, self.layout._where)
+        (handle,) = emitter().create(op, [self.handle, *operands], [type], attributes)
+        return replace(self, handle=handle, _placement=placement, _slots=(), _first=0)
 
 
-def one_buffer(value: Any, user: str) -> Buffer:
-    """`value`, which `user` needs to be a buffer and no ring."""
+def one_buffer(value: Any, user: str, in_tensor_memory: bool | None = False) -> Buffer:
+    """`value`, which `user` needs to be a buffer and no ring. With None, it may be in either memory."""
     if not isinstance(value, Buffer) or value._slots:
         notes = ["help: pick a slot, as in ring[i]"] if isinstance(value, Buffer) else []
         raise CompilationError(f"{user} needs one buffer, not {describe(value)}", notes=notes)
+    if in_tensor_memory not in (None, value._in_tensor_memory):
+        wanted = "tensor" if in_tensor_memory else "shared"
+        raise CompilationError(f"{user} needs a buffer in {wanted} memory, not {value!r}")
     return value
 
 
@@ -227,7 +245,7 @@ def _layout(element: _types.dtype, shape: Shape, layout: Any, split: Any) -> Sha
     layout = unwrap(layout)
     if not shape:
         raise CompilationError("a buffer needs at least one axis")
-    if layout is not None and not isinstance(layout, SharedLayout):
+    if layout is not None and not (isinstance(layout, SharedLayout) and layout._where in ("", "pair")):
         raise CompilationError(f"expected the layout of a buffer, such as an NVMMASharedLayout, not {describe(layout)}")
     if unwrap(split) is None:
         return layout or NVMMASharedLayout.get_default_for(shape, element)
@@ -252,9 +270,12 @@ def buffer(dtype: Any, shape: Any, layout: Any = None, slots: Any = None, split:
     In a cluster, `split` has for each bit of the CTA's number, the lowest first, the axis that it halves or None.
     """
     element, extents = _element(dtype), constant_shape(shape)
-    chosen = _layout(element, extents, layout, split)
-    ring = (*([] if unwrap(slots) is None else [count(slots, "slots", 1)]), *extents[: -chosen.rank])
-    placement = _place(element, extents[-chosen.rank :], chosen)
+    return allocate(Buffer, element, extents, _layout(element, extents, layout, split), slots)
+
+
+def allocate(kind: type[B], element: _types.dtype, shape: Shape, layout: SharedLayout, slots: Any) -> B:
+    ring = (*([] if unwrap(slots) is None else [count(slots, "slots", 1)]), *shape[: -layout.rank])
+    placement = _place(element, shape[-layout.rank :], layout)
     attributes = {"slots": f"{count(math.prod(ring), 'slots', 1, _MAX_SLOTS)} : i32", "manual": "unit"}
-    (handle,) = emitter().create("tile_gpu.alloc", [], [_BufferType(element, placement)], attributes)
-    return Buffer(handle, element, chosen, placement, ring)
+    (handle,) = emitter().create("tile_gpu.alloc", [], [_BufferType(element, placement, layout._where)], attributes)
+    return kind(handle, element, layout, placement, ring, _padded_axis=layout._padded_axis)

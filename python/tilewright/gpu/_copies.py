@@ -20,11 +20,13 @@ from ._operands import array, count, flags, known, predicate
 
 # Values of the tile dialect's enum, for signed and for unsigned elements.
 _COMBINERS = {None: None, "add": (0, 0), "and": (1, 1), "or": (2, 2), "xor": (3, 3), "max": (4, 6), "min": (5, 7)}
+#: The copy engine pads fp4 in rows of this many bytes.
+_PADDED_BYTES = 64
 
 
 def copy(buffer: Any, pointers: Any, mask: Any = None) -> None:
     """Starts to copy what `pointers` point to into `buffer`, which gets zeros where `mask` is false."""
-    _check_elements(one_buffer(buffer, "copy"), _pointee(pointers, "copy"))
+    _check_elements(one_buffer(buffer, "copy")._unpadded("copy to"), _pointee(pointers, "copy"))
     operands = [expand(pointers, buffer.shape, "the pointers").handle, buffer.handle]
     if unwrap(mask) is not None:
         operands.append(expand(as_mask(mask), buffer.shape, "the mask").handle)
@@ -72,6 +74,18 @@ def _box(desc: Any, coords: Any, buffer: Any, user: str) -> tuple[list[int], Buf
     return [start.handle for start in starts], box.reshape((1,) * (rank - box.rank) + box.shape)
 
 
+def _in_nibbles(desc: tensor_descriptor, coords: Any, box: Buffer) -> tuple[tensor_descriptor, list[int]]:
+    """The descriptor and the coordinates with values of 4 bits, not bytes, along the last axis."""
+    if isinstance(desc, im2col_descriptor) or box._padded_axis != box.rank - 1 or box.shape[-1] % _PADDED_BYTES:
+        raise CompilationError(f"padded fp4 is loaded in tiles whose rows are multiples of {_PADDED_BYTES} bytes")
+    if (last := _known_coordinates(coords)[-1]) % _PADDED_BYTES:
+        raise CompilationError(f"the last coordinate of padded fp4 must be a multiple of {_PADDED_BYTES}, not {last}")
+    inner: Any
+    *outer, inner = coordinates(coords, len(desc.shape))
+    base, shape, *rest = desc._parts()
+    return tensor_descriptor(base, (*shape[:-1], shape[-1] * 2), *rest), [x.handle for x in (*outer, inner * 2)]
+
+
 def tma_load(
     desc: Any, coords: Any, bar: Any, buffer: Any, pred: Any = True, multicast: Any = False, offsets: Any = None
 ) -> None:
@@ -80,13 +94,18 @@ def tma_load(
     An im2col descriptor also takes `offsets`. With `multicast`, CTAs that hold copies each load a part for all.
     """
     starts, box = _box(desc, coords, buffer, "tma_load")
+    if box._padded_axis is not None:
+        desc, starts = _in_nibbles(desc, coords, box)
+        described = desc._map(pads_nibbles="unit")
+    else:
+        described = desc._map()
     if isinstance(desc, im2col_descriptor):
         shifts = [convert(offset, int16).handle for offset in desc._offsets(offsets)]
     elif unwrap(offsets) is None:
         shifts = []
     else:
         raise CompilationError(f"only an im2col descriptor takes offsets, but this is {desc!r}")
-    groups = [[desc._map()], starts, shifts, [barrier_operand(bar, "tma_load")], [box.handle], predicate(pred)]
+    groups = [[described], starts, shifts, [barrier_operand(bar, "tma_load")], [box.handle], predicate(pred)]
     _create("tile_gpu.tma_load", groups, flags(multicast=multicast))
 
 
@@ -99,6 +118,7 @@ def tma_store(desc: Any, coords: Any, buffer: Any, combine: Any = None, pred: An
     if isinstance(desc, im2col_descriptor):
         raise CompilationError(f"{desc!r} can only load")
     starts, box = _box(desc, coords, buffer, "tma_store")
+    box._unpadded("store")
     writable_pointee(desc._base, "tma_store")
     if (least := min(_known_coordinates(coords))) < 0:
         raise CompilationError(f"the coordinates of tma_store cannot be negative, but one is {least}")

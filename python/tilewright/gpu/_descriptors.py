@@ -27,6 +27,10 @@ def engine_rules(desc: TensorDescriptor, itemsize: int) -> Rules:
         yield isinstance(layout, NVMMASharedLayout), f"layout must be an NVMMASharedLayout, not {layout!r}"
         bits, width = layout.element_bitwidth, layout.swizzle_byte_width
         yield bits == 8 * itemsize, f"layout is for elements of {bits} bits, but they have {8 * itemsize}"
+        if layout.fp4_padded:
+            yield row % 64 == 0, f"block_shape {list(desc.block_shape)} must end in a multiple of 64 for fp4_padded"
+            yield desc.shape[-1] % 64 == 0, f"shape {list(desc.shape)} must end in a multiple of 64 for fp4_padded"
+            row *= 2
         yield row >= width, f"block_shape {list(desc.block_shape)} must end in at least the swizzle's {width} bytes"
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import CompilationError
@@ -63,6 +63,14 @@ class Placement:
             return None
         order = (last, *(other for other in self.order if other != last))
         return replace(self, atom=_with(self.atom, last, half), offsets=tuple(rest), order=order).refined(axis, step)
+
+    def coarsenings(self) -> Iterator[Placement]:
+        """This, and then the same addresses from ever larger atoms."""
+        yield self
+        axis = next((axis for axis in self.order if self.share[axis] > self.atom[axis]), None)
+        if axis is not None and not self.within and self.share[axis] % (2 * self.atom[axis]) == 0:
+            offsets = (*self.offsets, along(axis, len(self.atom), self.atom[axis]))
+            yield from replace(self, atom=_with(self.atom, axis, 2 * self.atom[axis]), offsets=offsets).coarsenings()
 
     def sliced(self, axis: int, length: int) -> Placement:
         return replace(self, shape=_with(self.shape, axis, length), within=self.within or self.shape)

@@ -17,7 +17,18 @@ class SharedLayout(Record, abc.ABC):
     #: For each bit of a CTA's number, the lowest first, its step in units of one CTA's share.
     cga_layout: Steps
 
+    @property
+    def _where(self) -> str:
+        """The place that a buffer's type names, if it is not plain shared memory."""
+        return ""
+
+    @property
+    def _padded_axis(self) -> int | None:
+        """The axis along which each 8 bytes are followed by 8 of padding."""
+        return None
+
     def _place(self, shape: Shape, itemsize: int) -> Placement:
+        shape = tuple(extent << (axis == self._padded_axis) for axis, extent in enumerate(shape))
         return self._place_share(share_of(shape, self.cga_layout), itemsize).in_cluster(shape, self.cga_layout)
 
     @abc.abstractmethod
@@ -26,7 +37,10 @@ class SharedLayout(Record, abc.ABC):
 
 @dataclass(frozen=True)
 class NVMMASharedLayout(SharedLayout):
-    """What the copy engine writes and matrix instructions read. With `transposed`, the first axis is contiguous."""
+    """What the copy engine writes and matrix instructions read. With `transposed`, the first axis is contiguous.
+
+    With `fp4_padded`, it holds e2m1 values for a product with 8-bit ones, and takes twice its bytes.
+    """
 
     swizzle_byte_width: int
     element_bitwidth: int
@@ -40,8 +54,12 @@ class NVMMASharedLayout(SharedLayout):
         self._require(width in (0, 32, 64, 128), f"swizzle_byte_width must be 0, 32, 64 or 128, not {width}")
         self._require(bits in (8, 16, 32, 64), f"element_bitwidth must be 8, 16, 32 or 64, not {bits}")
         self._require(self.rank >= (2 if width else 1), f"a rank of {self.rank} is too low")
-        self._require(not self.fp4_padded, "fp4_padded is not supported")
+        self._require(bits == 8 or not self.fp4_padded, "fp4_padded needs elements of 8 bits")
         self._require_cga_layout(self.cga_layout, self.rank)
+
+    @property
+    def _padded_axis(self) -> int | None:
+        return (0 if self.transposed else self.rank - 1) if self.fp4_padded else None
 
     @staticmethod
     def get_default_for(
@@ -51,7 +69,7 @@ class NVMMASharedLayout(SharedLayout):
         shape, bits = constant_shape(block_shape), scalar_type(dtype).primitive_bitwidth
         plain = NVMMASharedLayout(0, bits, len(shape), transposed, fp4_padded, cga_layout)
         share = plain._rotated(share_of(shape, plain.cga_layout))
-        width = widest_swizzle(share, bits // 8)
+        width = widest_swizzle(share, bits // 8 << fp4_padded)
         return replace(plain, swizzle_byte_width=width) if width > 16 else plain
 
     def _rotated(self, shape: Shape) -> Shape:

@@ -1,5 +1,5 @@
 """What the host passes to kernels for NVIDIA's GPUs."""
 
-from . import hopper
+from . import blackwell, hopper
 
-__all__ = ["hopper"]
+__all__ = ["blackwell", "hopper"]

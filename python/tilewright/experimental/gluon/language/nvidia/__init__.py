@@ -1,5 +1,5 @@
 """Gluon's functions for NVIDIA's GPUs, by the generation that brought them."""
 
-from . import ampere, hopper
+from . import ampere, blackwell, hopper
 
-__all__ = ["ampere", "hopper"]
+__all__ = ["ampere", "blackwell", "hopper"]

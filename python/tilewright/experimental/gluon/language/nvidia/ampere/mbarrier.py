@@ -9,36 +9,39 @@ from ......errors import CompilationError
 from ......gpu import _barriers
 from ......gpu._placement import Placement, row_major
 from ......gpu._steps import doubling, share_of
-from ......language._tensor import Shape
+from ......language._tensor import Shape, constant
 from ......language._types import int64
 
 __all__ = ["MBarrierLayout", "allocate_mbarrier", "arrive", "init", "invalidate", "wait"]
 
-_NO_PAIRS = "an mbarrier that a pair of CTAs shares is not supported"
-
 
 class MBarrierLayout(gpu.SwizzledSharedLayout):
-    """One int64 in each CTA."""
+    """One int64 in each CTA. If the first step of `cga_layout` is zero, each two CTAs share the even one's."""
 
     def __init__(self, cga_layout: Any = None) -> None:
         super().__init__(1, 1, 1, (0,), cga_layout)
 
     @staticmethod
     def multicta(num_ctas: int, two_cta: bool = False) -> MBarrierLayout:
-        """The layout for a shape of [num_ctas]."""
-        if two_cta:
-            raise CompilationError(_NO_PAIRS)
-        return MBarrierLayout(doubling(0, 1, 1, num_ctas))
+        """The layout for a shape of [num_ctas], or with `two_cta` of half that."""
+        if two_cta and num_ctas < 2:
+            raise CompilationError("a pair needs num_ctas of 2 or more")
+        return MBarrierLayout(((0,),) * two_cta + doubling(0, 1, 1, num_ctas >> two_cta))
+
+    @property
+    def _where(self) -> str:
+        return "pair" if self.cga_layout[:1] == ((0,),) else ""
 
     def _place(self, shape: Shape, itemsize: int) -> Placement:
-        if not all(map(any, self.cga_layout)):
-            raise CompilationError(_NO_PAIRS)
+        if not all(map(any, self.cga_layout[1:])):
+            raise CompilationError("at most two CTAs can share an mbarrier, and they differ in their lowest bit")
         return row_major(share_of(shape, self.cga_layout))
 
 
-def allocate_mbarrier(batch: Any = None, two_ctas: bool = False) -> gpu.Buffer:
+def allocate_mbarrier(batch: Any = None, two_ctas: Any = False) -> gpu.Buffer:
     """The memory for an mbarrier, or for a ring of `batch` of them."""
-    return gpu.buffer(int64, (gpu.num_ctas(),), MBarrierLayout.multicta(gpu.num_ctas(), two_ctas), batch)
+    is_pair = bool(constant(two_ctas, "two_ctas"))
+    return gpu.buffer(int64, (gpu.num_ctas() >> is_pair or 1,), MBarrierLayout.multicta(gpu.num_ctas(), is_pair), batch)
 
 
 def init(mbarrier: Any, count: Any) -> None:

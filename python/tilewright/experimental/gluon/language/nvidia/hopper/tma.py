@@ -46,10 +46,11 @@ def async_load_im2col(
 
 def _store(combine: str | None) -> Callable[..., None]:
     def function(tensor_desc: Any, coord: Any, src: Any) -> None:
+        gpu.fence()
         gpu.tma_store(tensor_desc, coord, src, combine)
 
     function.__name__ = function.__qualname__ = f"async_atomic_{combine}" if combine else "async_store"
-    function.__doc__ = f"`gpu.tma_store` with combine={combine!r}."
+    function.__doc__ = f"`gpu.fence`, and `gpu.tma_store` with combine={combine!r}."
     return function
 
 

@@ -1,0 +1,3 @@
+"""The same as Hopper's."""
+
+from ..hopper.mbarrier import *  # noqa: F403

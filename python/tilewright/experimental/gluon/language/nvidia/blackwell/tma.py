@@ -1,0 +1,3 @@
+"""The same as Hopper's."""
+
+from ..hopper.tma import *  # noqa: F403

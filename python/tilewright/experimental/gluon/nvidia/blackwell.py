@@ -1,0 +1,5 @@
+"""Blackwell takes Hopper's descriptors."""
+
+from .hopper import TensorDescriptor, TensorDescriptorIm2Col
+
+__all__ = ["TensorDescriptor", "TensorDescriptorIm2Col"]

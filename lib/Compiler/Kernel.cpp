@@ -48,7 +48,7 @@ static bool isExplicit(Operation *op) {
     return mma.getManual();
   return isa<SlotOp, BufferPermuteOp, BufferSliceOp, BufferCastOp, SharedLoadOp,
              SharedStoreOp, AsyncCopyOp, CopyCommitOp, CopyWaitOp, AsyncFenceOp,
-             gpu::BarrierOp, WithLayoutOp, AsyncDotOp, MmaWaitOp,
+             gpu::BarrierOp, ClusterBarrierOp, WithLayoutOp, AsyncDotOp, MmaWaitOp,
              MbarrierInitOp, MbarrierInvalidateOp, MbarrierExpectOp,
              MbarrierArriveOp, MbarrierTrackCopiesOp, MbarrierWaitOp, MakeMapOp,
              BoxPointersOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp, RolesOp,

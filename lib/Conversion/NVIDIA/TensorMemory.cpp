@@ -10,6 +10,13 @@ using llvm::formatv;
 void NVIDIAEmitter::allocateColumns(SharedAddress note, int64_t columns,
                                     bool isPair) {
   ctaGroup = isPair ? 2 : 1;
+  // No other CTA can run beside this one, so ptxas need not spill to make room.
+  if (2 * columns > target.tensorColumns) {
+    LLVM::LLVMFuncOp function = b.getFunction();
+    SmallVector<Attribute> attributes(function.getPassthroughAttr().getValue());
+    attributes.push_back(b.getStrArrayAttr({"nvvm.minctasm", "1"}));
+    function.setPassthroughAttr(b.getArrayAttr(attributes));
+  }
   InlinePtx ptx(b);
   ptx.emit(formatv(
       "tcgen05.alloc.cta_group::{0}.sync.aligned.shared::cta.b32 {1}, {2};\n"

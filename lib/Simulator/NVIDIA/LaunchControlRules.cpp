@@ -58,6 +58,8 @@ void tryCancel(Thread &thread, const CancelSite &site, uint64_t target,
         {thread, site, Engine::BulkLoads, barrier.now(), barrier.agent},
         place.offset, sizeof(Reply));
     std::memcpy(&cta.shared[place.offset], reply.data(), sizeof(Reply));
+    // A reply follows its request, and so all that the asking thread has seen.
+    barrier.release(thread);
     barrier.land(thread, site, sizeof(Reply));
   }
 }

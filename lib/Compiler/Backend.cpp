@@ -287,6 +287,10 @@ Expected<std::string> Backend::optimize(std::unique_ptr<Module> input) {
   runPasses(*module, *machine);
   if (Error error = takeError())
     return error;
+  // So that the simulator refuses an instruction that the target lacks.
+  for (Function &function : *module)
+    if (function.getCallingConv() == CallingConv::PTX_Kernel)
+      function.addFnAttr("target-cpu", target.name);
 
   std::string text;
   raw_string_ostream(text) << *module;

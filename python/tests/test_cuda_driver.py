@@ -163,6 +163,16 @@ def test_a_tiled_map_is_encoded_once_for_each_array(run):
     """)
 
 
+def test_padded_fp4_has_a_type_of_its_own(run):
+    run(f"""{WITH_A_MAP}
+        launch = load(element="i8", shape=["2", "$1", "7", "256"], box=[1, 1, 4, 128], padded_fp4=True)
+        launch(4096, 5)
+        assert (encoded[0], encoded[8], encoded[18]) == (14, 256, 128)
+        launch(0, 0)
+        assert (encoded[0], encoded[8]) == (14, 128)
+    """)
+
+
 def test_an_im2col_map_has_its_corners_innermost_first_even_if_it_is_empty(run):
     run(f"""{WITH_A_MAP}
         corners = dict(lower=[-1, -2], upper=[-3, -4], element_strides=[1, 2, 3, 1])

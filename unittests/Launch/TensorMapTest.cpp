@@ -88,6 +88,19 @@ TEST(TensorMap, RefusesStaticFieldsWithTheirLimits) {
   EXPECT_TRUE(has(with(integers, &T::fillsNaN, true), "needs a float type"));
 }
 
+TEST(TensorMap, PaddedFP4HasItsOwnLimits) {
+  TensorMap map = tiled();
+  map.isPaddedFP4 = true;
+  EXPECT_TRUE(has(problemOf(map), "needs an array of bytes"));
+  map.element = ScalarKind::I8;
+  map.box.back() = 128;
+  map.shape.back() = map.shape.front();
+  EXPECT_EQ(problemOf(map, {256, 128, 64}), "");
+  EXPECT_TRUE(has(problemOf(map, {256, 192, 64}), "a multiple of 128 values"));
+  EXPECT_TRUE(has(problemOf(map, {272, 128, 64}), "multiples of 32 bytes"));
+  EXPECT_TRUE(has(problemOf(map, {256, 128, 72}), "multiples of 32 bytes"));
+}
+
 TEST(TensorMap, RefusesArraysUnlessTheyAreEmpty) {
   EXPECT_TRUE(has(problemOf(tiled(), {264, 5, 64}), "address 0x108"));
   EXPECT_TRUE(has(problemOf(tiled(), {256, -1, 64}), "shape[0] = -1"));

@@ -15,11 +15,13 @@ from triton_runner import run_triton, start_triton
 def launch(tmp_path_factory):
     with start_triton(Path(__file__).parent, tmp_path_factory.mktemp("triton")) as ask:
 
-        def run(name, grid=(1,), target=100, **given):
+        def run(name, grid=(1,), target=100, without=None, **given):
             """Names in capitals are constants."""
             options = {key: given.pop(key) for key in list(given) if key.startswith("num_")}
             constants = {key: given.pop(key) for key in list(given) if key.isupper() and key != "K"}
-            return run_triton(ask, name, grid, given, constants, options, module="blackwell_kernels", target=target)
+            return run_triton(
+                ask, name, grid, given, constants, options, without, module="blackwell_kernels", target=target
+            )
 
         yield run
 
@@ -176,3 +178,12 @@ def test_products_of_a_pair(launch, rng, rows):
     a, b, c = integers(rng, (rows, 64), np.float16), integers(rng, (64, 128), np.float16), blank((rows, 128))
     assert "mma.cta_group::2" in launch("pair_product", a=a, b=b, c=c, M=rows, num_ctas=2)
     assert_array_equal(c, product(a, b))
+
+
+@pytest.mark.parametrize("wait", ["st", "ld"])
+def test_a_deleted_wait_is_reported_with_both_lines(launch, wait):
+    x = blank((128, 64), np.float16)
+    given = {"a": x, "b": x, "c": blank((128, 64)), "M": 128, "SWIZZLE": 32, "A_IN_TENSOR_MEMORY": True}
+    line = r"blackwell_kernels.py:\d+:\d+"
+    with pytest.raises(RuntimeError, match=rf"(?s){line}: error: race in tensor memory.*wait::{wait}.* at \S*{line}"):
+        launch("one_product", without=f"tcgen05.wait.{wait}", **given)

@@ -58,8 +58,11 @@ def expand_descriptors(arguments, maps):
     return expanded
 
 
-def run_triton(ask, name, grid, arguments, constants, options, **request):
-    """`arguments` has the kernel's first parameters in order, and `constants` the others. Gives the IR."""
+def run_triton(ask, name, grid, arguments, constants, options, without=None, **request):
+    """`arguments` has the kernel's first parameters in order, and `constants` the others. Gives the IR.
+
+    The IR's lines that contain `without` are deleted.
+    """
     signature, aligned, passed = {}, [], {}
     for number, (parameter, value) in enumerate(arguments.items()):
         if isinstance(value, np.ndarray):
@@ -75,8 +78,9 @@ def run_triton(ask, name, grid, arguments, constants, options, **request):
             signature[parameter], passed[parameter] = "fp32", np.float32(value)
     signature |= dict.fromkeys(constants, "constexpr")
     ir = ask(name=name, signature=signature, constants=constants, aligned=aligned, options=options, **request)
+    text = "\n".join(line for line in ir["llir"].splitlines() if not without or without not in line)
     passed = expand_descriptors(passed, ir["maps"]) | {"global scratch": None, "profile scratch": None}
     simulator.run_llvm(
-        ir["llir"], name, grid, 32 * ir["warps"], ir["shared"], passed, copies_need_fences=False, strict_tcgen05=False
+        text, name, grid, 32 * ir["warps"], ir["shared"], passed, copies_need_fences=False, strict_tcgen05=False
     )
-    return ir["llir"]
+    return text

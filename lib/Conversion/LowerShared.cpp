@@ -104,9 +104,10 @@ forEachInstruction(Lowering &lowering, Value tile, Value buffer,
                        visit) {
   const Layout &layout = lowering.getLayout(tile);
   auto type = cast<gpu::BufferType>(buffer.getType());
-  SharedCopy copy = planSharedCopy(layout, type.getLayout(),
-                                   tile::getElementBytes(tile.getType()),
-                                   direction, lowering.machine.target);
+  SharedCopy copy = planSharedCopy(
+      layout, type.getLayout(), tile::getElementBytes(tile.getType()),
+      direction, lowering.machine.target,
+      tile.hasOneUse() && isa<tile::PermuteOp>(*tile.user_begin()));
   Window window(type.getShape(), origin);
   Addresses addresses(lowering, layout, copy.addressLanes, buffer, window);
   if (direction == Direction::LoadRemote)

@@ -55,10 +55,9 @@ static void setCost(SharedCopy &copy, const Layout &layout,
 /// `ldmatrix` and `stmatrix`. Four lanes share a row of 16 bytes, and a warp's
 /// eight groups of four take a row each; transposed, rows and columns of 16-bit
 /// elements trade places. One instruction moves up to four such matrices.
-static std::optional<SharedCopy> planMatrices(const Layout &layout,
-                                              const SharedLayout &buffer,
-                                              unsigned elementBytes,
-                                              bool transposed) {
+static std::optional<SharedCopy>
+planMatrices(const Layout &layout, const SharedLayout &buffer,
+             unsigned elementBytes, bool transposed, bool isUsedTransposed) {
   const Box &box = layout.box();
   const BitMatrix &lanes = layout.lanes();
   BitMatrix unit = buffer.contiguousBits(box);
@@ -90,7 +89,7 @@ static std::optional<SharedCopy> planMatrices(const Layout &layout,
   // Down, then across is the order in which matrix instructions take their
   // registers, which spares the assembler some moves.
   free &= ~copy.elements.outputMask();
-  for (unsigned fromEnd : {2, 1}) {
+  for (unsigned fromEnd : {2 - isUsedTransposed, 1 + isUsedTransposed}) {
     Point along = box.rank() >= fromEnd ? box.mask(box.rank() - fromEnd) : 0;
     Point bit = lowestBit(free & along ? free & along : free);
     copy.addressLanes.append(bit);
@@ -104,8 +103,8 @@ static std::optional<SharedCopy> planMatrices(const Layout &layout,
 SharedCopy tilewright::planSharedCopy(const Layout &layout,
                                       const SharedLayout &buffer,
                                       unsigned elementBytes,
-                                      Direction direction,
-                                      const Target &target) {
+                                      Direction direction, const Target &target,
+                                      bool isUsedTransposed) {
   SharedCopy best{SharedCopy::Vector,
                   getVectorBits(layout, buffer.contiguousBits(layout.box()),
                                 elementBytes, target),
@@ -118,8 +117,8 @@ SharedCopy tilewright::planSharedCopy(const Layout &layout,
           : !target.storesMatrices || layout.lanes().ignoredInputs())
     return best;
   for (bool transposed : {false, true}) {
-    std::optional<SharedCopy> copy =
-        planMatrices(layout, buffer, elementBytes, transposed);
+    std::optional<SharedCopy> copy = planMatrices(layout, buffer, elementBytes,
+                                                  transposed, isUsedTransposed);
     if (!copy)
       continue;
     setCost(*copy, layout, buffer, elementBytes, target);

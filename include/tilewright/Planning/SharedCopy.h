@@ -26,10 +26,11 @@ struct SharedCopy {
   int64_t cost;
 };
 
-/// The cheapest instruction for the window of the buffer's shape.
+/// The cheapest instruction for the window of the buffer's shape. A tile that
+/// `isUsedTransposed` gets its registers in the order that suits its transpose.
 SharedCopy planSharedCopy(const Layout &layout, const SharedLayout &buffer,
                           unsigned elementBytes, Direction direction,
-                          const Target &target);
+                          const Target &target, bool isUsedTransposed = false);
 
 /// Starts from the layout that moves `box` to or from `buffer` in vectors, and
 /// lets lanes trade bits with registers and warps for as long as `price` falls.

@@ -72,10 +72,9 @@ void buildTilePipeline(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createExpandOps());
   pm.addPass(createUnrollLoops());
   pm.addPass(createSimplify());
-  pm.addPass(createAssumeFacts({isEnabled(options, "alignment")
-                                    ? llvm::to_vector(options.factors)
-                                    : SmallVector<int>(),
-                                isEnabled(options, "signs")}));
+  pm.addPass(createAssumeFacts({llvm::to_vector(options.factors),
+                                isEnabled(options, "signs"),
+                                isEnabled(options, "alignment")}));
   if (isEnabled(options, "pointer-boxes") &&
       isEnabled(options, "tensor-copies") && hasEngine(options))
     pm.addPass(createRaiseBoxes());

@@ -1,10 +1,12 @@
 //===- AssumeFacts.cpp - Facts that the launch can check ------------------===//
 //
 // Expects: the IR is simplified.
-// Ensures: the module lists the integer arguments whose alignment, though finer
-// than 16, would make the rows of some access multiples of 16 bytes. Those that
-// have it in the launch at hand are marked so. In a kernel with a dot, an index
-// that wraps by `%` on its way to a pointer is assumed not to start below 0.
+// Ensures: the module lists the integer arguments whose alignment, though not
+// 16, would make the rows of some access whole vectors: a finer one, or in a
+// kernel with a dot a coarser one, for a pitch such as `K // 32`. Those that
+// have it in the launch at hand are marked so. With no launch, a multiple of 16
+// is taken to have the coarser one. In a kernel with a dot, an index that wraps
+// by `%` on its way to a pointer is assumed not to start below 0.
 //
 // Each such fact is also an assumption of the recipe, so none can be false.
 //===----------------------------------------------------------------------===//
@@ -15,6 +17,8 @@
 #include "tilewright/Planning/LaunchValues.h"
 #include "tilewright/Transforms/Passes.h"
 
+#include "mlir/IR/Matchers.h"
+
 namespace tilewright {
 #define GEN_PASS_DEF_ASSUMEFACTS
 #include "tilewright/Transforms/Passes.h.inc"
@@ -23,7 +27,10 @@ namespace tilewright {
 using namespace mlir;
 using namespace tilewright;
 
-static constexpr int64_t vectorBytes = 16;
+static constexpr int64_t vectorBytes = 16, wordBytes = 4;
+/// Every launch tells whether an integer has the first, and none looks past the
+/// second.
+static constexpr int64_t usualFactor = 16, largestFactor = 1 << 15;
 
 static bool isView(Operation *op) {
   return isa<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op);
@@ -57,11 +64,26 @@ static SmallVector<Value> getParts(Value value) {
   return {};
 }
 
+/// The power of two by which `op` divides an argument or a product; else 0.
+static int64_t getDivisor(Operation *op) {
+  APInt by;
+  if (!isa_and_nonnull<arith::DivSIOp, arith::DivUIOp, arith::ShRSIOp,
+                       arith::ShRUIOp>(op) ||
+      !matchPattern(op->getOperand(1), m_ConstantInt(&by)) ||
+      !(isa<BlockArgument>(op->getOperand(0)) ||
+        isa<arith::MulIOp, arith::ExtSIOp>(op->getOperand(0).getDefiningOp())))
+    return 0;
+  if (isa<arith::ShRSIOp, arith::ShRUIOp>(op))
+    return int64_t{1} << by.getLimitedValue(31);
+  return by.isPowerOf2() ? static_cast<int64_t>(by.getLimitedValue(INT32_MAX))
+                         : 0;
+}
+
 namespace {
 class Wishes {
 public:
-  Wishes(func::FuncOp kernel, const AxisFactsAnalysis &facts)
-      : factors(kernel.getNumArguments()), facts(facts) {}
+  Wishes(func::FuncOp kernel, const AxisFactsAnalysis &facts, bool divides)
+      : factors(kernel.getNumArguments()), facts(facts), divides(divides) {}
 
   /// Wishes that `start`, counted in elements, were a multiple of `factor`.
   void wish(Value start, int64_t factor) {
@@ -74,8 +96,11 @@ public:
         continue;
       auto argument = dyn_cast<BlockArgument>(value);
       if (argument && isa<func::FuncOp>(argument.getOwner()->getParentOp()) &&
-          value.getType().isInteger())
+          value.getType().isInteger() && factor != usualFactor)
         factors[argument.getArgNumber()] |= static_cast<int32_t>(factor);
+      if (int64_t divisor = getDivisor(value.getDefiningOp());
+          divides && divisor > 1 && factor * divisor <= largestFactor)
+        wish(value.getDefiningOp()->getOperand(0), factor * divisor);
       pending.append(getParts(value));
     }
   }
@@ -103,6 +128,7 @@ public:
 
 private:
   const AxisFactsAnalysis &facts;
+  bool divides;
   DenseSet<std::pair<Value, int64_t>> seen;
 };
 } // namespace
@@ -112,13 +138,26 @@ private:
 static SmallVector<int32_t> findWishes(func::FuncOp kernel,
                                        const AxisFactsAnalysis &facts,
                                        bool multiplies) {
-  Wishes wishes(kernel, facts);
+  Wishes wishes(kernel, facts, multiplies);
   auto add = [&](auto access) {
     ArrayRef<int64_t> shape = tile::getShape(access.getPointer().getType());
     AxisFacts pointers = facts.lookup(access.getPointer());
     int64_t factor = vectorBytes / pointers.unit;
-    if (shape.size() < (multiplies ? 2 : 1) || (factor != 4 && factor != 8))
+    if (shape.size() < (multiplies ? 2 : 1) || factor < 4 ||
+        (pointers.unit == 1 && !multiplies))
       return;
+    // A row of scales is short, but a word of them is enough to copy.
+    if (pointers.unit == 1)
+      factor = std::min(
+          factor,
+          llvm::max_element(pointers.axes, [](const AxisFacts::Axis &a,
+                                              const AxisFacts::Axis &b) {
+            return a.contiguity < b.contiguity;
+          })->contiguity);
+    if (factor < wordBytes)
+      return;
+    if (pointers.unit == 1 && factor < vectorBytes)
+      factor = wordBytes;
     if (multiplies ||
         llvm::any_of(pointers.axes, [&](const AxisFacts::Axis &axis) {
           return axis.contiguity >= factor;
@@ -141,12 +180,15 @@ static void assumeFactors(func::FuncOp kernel, MutableArrayRef<int32_t> wished,
                           ArrayRef<int> given) {
   Builder builder(kernel);
   for (auto [number, factors] : llvm::enumerate(wished)) {
-    if (number >= given.size() || given[number] < 1) {
-      factors = 0;
-      continue;
-    }
-    unsigned factor = std::bit_floor(
-        static_cast<unsigned>(factors & (given[number] ^ (given[number] - 1))));
+    auto known = kernel.getArgAttrOfType<IntegerAttr>(
+        number, tile::divisibilityAttrName);
+    int most = number < given.size() ? given[number] : 0;
+    if (most < 1 && known && known.getInt() >= usualFactor)
+      most = largestFactor;
+    // A kernel is compiled either for multiples of 16 or for other integers.
+    factors &= most < 1 ? 0 : most < usualFactor ? usualFactor - 1 : -1;
+    unsigned factor =
+        std::bit_floor(static_cast<unsigned>(factors & (most ^ (most - 1))));
     if (!factor)
       continue;
     kernel.setArgAttr(number, tile::divisibilityAttrName,
@@ -214,14 +256,17 @@ struct AssumeFacts : tilewright::impl::AssumeFactsBase<AssumeFacts> {
     });
     if (!multiplies)
       wraps.clear();
-    if (wraps.empty() &&
-        llvm::all_of(factors, [](int factor) { return factor == 0; }))
-      return;
+    bool aligns =
+        alignments && (multiplies || llvm::any_of(factors, [](int factor) {
+                         return factor > 0 && factor < usualFactor;
+                       }));
     if (!wraps.empty()) {
       AxisFactsAnalysis facts(getOperation());
       for (arith::RemSIOp wrap : wraps)
         assumeSigns(wrap, facts);
     }
+    if (!aligns)
+      return;
     AxisFactsAnalysis facts(getOperation());
     for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>()) {
       SmallVector<int32_t> wished = findWishes(kernel, facts, multiplies);

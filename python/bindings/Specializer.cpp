@@ -268,9 +268,9 @@ py::object Specializer::addInteger(py::handle value, const Rule &rule) {
     key.push_back('=');
   }
   noteDivisibility(rule.onAlignment && low % 16 == 0 ? 16 : 1);
-  if (description && rule.onAlignment && low % 16)
+  if (description && rule.onAlignment)
     description->factors[py::int_(values.size())] =
-        1 << std::countr_zero(static_cast<uint64_t>(low));
+        1 << std::countr_zero(static_cast<uint16_t>(low | 0x8000));
   values.push_back(Argument::integer(low));
   return spell(type);
 }

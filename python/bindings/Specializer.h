@@ -82,13 +82,17 @@ public:
     key.append(text);
   }
 
-  /// `wanted` has a byte for each value: the factors that matter in it, as
-  /// bits.
+  /// `wanted` has two bytes for each value, the low one first: the factors that
+  /// matter in it, as bits.
   void addFactorsToKey(llvm::StringRef wanted) {
     key.push_back('%');
-    for (auto [factors, value] : llvm::zip(wanted.bytes(), values))
-      key.push_back(static_cast<char>(
-          std::bit_floor(factors & (value.bits ^ (value.bits - 1)))));
+    for (size_t i = 0; i < std::min(wanted.size() / 2, values.size()); ++i) {
+      uint64_t factors = wanted.bytes_begin()[2 * i] |
+                         wanted.bytes_begin()[2 * i + 1] << 8,
+               bits = values[i].bits;
+      key.push_back(
+          static_cast<char>(std::bit_width(factors & (bits ^ (bits - 1)))));
+    }
   }
 
   llvm::SmallString<512> key;

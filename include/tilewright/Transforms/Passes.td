@@ -41,7 +41,8 @@ def Simplify : Pass<"tile-simplify", "::mlir::ModuleOp"> {
 def AssumeFacts : Pass<"tile-assume-facts", "::mlir::ModuleOp"> {
   let summary = "Takes for granted the alignments and signs that the launch can check";
   let options = [ListOption<"factors", "factors", "int", "By parameter: the power of two that may be assumed, or 0">,
-                 Option<"signs", "signs", "bool", "true", "Whether to assume that a wrapped index starts at 0 or above">];
+                 Option<"signs", "signs", "bool", "true", "Whether to assume that a wrapped index starts at 0 or above">,
+                 Option<"alignments", "alignments", "bool", "true", "Whether to assume any factor">];
   let dependentDialects = ["::tilewright::gpu::TileGPUDialect"];
 }
 

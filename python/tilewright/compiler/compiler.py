@@ -94,7 +94,7 @@ class _Job:
     def __call__(self, src: ASTSource, options: Options) -> CompiledKernel:
         """Which factors matter is known only after a compile, so it is kept under a key that has none of them."""
         tools = [tool.identity for tool in (self.ptxas, self.libdevice, *self.libraries)]
-        given = [factor > 0 for factor in self.factors]
+        given = [number for number, factor in enumerate(self.factors) if 0 < factor < 16]
         first_key = key = _hash(_C.build_id, tools, self.settings, given, dataclasses.asdict(options), self.text)
         result = None if knobs.compilation.always_compile else cache.load(key)
         if result and result["wanted_factors"]:
@@ -109,7 +109,7 @@ class _Job:
         return CompiledKernel(src, self.target, options, key, result, self)
 
     def _refine(self, key: str, wanted: list[int]) -> str:
-        pairs = zip(wanted, self.factors, strict=False)
+        pairs = zip(wanted, self.factors + [0] * len(wanted), strict=False)
         return _hash(key, [(bits & (2 * factor - 1)).bit_length() for bits, factor in pairs])
 
     def _compile(self, options: Options) -> dict[str, Any]:

@@ -68,7 +68,7 @@ class CompiledKernel:
         self.fallbacks: dict[str, CompiledKernel] = {}
         #: For the launcher: those kernels with their handles, by name and device, and how to extend its key.
         self._stand_ins: dict[tuple[str, int], tuple[CompiledKernel, object]] = {}
-        self._wanted_factors = bytes(result["wanted_factors"])
+        self._wanted_factors = b"".join(bits.to_bytes(2, "little") for bits in result["wanted_factors"])
         self.name = src.name
         self.hash = key
         #: The text of each stage ("tile", "tile_gpu", "llir", "ptx"), and the bytes of "cubin" if ptxas was there.

@@ -14,6 +14,7 @@ tilewright_library(Analysis PCH mlir
     Obstacles.cpp
     OpenAccesses.cpp
     Polynomial.cpp
+    Products.cpp
     RegisterPressure.cpp
     Slices.cpp
   LINK TilewrightTileGPU MLIRAnalysis)

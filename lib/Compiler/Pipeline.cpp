@@ -100,11 +100,13 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
     pm.addPass(createSelectTensorMma({/*scaled=*/true}));
     pm.addPass(createExpandOps()); // Padding a ragged tile moves its elements.
   }
-  pm.addPass(createDecodeOperands());
+  pm.addPass(createSelectScaled());
   if (usesTensorMemory) {
     pm.addPass(createSelectTensorMma());
     pm.addPass(createKeepAccumulators());
   }
+  if (isEnabled(options, "swapping"))
+    pm.addPass(createSwapOperands());
   pm.addPass(createSelectMma());
   bool boxes = isEnabled(options, "tensor-copies");
   pm.addPass(
@@ -126,6 +128,8 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
       {isEnabled(options, "streaming") ? plan.maxStages : 1}));
   pm.addPass(createSplitReductions());
   pm.addPass(createExpandConversions({plan.scratchBytes}));
+  if (isEnabled(options, "operand-parts"))
+    pm.addPass(createSplitOperands());
   pm.addPass(createPlaceWaits());
   pm.addPass(createCountGroups());
   pm.addPass(createBuildMaps());

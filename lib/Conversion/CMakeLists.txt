@@ -4,6 +4,7 @@ tilewright_tablegen(ConversionIncludes Conversion/Passes.td
 tilewright_library(Conversion PCH mlir
   SOURCES
     CodeBuilder.cpp
+    Deferral.cpp
     Float8.cpp
     GroupCounter.cpp
     LowerArithmetic.cpp

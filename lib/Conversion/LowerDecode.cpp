@@ -57,16 +57,13 @@ public:
   }
 
 private:
-  /// Between 16-bit floats, for a scalar or a vector.
-  Value convert(Value value, Type element) {
-    auto like = [&](Type type) -> Type {
-      auto vector = dyn_cast<VectorType>(value.getType());
-      return vector ? vector.clone(type) : type;
-    };
-    if (value.getType() == like(element))
-      return value;
+  /// Between pairs of 16-bit floats.
+  Value convert(Value pair, Type element) {
+    Type type = VectorType::get(2, element);
+    if (pair.getType() == type)
+      return pair;
     return b.make<LLVM::FPTruncOp>(
-        like(element), b.make<LLVM::FPExtOp>(like(b.getF32Type()), value));
+        type, b.make<LLVM::FPExtOp>(VectorType::get(2, b.getF32Type()), pair));
   }
 
   Value getPair(uint32_t bits) {
@@ -75,9 +72,10 @@ private:
 
   /// An e8m0 is a bfloat16's exponent, but code 0 is then zero and 0xFF
   /// infinite.
-  Values widenExponents(Value first, Value second) {
+  Values widenExponents(Value word, bool upper) {
     constexpr uint32_t leastScale = 0x0040;
-    Value codes = b.pack({b.resize(first, 16), b.resize(second, 16)})[0];
+    Value codes = lowering.emitter->pickBytes(word, b.i32(0),
+                                              b.i32(upper ? 0x4342 : 0x4140));
     Value pair = b.make<LLVM::MaxNumOp>(
         b.bitcast(b.with<LLVM::ShlOp>(codes, 7), pairType),
         getPair(leastScale));
@@ -90,13 +88,18 @@ private:
     Values live = llvm::filter_to_vector<6>(
         scales, [](Value code) { return code != nullptr; });
     Values wide;
-    if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(op.getScale())))
-      for (Value half : tilewright::widenFloat8(lowering, live, real))
-        wide.push_back(convert(half, b.getBF16Type()));
-    else
-      for (size_t i = 0; i < live.size(); i += 2)
-        wide.append(
-            widenExponents(live[i], live[std::min(i + 1, live.size() - 1)]));
+    if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(op.getScale()))) {
+      Values halves = tilewright::widenFloat8(lowering, live, real);
+      halves.resize(llvm::alignTo(halves.size(), 2), halves.back());
+      for (size_t i = 0; i < halves.size(); i += 2)
+        wide.append(b.fromVector(convert(
+            b.toVector(ArrayRef(halves).slice(i, 2)), b.getBF16Type())));
+    } else {
+      live.resize(llvm::alignTo(live.size(), 4), live.back());
+      for (Value word : b.pack(live))
+        for (bool upper : {false, true})
+          wide.append(widenExponents(word, upper));
+    }
     size_t next = 0;
     for (Value &scale : scales)
       if (scale)

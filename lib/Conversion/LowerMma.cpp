@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Deferral.h"
 #include "Groups.h"
 #include "Positions.h"
 
@@ -209,6 +210,52 @@ Window tilewright::getWrittenWindow(gpu::MmaOp mma) {
   return Window(shape);
 }
 
+/// Each part waits until no more than the one before it runs. Its own registers
+/// of the last trip are then free, and it computes them.
+static Values multiplyInParts(Lowering &lowering, const AsyncMma &whole,
+                              size_t stepsAcross, unsigned count) {
+  size_t depth = whole.steps.size() / stepsAcross,
+         words = whole.lhsWords.size() / whole.steps.size();
+  SmallVector<AsyncMma, 0> parts(count, whole);
+  SmallVector<Values> needs(count);
+  for (AsyncMma &part : parts)
+    part.steps.clear();
+  for (auto [i, step] : llvm::enumerate(whole.steps)) {
+    size_t part = i / stepsAcross * count / depth;
+    parts[part].steps.emplace_back(step).lhs =
+        static_cast<int64_t>(needs[part].size());
+    llvm::append_range(needs[part],
+                       ArrayRef(whole.lhsWords).slice(step.lhs, words));
+  }
+  Values sums = whole.accumulators, kept = sums;
+  kept.push_back(whole.rhs.start);
+  if (whole.accumulates)
+    kept.push_back(whole.accumulates);
+
+  Deferral deferral(lowering, needs, kept);
+  for (auto [i, part] : llvm::enumerate(parts)) {
+    deferral.emitReads(i);
+    lowering.emitter->waitForMmas(1, {});
+    deferral.emitArithmetic(i);
+    part.lhsWords = needs[i];
+    for (Value &word : part.lhsWords)
+      if (lowering.separatesOperands || !deferral.isComputedBy(i, word))
+        word = lowering.emitter->separate(word);
+    part.accumulators = sums;
+    part.startsAtZero &= i == 0;
+    sums = lowering.emitter->multiplyAsync(part);
+  }
+  deferral.emitRest();
+  return sums;
+}
+
+static Values multiplyAtOnce(Lowering &lowering, AsyncMma &group) {
+  if (lowering.separatesOperands)
+    for (Value &word : group.lhsWords)
+      word = lowering.emitter->separate(word);
+  return lowering.emitter->multiplyAsync(group);
+}
+
 static void lowerAsync(Lowering &lowering, gpu::MmaOp mma) {
   const MatrixInstruction &instruction = *mma.getMatrixInstruction();
   const Layout &layout = lowering.getLayout(mma);
@@ -258,10 +305,10 @@ static void lowerAsync(Lowering &lowering, gpu::MmaOp mma) {
     }
   }
 
-  if (lowering.separatesOperands)
-    for (Value &word : group.lhsWords)
-      word = lowering.emitter->separate(word);
-  Values sums = lowering.emitter->multiplyAsync(group);
+  Values sums =
+      mma.getParts() > 1
+          ? multiplyInParts(lowering, group, runs.size(), mma.getParts())
+          : multiplyAtOnce(lowering, group);
   Values result(layout.numRegisters());
   for (auto [i, first] : llvm::enumerate(firsts))
     fragments.write(result, first, ArrayRef(sums).slice(i * fragments.size()));

@@ -161,6 +161,10 @@ static void lower(Lowering &lowering, gpu::SharedLoadOp load) {
                        Values words = lowering.emitter->loadShared(
                            kind, address, predicate,
                            b.pack(groups.read(result, first, zero)));
+                       Operation *read = words[0].getDefiningOp();
+                       if (isa<LLVM::ExtractValueOp>(read))
+                         read = read->getOperand(0).getDefiningOp();
+                       lowering.sharedReads.insert(read);
                        groups.write(result, first, b.unpack(words, element));
                      });
   lowering.define(

@@ -90,6 +90,8 @@ public:
   /// Counts through all the CTAs of the program.
   mlir::Value threadId;
   bool separatesOperands = false;
+  /// The ops that were emitted for loads from buffers.
+  llvm::DenseSet<mlir::Operation *> sharedReads;
 
 private:
   llvm::DenseMap<mlir::Value, Values> values;

@@ -31,7 +31,7 @@ const MatrixInstruction *tilewright::chooseInstruction(const DotShape &dot,
                                                        const Target &target,
                                                        unsigned warpBits) {
   for (const MatrixInstruction *it : target.matrixInstructions)
-    if (it->lhsElement == lhs && it->rhsElement == rhs &&
+    if (it->lhsElement == lhs && it->rhsElement == rhs && !it->scaleBlock &&
         it->warpBits() <= warpBits && dot.k > it->k / 2 &&
         canAccumulateIn(*it,
                         chooseAccumulatorLayout(dot, it, target, warpBits)))
@@ -71,6 +71,7 @@ Layout tilewright::chooseAccumulatorLayout(const DotShape &dot,
 
   unsigned rows = box.rank() - 2, columns = box.rank() - 1;
   BitMatrix warps = Fragment::place(instruction->acc.warps, box);
+  auto getCost = [&](unsigned index) { return dot.isDecoded[index] ? 4 : 1; };
   // How many parts each axis has been cut into.
   int64_t batches = 1, down = 1, across = 1;
   while (warps.size() < warpBits) {
@@ -80,8 +81,9 @@ Layout tilewright::chooseAccumulatorLayout(const DotShape &dot,
     if (rows && batches < box.span(0)) {
       warps.append(box.point(0, batches));
       batches *= 2;
-    } else if (canCutRows && (dot.chained || instruction->isAsync ||
-                              height >= width || !canCutColumns)) {
+    } else if (canCutRows &&
+               (dot.chained || instruction->isAsync ||
+                height * getCost(0) >= width * getCost(1) || !canCutColumns)) {
       warps.append(box.point(rows, instruction->m * down));
       down *= 2;
     } else if (canCutColumns) {

@@ -87,6 +87,19 @@ Ring::getCopyingCtas(const gpu::Machine &machine) const {
   return masks;
 }
 
+/// The asynchronous MMA that `reader` is, or whose operand is computed from
+/// here on with nothing else in between; otherwise `reader`.
+static Operation *findProduct(Operation *reader) {
+  for (Operation *op = reader; op; op = op->getNextNode()) {
+    if (auto mma = dyn_cast<gpu::MmaOp>(op))
+      return mma.isAsync() ? op : reader;
+    if (!isMemoryEffectFree(op) && !getCopiedBuffer(op) &&
+        !isa<gpu::SharedLoadOp, gpu::AllocOp, gpu::FreeOp, tile::LoadOp>(op))
+      break;
+  }
+  return reader;
+}
+
 static Ring describeRing(const Channel &channel) {
   Ring ring;
   for (gpu::AllocOp buffer : channel.buffers)
@@ -261,12 +274,14 @@ std::optional<Traffic> tilewright::findTraffic(func::FuncOp kernel,
           here->isBeforeInBlock(first))
         first = here;
     auto *channel = llvm::find_if(traffic.channels, [&](const Channel &it) {
-      return it.firstReader == first;
+      return findProduct(it.firstReader) == findProduct(first);
     });
     if (channel == traffic.channels.end()) {
       channel = &traffic.channels.emplace_back(Channel{.firstReader = first});
       allReaders.emplace_back();
     }
+    if (first->isBeforeInBlock(channel->firstReader))
+      channel->firstReader = first;
     channel->copies.push_back(copy);
     channel->buffers.push_back(getAlloc(getCopiedBuffer(copy)));
     allReaders[channel - traffic.channels.begin()].append(*readers);

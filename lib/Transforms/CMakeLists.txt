@@ -12,7 +12,6 @@ tilewright_library(Transforms PCH mlir
     ChooseBoxes.cpp
     CopyAsync.cpp
     CountGroups.cpp
-    DecodeOperands.cpp
     DropHints.cpp
     ExpandConversions.cpp
     ExpandOps.cpp
@@ -37,14 +36,17 @@ tilewright_library(Transforms PCH mlir
     RoleExpander.cpp
     ScheduleExpander.cpp
     SelectMma.cpp
+    SelectScaled.cpp
     SelectTensorMma.cpp
     SetTarget.cpp
     Simplify.cpp
     SplitDepth.cpp
+    SplitOperands.cpp
     SplitReductions.cpp
     Staging.cpp
     StoreBoxes.cpp
     StreamLoads.cpp
+    SwapOperands.cpp
     UnrollLoops.cpp
     WidenAddresses.cpp
   LINK TilewrightPlanning MLIRPass MLIRTransforms

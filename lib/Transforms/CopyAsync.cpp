@@ -83,12 +83,14 @@ static bool feedsMma(Value value, bool computed) {
   for (size_t i = 0; i < reached.size(); ++i) {
     for (OpOperand &use : reached[i].getUses()) {
       Operation *user = use.getOwner();
-      if ((isa<gpu::MmaOp>(user) && use.getOperandNumber() < 2) ||
+      if ((isa<gpu::MmaOp>(user) && use.getOperandNumber() != 2) ||
           (computed && isa<gpu::SharedStoreOp, gpu::TensorStoreOp>(user)))
         return true;
       if (isa<tile::PermuteOp, tile::ReshapeOp>(user) ||
-          (computed && (isa<tile::BroadcastOp>(user) ||
-                        user->hasTrait<OpTrait::Elementwise>())))
+          (computed &&
+           (isa<tile::BroadcastOp, tile::DecodeOp, tile::JoinOp, tile::SplitOp>(
+                user) ||
+            user->hasTrait<OpTrait::Elementwise>())))
         reached.insert_range(user->getResults());
     }
   }

@@ -151,7 +151,8 @@ static void protectRegisters(func::FuncOp function) {
     if (OpResult result = protectResult(mma))
       byLoop[result.getOwner()].push_back(result);
   for (gpu::MmaOp mma : mmas)
-    protectOperand(mma);
+    if (mma.getParts() == 1)
+      protectOperand(mma);
   for (auto &[loop, results] : byLoop)
     waitAfter(cast<scf::ForOp>(loop), results);
 }

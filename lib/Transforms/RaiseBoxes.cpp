@@ -19,6 +19,7 @@
 #include "Boxes.h"
 #include "tilewright/Analysis/AffineTiles.h"
 #include "tilewright/Analysis/Arrays.h"
+#include "tilewright/Analysis/Products.h"
 #include "tilewright/Planning/LaunchValues.h"
 #include "tilewright/Planning/TensorCopy.h"
 #include "tilewright/Transforms/Passes.h"
@@ -338,13 +339,18 @@ private:
 } // namespace
 
 /// Only these can take an asynchronous instruction, which reads its operands
-/// from where the engine puts them.
-static bool isLarge(tile::DotOp dot) {
+/// from where the engine puts them. A thin one takes it if it is transposed.
+static bool isLarge(Operation *op, scf::ForOp loop) {
   constexpr int64_t leastRows = 64;
-  Type input = getElementTypeOrSelf(dot.getLhs());
-  return dot.getType().getRank() == 2 &&
-         2 * dot.getType().getDimSize(0) > leastRows && !input.isF64() &&
-         (!input.isF32() || dot.getPrecision() != tile::Precision::ieee);
+  if (!isa<tile::DotOp, tile::DotScaledOp>(op))
+    return false;
+  Type input = getElementTypeOrSelf(op->getOperand(0));
+  ArrayRef<int64_t> shape = tile::getShape(op->getResult(0).getType());
+  return shape.size() == 2 && !input.isF64() &&
+         (!input.isF32() ||
+          cast<tile::DotOp>(op).getPrecision() != tile::Precision::ieee) &&
+         (2 * shape[0] > leastRows ||
+          (2 * shape[1] > leastRows && !chainsProducts(loop)));
 }
 
 static bool feedsDot(tile::LoadOp load) {
@@ -354,10 +360,11 @@ static bool feedsDot(tile::LoadOp load) {
   for (size_t i = 0; i < reached.size(); ++i) {
     for (OpOperand &use : reached[i].getUses()) {
       Operation *user = use.getOwner();
-      if (isa<tile::DotOp>(user) && use.getOperandNumber() < 2)
+      if (tile::isFactor(use))
         return true;
       if (isa<tile::PermuteOp>(user) ||
-          (isInLoop && user->hasTrait<OpTrait::Elementwise>()))
+          (isInLoop && (user->hasTrait<OpTrait::Elementwise>() ||
+                        isa<tile::JoinOp, tile::ReshapeOp>(user))))
         reached.insert_range(user->getResults());
     }
   }
@@ -385,8 +392,9 @@ namespace {
 struct RaiseBoxes : tilewright::impl::RaiseBoxesBase<RaiseBoxes> {
   void runOnOperation() override {
     bool isWorthwhile = false;
-    getOperation().walk([&](tile::DotOp dot) {
-      isWorthwhile |= isLarge(dot) && dot->getParentOfType<scf::ForOp>();
+    getOperation().walk([&](Operation *op) {
+      auto loop = op->getParentOfType<scf::ForOp>();
+      isWorthwhile |= loop && isLarge(op, loop);
     });
     if (!isWorthwhile)
       return;

@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Buffers.h"
+#include "tilewright/Analysis/Products.h"
 #include "tilewright/Planning/MmaPlan.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -22,31 +23,6 @@ namespace tilewright {
 
 using namespace mlir;
 using namespace tilewright;
-
-/// The first value that `matches`, of `value` and the tiles of its shape that
-/// it is computed from element by element.
-static Value findSource(Value value, function_ref<bool(Value)> matches) {
-  SetVector<Value> sources;
-  sources.insert(value);
-  for (size_t i = 0; i < sources.size(); ++i) {
-    if (matches(sources[i]))
-      return sources[i];
-    Operation *op = sources[i].getDefiningOp();
-    if (op && op->hasTrait<OpTrait::Elementwise>())
-      sources.insert_range(op->getOperands());
-  }
-  return nullptr;
-}
-
-/// The axis along which `value` was contiguous in global memory.
-static unsigned getNaturalAxis(Value value) {
-  Value loaded = findSource(value, [](Value source) {
-    auto load = source.getDefiningOp<tile::LoadOp>();
-    return load && load.getAccess() && isa<TensorType>(source.getType());
-  });
-  return loaded ? loaded.getDefiningOp<tile::LoadOp>().getAccess()->getAxis()
-                : 1;
-}
 
 static Value widen(OpBuilder &builder, Location loc, Value value,
                    Type element) {
@@ -73,6 +49,9 @@ public:
       if (feeder)
         chained.insert_range(
             ArrayRef{dot.getOperation(), feeder.getDefiningOp()});
+      if (auto loop = dot->getParentOfType<scf::ForOp>();
+          loop && isComputedIn(loop, dot.getLhs()) && !chainsProducts(loop))
+        computedFromLoads.insert(dot);
     }
     // A buffer is filed under its tile, so no dot is erased until the end.
     for (tile::DotOp dot : dots)
@@ -103,6 +82,10 @@ private:
     DotShape shape{gpu::getBox(dot.getType()),
                    dot.getLhs().getType().getShape().back(),
                    chained.contains(dot)};
+    for (unsigned index : {0, 1})
+      shape.isDecoded[index] =
+          skipViews(dot.getOperand(index)).getDefiningOp<tile::DecodeOp>() !=
+          nullptr;
     Box whole = shape.acc;
     BitMatrix ctas = chooseAccumulatorCtas(shape, machine.ctaBits);
     shape.acc = whole.squeezed(ctas.outputMask());
@@ -142,8 +125,11 @@ private:
 
   /// A left operand that was just computed stays in its registers. One that is
   /// loaded or transposed passes through shared memory in any case, and one
-  /// from outside the loop would hold registers throughout it.
-  static bool isBetterInBuffer(Value lhs, tile::DotOp dot) {
+  /// from outside the loop would hold registers throughout it. But what a loop
+  /// computes from its loads alone can be read transposed in the first place.
+  bool isBetterInBuffer(Value lhs, tile::DotOp dot) const {
+    if (computedFromLoads.contains(dot))
+      return false;
     auto loop = dot->getParentOfType<LoopLikeOpInterface>();
     return isa_and_nonnull<tile::LoadOp, tile::PermuteOp>(
                lhs.getDefiningOp()) ||
@@ -220,7 +206,7 @@ private:
   static constexpr int64_t slabDepth = 8;
 
   const gpu::Machine &kernelMachine;
-  DenseSet<Operation *> chained;
+  DenseSet<Operation *> chained, computedFromLoads;
   DenseMap<std::pair<Value, Type>, gpu::AllocOp> buffers;
 };
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from ml_dtypes import bfloat16, float8_e4m3fn
+from ml_dtypes import bfloat16, float4_e2m1fn, float8_e4m3fn
 from numpy.testing import assert_array_equal
 
 from tilewright import cdiv
@@ -147,6 +147,15 @@ def matmul_descriptors(launch, config):
     check(out, wide(a) @ wide(b).T, 0.004)
 
 
+def matmul_mxfp4(M, N, K, launch, config):
+    rng = np.random.default_rng(0)
+    a, out = randn(M, K), blank(M, N)
+    codes, scales = rng.integers(0, 16, (N, K), np.uint8), rng.integers(124, 130, (N, K // 32), np.uint8)
+    packed = aligned(codes[:, 0::2] | codes[:, 1::2] << 4)
+    launch("matmul_mxfp4", (tile_count(M, N, config),), a, packed, aligned(scales), out, M, N, K, **config)
+    check(out, wide(a) @ (wide(codes.view(float4_e2m1fn)) * np.exp2(wide(scales) - 127).repeat(32, 1)).T, 0.004)
+
+
 def attention(D, causal, launch, config):
     heads, S = 2, 384
     (q, k, v), out = randn(heads, S, D, count=3), blank(heads, S, D)
@@ -221,6 +230,8 @@ WORKLOADS = {
     "matmul-thin": (partial(matmul, 16, 80, 1552), configs.THIN_TILES),
     "matmul-fp8": (partial(matmul, 144, 272, 656, dtype=float8_e4m3fn), configs.FP8_TILES),
     "matmul-desc": (matmul_descriptors, configs.LARGE_TILES),
+    "mxfp4": (partial(matmul_mxfp4, 256, 256, 512), configs.MXFP4_TILES),
+    "mxfp4-thin": (partial(matmul_mxfp4, 16, 256, 1536), configs.MXFP4_THIN_TILES),
     "attention": (partial(attention, 128, False), configs.ATTENTION),
     "attention-causal": (partial(attention, 128, True), configs.ATTENTION),
     "attention-d64": (partial(attention, 64, False), configs.ATTENTION),

@@ -15,6 +15,8 @@ struct DotShape {
   /// Whether one dot's result is another's left operand. Then warps keep whole
   /// rows, and that result can stay in its registers.
   bool chained;
+  /// Each warp that shares such an operand has to decode it again.
+  std::array<bool, 2> isDecoded;
 };
 
 /// The steps that share an accumulator out among 2^`ctaBits` CTAs. Each halves

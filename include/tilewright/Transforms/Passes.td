@@ -92,8 +92,12 @@ def Resize : GPUPass<"resize"> {
                         "What a cluster's thread may use beside its tiles' registers; 0 for no limit">];
 }
 
-def DecodeOperands : GPUPass<"decode-operands"> {
-  let summary = "Turns the scaled dots that no instruction takes into plain dots of decoded operands";
+def SelectScaled : GPUPass<"select-scaled"> {
+  let summary = "Gives each scaled dot its instruction, or makes it a plain dot of decoded operands";
+}
+
+def SwapOperands : GPUPass<"swap-operands"> {
+  let summary = "Computes the transposed product where that suits an asynchronous MMA";
 }
 
 def SelectTensorMma : GPUPass<"select-tensor-mma"> {
@@ -175,6 +179,10 @@ def ExpandConversions : GPUPass<"expand-conversions"> {
   let summary = "Turns moves between threads into traffic through shared memory";
   let options = [Option<"scratchBytes", "scratch-bytes", "int", "32768",
                         "The shared memory that a conversion may add">];
+}
+
+def SplitOperands : GPUPass<"split-operands"> {
+  let summary = "Cuts an asynchronous MMA along K, so that one part's operand is computed while another runs";
 }
 
 def PlaceWaits : GPUPass<"place-waits"> {

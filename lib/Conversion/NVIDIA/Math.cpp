@@ -41,7 +41,12 @@ Value NVIDIAEmitter::narrowTowardZero(Value value, Type type) {
 }
 
 Value NVIDIAEmitter::pickBytes(Value low, Value high, Value selector) {
-  return b.intrinsic("llvm.nvvm.prmt", b.getI32Type(), {low, high, selector});
+  InlinePtx ptx(b);
+  ptx.setOutputs(low, /*tied=*/false);
+  std::string text = "prmt.b32 $0";
+  for (Value operand : {low, high, selector})
+    text += ", " + ptx.input(operand);
+  return ptx.emitPure(text + ";")[0];
 }
 
 static StringRef getPairName(Type format) {

@@ -107,9 +107,20 @@ LogicalResult MmaOp::verify() {
     return emitOpError(
         "can be manual, or drop its accumulator, only if it is asynchronous");
 
+  bool scaled = instruction && instruction->scaleBlock;
+  if (getScales().size() != (scaled ? 2 : 0))
+    return emitOpError(
+        "takes two scales if, and only if, its instruction does");
+
   Box lhs = getBox(getLhs().getType()), rhs = getBox(getRhs().getType());
   Box acc = getBox(getType());
   unsigned rank = acc.rank();
+  if (scaled && rank >= 2 && lhs.rank() == rank && rhs.rank() == rank) {
+    lhs = lhs.withExtent(rank - 1,
+                         lhs.extent(rank - 1) * instruction->packing(0));
+    rhs = rhs.withExtent(rank - 2,
+                         rhs.extent(rank - 2) * instruction->packing(1));
+  }
   // A buffer may be padded, up to the tile's box.
   auto agree = [](int64_t left, int64_t right, bool padded) {
     return padded ? llvm::PowerOf2Ceil(left) == llvm::PowerOf2Ceil(right)
@@ -125,6 +136,12 @@ LogicalResult MmaOp::verify() {
       (lhsInBuffer && lhs.extent(1) != rhs.extent(0)))
     return emitOpError("has shapes that do not make a matrix product");
 
+  if (getParts() > 1 &&
+      (!async || lhsInBuffer || getManual() ||
+       getParts() > llvm::divideCeil(lhs.extent(1), instruction->k)))
+    return emitOpError("can have parts only if it is asynchronous and not "
+                       "manual, and each has a step of K in registers");
+
   if (!instruction) {
     Type element = getElement(getType());
     if (!(element.isF32() || element.isF64() || element.isInteger(32)) ||
@@ -133,14 +150,27 @@ LogicalResult MmaOp::verify() {
       return emitOpError("with no instruction needs one 32- or 64-bit type");
     return success();
   }
-  if (getMatrixElement(getLhs().getType(), true) != instruction->lhsElement ||
-      getMatrixElement(getRhs().getType(), true) != instruction->rhsElement ||
+  auto takes = [&](Value operand, MatrixElement element) {
+    return getMatrixElement(operand.getType(), true) == element ||
+           (scaled && getElement(operand.getType()).isInteger(8));
+  };
+  if (!takes(getLhs(), instruction->lhsElement) ||
+      !takes(getRhs(), instruction->rhsElement) ||
       getMatrixElement(getType(), false) != instruction->accElement)
     return emitOpError("has element types that its instruction does not take");
   if (lhs.span(rank - 1) < instruction->k ||
       !canAccumulateIn(*instruction, getLayout().getValue()))
     return emitOpError(
         "has a layout or depth that its instruction cannot give");
+  for (auto [index, scales] : llvm::enumerate(getScales())) {
+    SmallVector<int64_t> shape(acc.withoutAxis(rank - 1 - index).shape());
+    shape.push_back(
+        llvm::divideCeilSigned(lhs.extent(rank - 1), instruction->scaleBlock));
+    if (tile::getShape(scales.getType()) != ArrayRef(shape) ||
+        tile::getElementBytes(scales.getType()) != 1)
+      return emitOpError("needs a byte of scale for each ")
+             << instruction->scaleBlock << " values of operand " << index;
+  }
   return failure((lhsInBuffer && failed(verifyBufferOperand(*this, 0))) ||
                  (async && failed(verifyBufferOperand(*this, 1))));
 }

@@ -9,6 +9,7 @@ from tilewright.errors import CompilationError
 
 BLOCK = "b = tl.make_block_ptr(p, (n, n), (n, 1), (0, 0), (4, 4), (1, 0))\n"
 DESCRIPTOR = "d = tl.make_tensor_descriptor(p, (n, n), (n, 1), (4, 4))\n"
+SCALED = "a, b, c = tl.zeros((4, 32), tl.uint8), tl.zeros((32, 8), tl.uint8), tl.zeros((4, 2), tl.uint8)\ntl.dot_scaled"
 
 
 @pytest.mark.parametrize(
@@ -32,6 +33,17 @@ DESCRIPTOR = "d = tl.make_tensor_descriptor(p, (n, n), (n, 1), (4, 4))\n"
         ("tl.make_tensor_descriptor(p.to(tl.pi32_t), (n,), (1,), (4,), 'nan')", "cannot pad int32 with NaN"),
         (DESCRIPTOR + "d.gather(i32, 0)", "blocks of shape [1, n]"),
         (DESCRIPTOR + "d.atomic_add((0, 0), fp32)", "cannot store a float32[4] tile"),
+        (SCALED + "(a, None, 'fp4', b, None, 'e2m1')", "lhs_format cannot be 'fp4'"),
+        (SCALED + "(a, None, 'e4m3', b, None, 'bf16')", "rhs must hold bfloat16 or uint16, not uint8"),
+        (SCALED + "(a, None, 'e4m3', b, None, 'e2m1')", "the first has 32 values along K, but the second has 64"),
+        (SCALED + "(a[None], None, 'e4m3', b, None, 'e4m3')", "both operands must have rank 2"),
+        (SCALED + "(a, c, 'e4m3', b, None, 'e4m3')", "lhs_scale must have the shape [4, 1], not [4, 2]"),
+        (SCALED + "(a, c, 'e2m1', b, c, 'e2m1')", "rhs_scale must have the shape [8, 2], not [4, 2]"),
+        (SCALED + "(a, c.to(tl.float16), 'e2m1', b, None, 'e2m1')", "lhs_scale must be a tile of uint8"),
+        (SCALED + "(b, c, 'e2m1', b.T, None, 'e2m1')", "K must be a multiple of 32, but it is 16"),
+        (SCALED + "(a, None, 'e4m3', b, None, 'e4m3', c)", "gives float32[4, 8], but its accumulator is"),
+        (SCALED + "(a, None, 'e4m3', b, None, 'e4m3', lhs_k_pack=False)", "only for the format 'e2m1'"),
+        (SCALED + "(a, None, 'e4m3', b, None, 'e4m3', out_dtype=tl.float16)", "cannot accumulate in float16"),
         ("tl.join(fp32, i32)", "cannot put float32 and int32 in one tile"),
         ("tl.split(fp32)", "last axis of extent 2"),
         ("tl.cat(fp32, fp32[:, None])", "cannot concatenate"),

@@ -141,6 +141,20 @@ def histogram(x, bins):
     return np.bincount(np.asarray(x)[(x >= 0) & (x < bins)], minlength=bins)
 
 
+def dot_scaled(a, a_scales, a_format, b, b_scales, b_format, acc):
+    def decode(x, scales, format):
+        if format == "e2m1":
+            x = np.stack([x & 15, x >> 4], -1).reshape(len(x), -1).astype(np.uint8).view(ml_dtypes.float4_e2m1fn)
+        if scales is None:
+            return x.astype(float)
+        block = x.shape[1] // scales.shape[1]
+        return x.astype(float) * np.repeat(
+            2.0 ** (np.asarray(scales) - 127) if block == 32 else np.asarray(scales), block, 1
+        )
+
+    return decode(np.asarray(a), a_scales, a_format) @ decode(np.asarray(b).T, b_scales, b_format).T + acc
+
+
 def returning_tile(function):
     return lambda *args, **kwargs: tile(function(*args, **kwargs))
 
@@ -154,6 +168,7 @@ FUNCTIONS = {
     "cdiv": lambda a, b: (a + b - 1) // b,
     "cumsum": cumsum,
     "dot": lambda a, b, acc=0, **options: np.asarray(a, float) @ np.asarray(b, float) + acc,
+    "dot_scaled": dot_scaled,
     "flip": np.flip,
     "full": lambda shape, value, dtype: np.full(shape, value),
     "gather": np.take_along_axis,

@@ -1,9 +1,10 @@
-"""Writes kernels whose loops multiply matrices: those that TMA boxes, roles, persistence and overlap apply to.
+"""Writes kernels whose loops multiply matrices: those that TMA, roles, persistence, overlap and swaps apply to.
 
 Any set of choices gives a valid kernel, so a failure shrinks by making its choices plain, one at a time. Programs
 write to distinct elements, or add atomically, so the result does not depend on their order.
 """
 
+import random
 from dataclasses import dataclass, replace
 
 from launches import Launch, numpy_type
@@ -13,6 +14,9 @@ from writer import PRELUDE
 HALF_SHARED = 114 * 1024
 POINTERS = ["recomputed", "advanced"]
 FLOATS = ["float16", "bfloat16", "float8e4nv", "float8e5", "float32"]
+FORMATS = {"float16": "fp16", "bfloat16": "bf16", "float8e4nv": "e4m3", "float8e5": "e5m2"}
+# Each half is the code of 0, 1 or 2, with either sign.
+E2M1_PAIRS = [high << 4 | low for high in (0, 2, 4, 10, 12) for low in (2, 4, 8, 10, 12)]
 
 SPECIALISED = {r"l\d specialises": [", warp_specialize=True"]}
 # Some optimisations need many choices to fall their way, which chance alone seldom gives.
@@ -34,6 +38,13 @@ def narrow(value, dtype):
     return f"wrap({value}).to(tl.float32).to(tl.{dtype})" if "8" in dtype else f"({value}).to(tl.{dtype})"
 
 
+def coarser(walk, unit):
+    """The axis with one element for each `unit` of `walk`."""
+    start, bound = f"({walk.start} // {unit})", f"tl.cdiv({walk.bound}, {unit})"
+    sizes = -(-walk.extent // unit), 0, walk.high // unit
+    return Axis(walk.size // unit, start, bound, *sizes, f"({walk.first} // {unit})", walk.step // unit)
+
+
 class Kernel:
     """Each tile of the result is summed by one or more loops, and then stored."""
 
@@ -46,6 +57,7 @@ class Kernel:
             "tile", 0.7, (64, 64), *[(128, 64), (128, 128), (64, 128), (64, 32), (128, 32)] * 2, (128, 256), (256, 64)
         )
         self.height = w.pick("odd height", 0.1, self.height, 48, 80, 96, 192, 32)
+        self.height = w.pick("thin", 0.12, self.height, 16, 16, 32, 8)
         self.width = w.pick("odd width", 0.12, self.width, 16, 24, 48, 80, 96, 160)
         self.is_large = self.height * self.width > 128 * 128
         self.options = {"num_warps": 8 if self.is_large else w.pick("warps", 0.5, 4, 8, 8, 4)}
@@ -199,6 +211,14 @@ class Kernel:
             repeats = w.pick(f"{name} repeats", 0.3, 2, 0, 1, 3)
             w.enter(f"for {name}_r in range({w.number(name + '_R', repeats)}):" if around == "repeats" else around)
         write = {"attention": self.attention, "recurrent": self.recurrence}.get(kind, self.product)
+        if (
+            kind == "plain"
+            and dtype in FORMATS
+            and size % 32 == 0
+            and walk.low == 0
+            and w.maybe(f"{name} is scaled", 0.4)
+        ):
+            write = self.scaled_product
         moving, loads, work = write(name, kind, dtype, walk)
         effect = self.plan_effect(name, walk)
 
@@ -251,7 +271,8 @@ class Kernel:
         if kind == "fixed":
             w.emit(loads.pop(0))
         if kind == "converted":
-            x, y = f"({x}.to(tl.float32) + 1).to(tl.{dtype})", f"{y}.to(tl.{dtype})"
+            x = w.pick(f"{name} keeps its left", 0.6, f"({x}.to(tl.float32) + 1).to(tl.{dtype})", x)
+            y = f"{y}.to(tl.{dtype})"
         work = [f"acc = {self.dot(name, x, y, 'acc')}"]
         if kind == "prefetched":
             w.emit(f"{x}_last = {self.operand(f'{name}_first', dtype, self.rows, Axis.whole(walk.size)).load()}")
@@ -262,6 +283,32 @@ class Kernel:
             moving.insert(0, self.operand(f"{name}_c", dtype, walk, self.columns))
             work.append(f"{name}_twin = {self.dot(name + ' twin', x, moving[0].load(), name + '_twin')}")
         return moving, loads, work
+
+    def codes(self, name, dtype, choices, *axes):
+        """A matrix that holds only `choices`, or zeros where it is masked."""
+        self.w.settled |= {f"{name} other"}
+        matrix = Matrix(self.w, name, dtype, axes, "z", self.batches)
+        self.w.arrays[name] = dtype, random.Random(name).choices(choices, k=self.w.arrays[name][1])
+        return matrix
+
+    def scaled_product(self, name, kind, dtype, walk):
+        w, moving, loads, arguments = self.w, [], [], []
+        block = w.pick(f"{name} block", 0.5, 32, 32, 16)
+        for side, across in (("left", self.rows), ("right", self.columns)):
+            it = f"{name}_{side}"
+            is_packed = w.maybe(f"{it} is packed", 0.5 if side == "left" else 0.7)
+            axes = (across, coarser(walk, 2) if is_packed else walk)[:: 1 if side == "left" else -1]
+            moving.append(self.codes(it, "uint8", E2M1_PAIRS, *axes) if is_packed else self.operand(it, dtype, *axes))
+            loads.append(f"{it}_data = {moving[-1].load()}")
+            scales = None
+            if w.maybe(f"{it} has scales", 0.8 if is_packed or "8" in dtype else 0.1):
+                stored = ("uint8", [127, 128]) if block == 32 else ("float8e4nv", [0, 1, 2, 3])
+                moving.append(self.codes(f"{it}_s", *stored, across, coarser(walk, block)))
+                loads.append(f"{it}_scales = {moving[-1].load()}")
+                # A masked e8m0 would be a tiny fraction.
+                scales = f"tl.maximum({it}_scales, 127).to(tl.uint8)" if block == 32 else f"{it}_scales"
+            arguments.append(f"{it}_data, {scales}, '{'e2m1' if is_packed else FORMATS[dtype]}'")
+        return moving, loads, [f"acc = tl.dot_scaled({', '.join(arguments)}, acc)"]
 
     def attention(self, name, kind, dtype, walk):
         """The sum changes sign where the running maximum grows, as softmax's is scaled there."""

@@ -7,6 +7,11 @@ REMARKS = {
     "four-warp producer": "four more warps make",
     "persistence": "the kernel is persistent",
     "overlap": "runs against the second",
+    "thin swap": "transposed: it has too few rows",
+    "swap for registers": "transposed: its right operand",
+    "operand parts": "this product runs in",
+    "decoded operands": "operands are decoded",
+    "scaled instruction": "applies this product's scales",
     "roles abandoned": "the kernel is not split into roles:",
 }
 

@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from assembly import instructions
 from numpy.testing import assert_array_equal
 from tiles import read, write
 
@@ -136,3 +137,60 @@ def test_every_code_of_a_scale(dev, rng, target, kinds):
     b.scales = np.ones_like(b.scales) if b.block else None
     assert np.isnan(expected(a, b)[8 * a.block - 1]).all()
     check(dev, a, b, start=0)
+
+
+@tilewright.jit
+def rows_of(X, rows, count, start, width, WIDTH: tl.constexpr):
+    columns = start + tl.arange(0, WIDTH)[None, :]
+    return tl.load(X + rows[:, None] * width + columns, (rows[:, None] < count) & (columns < width))
+
+
+@tilewright.jit
+def matmul(A, SA, B, SB, C, M, N, K, TILE: tl.constexpr, FORMATS: tl.constexpr, PER: tl.constexpr):
+    """`PER` has the values that an element of each of the four inputs stands for."""
+    m, n = tl.program_id(0) * TILE[0] + tl.arange(0, TILE[0]), tl.program_id(1) * TILE[1] + tl.arange(0, TILE[1])
+    acc = tl.zeros(TILE[:2], tl.float32)
+    for k in range(tl.cdiv(K, TILE[2])):
+        a = rows_of(A, m, M, k * (TILE[2] // PER[0]), K // PER[0], TILE[2] // PER[0])
+        b = rows_of(B, n, N, k * (TILE[2] // PER[2]), K // PER[2], TILE[2] // PER[2])
+        sa = None if SA is None else rows_of(SA, m, M, k * (TILE[2] // PER[1]), K // PER[1], TILE[2] // PER[1])
+        sb = None if SB is None else rows_of(SB, n, N, k * (TILE[2] // PER[3]), K // PER[3], TILE[2] // PER[3])
+        acc = tl.dot_scaled(a, sa, FORMATS[0], b.T, sb, FORMATS[1], acc)
+    tl.store(C + m[:, None] * N + n, acc, (m[:, None] < M) & (n < N))
+
+
+@pytest.mark.parametrize(
+    "kinds, tile, k, options",
+    [
+        ("bf16 e2m1/32", (16, 64, 128), 640, {}),
+        ("bf16 e2m1/32", (128, 128, 64), 0, {"num_warps": 8}),
+        ("e2m1/16 fp16", (64, 40, 96), 256, {"num_stages": 2}),
+        ("e4m3/32 e4m3/32", (64, 128, 128), 384, {}),
+        ("e2m1/16 e2m1/16", (64, 64, 64), 224, {"num_stages": 1}),
+        ("e5m2/32 e2m1/32", (32, 80, 128), 256, {"num_warps": 8}),
+    ],
+)
+def test_loops(dev, rng, target, kinds, tile, k, options):
+    m, n = tile[0] + 5, tile[1] + 16
+    a, b = operands(rng, kinds, m, n, k)
+    per = tuple(count for x in (a, b) for count in (2 if x.format == "e2m1" else 1, x.block))
+    out = dev.put(np.full((m, n), np.nan, np.float32))
+    arguments = dev.put(a.stored()), a.put_scales(dev), dev.put(b.stored()), b.put_scales(dev), out
+    compiled = matmul[2, 2](*arguments, m, n, k, tile, (a.format, b.format), per, **options)
+    assert_array_equal(dev.get(out), expected(a, b))
+    assert ("block_scale" in instructions(compiled)) == (target == "sm_120a" and "16 " not in f"{a.format} {b.format} ")
+
+
+@pytest.mark.parametrize("kinds", ["e4m3/32 e2m1/32", "bf16 e2m1/16"])
+@pytest.mark.parametrize("place", ["gpu", "sm_89", "sm_100a", "sm_103a"])
+def test_other_places(dev, rng, monkeypatch, place, kinds):
+    if place != "gpu":
+        monkeypatch.setenv("TILEWRIGHT_SIMULATE", place)
+    elif dev.is_simulated:
+        pytest.skip("needs a GPU")
+    check(dev, *operands(rng, kinds, 128, 32, 128))
+
+
+def test_a_cluster_shares_the_product(dev, rng, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_SIMULATE", "sm_90a")
+    check(dev, *operands(rng, "e4m3/32 e2m1/32", 128, 64, 64), num_ctas=2)

@@ -276,16 +276,21 @@ def TileGPU_MmaOp : TileGPU_Op<"mma", [AllTypesMatch<["acc", "result"]>, AttrSiz
     `accumulates` is as in `tile_gpu.async_dot`. A block-scaled instruction takes
     both `scales`, and its operands and scales are those of `tile.dot_scaled`.
 
+    An asynchronous MMA with `lhs` in registers may run in `parts` along K. Those
+    registers then need no wait: each part computes its own, once all earlier
+    parts but the last are done.
+
         %d = tile_gpu.mma "wgmma.f32.f16.f16" layout #acc, %a, %b, %c
             : !tile_gpu.buffer<f16, #s>, !tile_gpu.buffer<f16, #t> -> tensor<64x64xf32, #acc>
   }];
   let arguments = (ins TileGPU_MmaOperand:$lhs, TileGPU_MmaOperand:$rhs, Tile_Tile:$acc,
                        Optional<I1>:$accumulates, Variadic<Tile_Tile>:$scales,
-                       OptionalAttr<StrAttr>:$instruction, TileGPU_LayoutAttr:$layout, UnitAttr:$manual);
+                       OptionalAttr<StrAttr>:$instruction, TileGPU_LayoutAttr:$layout, UnitAttr:$manual,
+                       DefaultValuedOptionalAttr<TileGPU_PositiveCount, "1">:$parts);
   let builders = [OpBuilder<(ins "::mlir::Value":$lhs, "::mlir::Value":$rhs, "::mlir::Value":$acc,
       "::mlir::Value":$accumulates, "::mlir::StringAttr":$instruction, "LayoutAttr":$layout,
       CArg<"::mlir::UnitAttr", "{}">:$manual), [{
-    build($_builder, $_state, acc.getType(), lhs, rhs, acc, accumulates, {}, instruction, layout, manual);
+    build($_builder, $_state, acc.getType(), lhs, rhs, acc, accumulates, {}, instruction, layout, manual, nullptr);
   }]>];
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{

@@ -1,0 +1,89 @@
+"""Products that sm_90a computes transposed, and left operands that it computes while their MMA runs."""
+
+import numpy as np
+import pytest
+from assembly import instructions
+from numpy.testing import assert_array_equal
+from small_workloads import WORKLOADS
+from test_pointer_boxes import says
+
+import tilewright as tw
+import tilewright.language as tl
+from tilewright.simulator import count
+
+
+@pytest.fixture(autouse=True)
+def hopper(dev, monkeypatch):
+    if dev.is_simulated or tw.runtime.driver.active.get_current_target().arch != 90:
+        monkeypatch.setenv("TILEWRIGHT_SIMULATE", "sm_90a")
+
+
+@tw.jit
+def weights(w, scales, k, N: tl.constexpr, KIND: tl.constexpr):
+    """Rows `k` to `k + 64` of a matrix whose transpose has rows of 256 values."""
+    n = tl.arange(0, N)[:, None]
+    if KIND == "int4":
+        pairs = tl.load(w + n * 128 + k // 2 + tl.arange(0, 32))
+        values = tl.interleave(pairs << 4 >> 4, pairs >> 4)
+    else:
+        values = tl.load(w + n * 256 + k + tl.arange(0, 64))
+    if KIND != "plain":
+        values = values.to(tl.float16) * tl.load(scales + n)
+    return values.T
+
+
+@tw.jit
+def layer(x, w, scales, out, depth, repeats, M: tl.constexpr, N: tl.constexpr, KIND: tl.constexpr):
+    m = tl.arange(0, M)[:, None]
+    acc = tl.load(out + m * N + tl.arange(0, N))
+    for _ in range(repeats):
+        for k in range(0, depth, 64):
+            acc = tl.dot(tl.load(x + m * 256 + k + tl.arange(0, 64)), weights(w, scales, k, N, KIND), acc)
+        acc -= m
+    tl.store(out + m * N + tl.arange(0, N), acc)
+
+
+def run_layer(dev, rng, m, n, kind, depth=256, **options):
+    x, w, start = (rng.integers(-8, 8, shape) for shape in [(m, 256), (n, 256), (m, n)])
+    scales = np.ones((n, 1)) if kind == "plain" else rng.integers(1, 4, (n, 1))
+    stored = {"plain": np.float16(w), "int8": np.int8(w), "int4": np.int8(w[:, 0::2] & 15 | w[:, 1::2] << 4)}[kind]
+    out = dev.put(np.float32(start))
+    inputs = map(dev.put, (np.float16(x), stored, np.float16(scales)))
+    compiled = layer[1,](*inputs, out, depth, 2, m, n, kind, **options)
+    assert_array_equal(dev.get(out), start + 2 * (x[:, :depth] @ (w * scales)[:, :depth].T - np.arange(m)[:, None]))
+    return compiled
+
+
+@pytest.mark.parametrize("m, n, depth, warps", [(16, 64, 256, 4), (32, 128, 0, 8), (5, 80, 64, 4)])
+def test_a_thin_product_takes_wgmma_and_tma(dev, rng, m, n, depth, warps):
+    compiled = run_layer(dev, rng, m, n, "plain", depth, num_warps=warps)
+    assert says(compiled, "is computed transposed: it has too few rows") and says(compiled, "TMA makes this load")
+    assert "wgmma" in instructions(compiled)
+
+
+@pytest.mark.parametrize("kind", ["int8", "int4"])
+@pytest.mark.parametrize("m, n, warps", [(16, 64, 4), (128, 128, 8)])
+def test_dequantised_weights_stay_in_registers(dev, rng, kind, m, n, warps):
+    compiled = run_layer(dev, rng, m, n, kind, num_warps=warps)
+    assert says(compiled, "is computed transposed: its right operand") and says(compiled, "runs in 2 parts")
+
+
+@pytest.mark.parametrize("name, gone", [("swapping", "transposed"), ("operand-parts", "parts")])
+def test_each_can_be_turned_off(dev, rng, name, gone):
+    assert not says(run_layer(dev, rng, 64, 64, "int8", disable=[name]), gone)
+
+
+@pytest.mark.parametrize("name, number", [("mxfp4", 0), ("mxfp4", 2), ("mxfp4-thin", 1)])
+def test_packed_weights_are_read_with_no_bank_conflicts(benchmark_kernels, monkeypatch, name, number):
+    monkeypatch.setenv("TILEWRIGHT_SIMULATE", "sm_90a")
+    workload, configs = WORKLOADS[name]
+    compiled = []
+
+    def launch(kernel, grid, *arguments, **config):
+        compiled.append(getattr(benchmark_kernels, kernel)[grid](*arguments, **config))
+
+    with count() as counts:
+        workload(launch, configs[number])
+    product = max(counts.values(), key=lambda it: it.matrix_instructions)
+    assert product.shared_requests and not product.bank_conflicts
+    assert " 0 bytes spill stores" in compiled[0].assembler_log

@@ -24,6 +24,14 @@
 using namespace mlir;
 using namespace tilewright;
 
+/// Whether threads make `copy`, and something other than threads may read it.
+static bool gathersForMma(Operation *copy) {
+  return isa<gpu::AsyncCopyOp>(copy) &&
+         !llvm::all_of(
+             getCopiedBuffer(copy).getUsers(),
+             llvm::IsaPred<gpu::AsyncCopyOp, gpu::SharedLoadOp, gpu::FreeOp>);
+}
+
 namespace {
 struct RingBuffers {
   unsigned slots;
@@ -105,7 +113,7 @@ protected:
   void waitUntilFull(const Channel &channel) {
     const Ring &ring = shared.traffic.rings[channel.ring];
     wait(shared.rings[channel.ring].full, uses[&channel], !ring.isFreedByWarps);
-    if (ring.gathers && (channel.pendingMmas || channel.isReadByProducts))
+    if ((channel.pendingMmas || channel.isReadByProducts) && llvm::any_of(channel.copies, gathersForMma))
       gpu::AsyncFenceOp::create(b);
   }
 

@@ -9,6 +9,7 @@
 #include "Float8.h"
 #include "Positions.h"
 #include "tilewright/Analysis/LayoutSites.h"
+#include "tilewright/Analysis/Products.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -31,23 +32,17 @@ public:
                              [&](Point point) { return scaleAlone(point); });
 
     Point odd = layout.box().point(last, 1);
-    SmallVector<Point> firsts;
-    forEachPoint(layout.registerMask() & ~odd, [&](Point first) {
-      if (layout.box().isLive(first))
-        firsts.push_back(first);
-    });
-    Values pairs =
-        op.getFormat() == Format::e2m1
-            ? llvm::map_to_vector(
-                  firsts, [&](Point first) { return widenFloat4(first); })
-            : widenFloat8(firsts);
     DenseMap<Point, Values> values;
-    for (auto [first, pair] : llvm::zip(firsts, pairs)) {
+    forEachPoint(layout.registerMask() & ~odd, [&](Point first) {
+      if (!layout.box().isLive(first))
+        return;
+      Value pair = op.getFormat() == Format::e2m1 ? widenFloat4(first)
+                                                  : widenFloat8(first);
       if (Value scale = getScale(first))
         pair = b.make<LLVM::FMulOp>(pair, b.toVector({scale, scale}));
       values[first] =
           b.fromVector(convert(pair, op.getType().getElementType()));
-    }
+    });
     lowering.define(op, [&](Point point) {
       const Values &pair = values[point & ~odd];
       return odd & ~layout.registerMask()
@@ -163,21 +158,21 @@ private:
         getPair(twoToThe126));
   }
 
-  Values widenFloat8(ArrayRef<Point> firsts) {
-    Values bytes, pairs;
-    for (Point first : firsts)
-      bytes.append(b.unpack(b.resize(lowering.emitter->pickBytes(
-                                         getWord(first, 0), getWord(first, 1),
-                                         getSelector(first, 0x10, 0x22)),
-                                     16),
-                            b.getI8Type()));
-    Values halves = tilewright::widenFloat8(
-        lowering, bytes, tile::getFloatType(b.getContext(), op.getFormat()));
-    for (size_t i = 0; i < halves.size(); i += 2) {
-      Value pair = b.toVector(ArrayRef(halves).slice(i, 2));
-      pairs.push_back(op.getScale() ? convert(pair, b.getBF16Type()) : pair);
-    }
-    return pairs;
+  Value widenFloat8(Point first) {
+    FloatType format = tile::getFloatType(b.getContext(), op.getFormat());
+    Value bytes = b.resize(
+        lowering.emitter->pickBytes(getWord(first, 0), getWord(first, 1),
+                                    getSelector(first, 0x10, 0x22)),
+        16);
+    // What comes from a buffer is no constant, and needs no hiding from ptxas.
+    Value pair =
+        lowering.machine.target.convertsFloat8 &&
+                skipViews(op.getSource()).getDefiningOp<gpu::SharedLoadOp>()
+            ? b.bitcast(lowering.emitter->widenFloat8(bytes, format),
+                        VectorType::get(2, b.getF16Type()))
+            : b.toVector(ArrayRef<Value>(tilewright::widenFloat8(
+                  lowering, b.unpack(bytes, b.getI8Type()), format)));
+    return op.getScale() ? convert(pair, b.getBF16Type()) : pair;
   }
 
   /// For a 16-bit source, whose product needs the range and digits of f32.

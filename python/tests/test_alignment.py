@@ -44,6 +44,28 @@ def test_a_compiled_kernel_still_takes_what_triton_would_have_given_it(dev):
     assert loads_vectors(compiled) and not loads_vectors(compiled.fallbacks["alignment"])
 
 
+def multiply_packed(x, w, out, K):
+    r, c = tl.arange(0, 16)[:, None], tl.arange(0, 32)
+    tl.store(out + r * 16 + tl.arange(0, 16), tl.dot(tl.load(x + r * 32 + c), tl.load(w + r * (K // 8) + c).T))
+
+
+def test_a_pitch_that_is_a_fraction_of_an_argument(dev):
+    kernel, seen = tw.jit(multiply_packed)[(1,)], {}
+    x, w, out = np.eye(16, 32, dtype=np.int8), np.arange(4096).astype(np.int8), dev.put(np.zeros((16, 16), np.int32))
+
+    def run(kernel, depth):
+        compiled = kernel(dev.put(x), dev.put(w), out, depth)
+        assert_array_equal(dev.get(out), w[np.arange(16) * (depth // 8) + np.arange(16)[:, None]])
+        return compiled
+
+    for depth in (272, 256, 1024, 384, 336):
+        seen[depth] = run(kernel, depth)
+        assert seen[depth].asm["tile"].count("width = 16") == 1 + (depth % 128 == 0)
+    assert len(set(seen.values())) == 2
+    run(seen[256][(1,)], 272)
+    assert seen[256].fallbacks["alignment"].asm["tile"].count("width = 16") == 1
+
+
 def test_it_can_be_turned_off(dev):
     assert not loads_vectors(launch(dev, tw.jit(copy_rows)[(1,)], np.float16, 5, 40, disable="alignment"))
     unspecialised = tw.jit(copy_rows, do_not_specialize_on_alignment=["pitch"])

@@ -54,7 +54,7 @@ def run_layer(dev, rng, m, n, kind, depth=256, **options):
     return compiled
 
 
-@pytest.mark.parametrize("m, n, depth, warps", [(16, 64, 256, 4), (32, 128, 0, 8), (5, 80, 64, 4)])
+@pytest.mark.parametrize("m, n, depth, warps", [(16, 64, 256, 4), (32, 128, 0, 8), (24, 80, 64, 4)])
 def test_a_thin_product_takes_wgmma_and_tma(dev, rng, m, n, depth, warps):
     compiled = run_layer(dev, rng, m, n, "plain", depth, num_warps=warps)
     assert says(compiled, "is computed transposed: it has too few rows") and says(compiled, "TMA makes this load")

@@ -48,8 +48,8 @@ static bool isExplicit(Operation *op) {
     return mma.getManual();
   return isa<SlotOp, BufferPermuteOp, BufferSliceOp, BufferCastOp, SharedLoadOp,
              SharedStoreOp, AsyncCopyOp, CopyCommitOp, CopyWaitOp, AsyncFenceOp,
-             gpu::BarrierOp, ClusterBarrierOp, WithLayoutOp, AsyncDotOp, MmaWaitOp,
-             MbarrierInitOp, MbarrierInvalidateOp, MbarrierExpectOp,
+             gpu::BarrierOp, ClusterBarrierOp, WithLayoutOp, AsyncDotOp,
+             MmaWaitOp, MbarrierInitOp, MbarrierInvalidateOp, MbarrierExpectOp,
              MbarrierArriveOp, MbarrierTrackCopiesOp, MbarrierWaitOp, MakeMapOp,
              BoxPointersOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp, RolesOp,
              EndRoleOp, TensorLoadOp, TensorStoreOp, TensorCopyOp,

@@ -95,7 +95,9 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   if (isEnabled(options, "resizing") && options.numCtas == 0)
     pm.addPass(createResize({obstacle, plan.spareRegisters}));
   const Target *target = Target::find(options.target);
-  bool usesTensorMemory = target && target->tensorColumns && plan.usesTensorMemory && isEnabled(options, "tensor-memory");
+  bool usesTensorMemory = target && target->tensorColumns &&
+                          plan.usesTensorMemory &&
+                          isEnabled(options, "tensor-memory");
   if (usesTensorMemory) {
     pm.addPass(createSelectTensorMma({/*scaled=*/true}));
     pm.addPass(createExpandOps()); // Padding a ragged tile moves its elements.

@@ -58,7 +58,8 @@ struct Slice {
 bool tilewright::multiplies(scf::ForOp loop) {
   return loop
       .walk([](Operation *op) {
-        return isa<tile::DotOp, tile::DotScaledOp, gpu::MmaOp, gpu::TensorMmaOp>(op)
+        return isa<tile::DotOp, tile::DotScaledOp, gpu::MmaOp,
+                   gpu::TensorMmaOp>(op)
                    ? WalkResult::interrupt()
                    : WalkResult::advance();
       })

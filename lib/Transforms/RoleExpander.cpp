@@ -113,7 +113,8 @@ protected:
   void waitUntilFull(const Channel &channel) {
     const Ring &ring = shared.traffic.rings[channel.ring];
     wait(shared.rings[channel.ring].full, uses[&channel], !ring.isFreedByWarps);
-    if ((channel.pendingMmas || channel.isReadByProducts) && llvm::any_of(channel.copies, gathersForMma))
+    if ((channel.pendingMmas || channel.isReadByProducts) &&
+        llvm::any_of(channel.copies, gathersForMma))
       gpu::AsyncFenceOp::create(b);
   }
 

@@ -9,7 +9,7 @@
 // accumulator is widened too, and rounded once at the end.
 //===----------------------------------------------------------------------===//
 
-#include "Buffers.h"
+#include "Staging.h"
 #include "tilewright/Analysis/Products.h"
 #include "tilewright/Planning/MmaPlan.h"
 #include "tilewright/Transforms/Passes.h"
@@ -106,7 +106,8 @@ private:
                                             machine.warpBits)
                         .inCluster(whole, ctas);
     if (instruction && instruction->isAsync) {
-      if (isBetterInBuffer(lhs, dot))
+      // What a loop computes from its loads alone can be read transposed in the first place.
+      if (!computedFromLoads.contains(dot) && isBetterInBuffer(lhs, dot))
         lhs = stage(dot, lhs, 0, *instruction, layout);
       rhs = stage(dot, rhs, 1, *instruction, layout);
     } else if (!instruction && shape.k > slabDepth) {
@@ -123,31 +124,11 @@ private:
     return result;
   }
 
-  /// A left operand that was just computed stays in its registers. One that is
-  /// loaded or transposed passes through shared memory in any case, and one
-  /// from outside the loop would hold registers throughout it. But what a loop
-  /// computes from its loads alone can be read transposed in the first place.
-  bool isBetterInBuffer(Value lhs, tile::DotOp dot) const {
-    if (computedFromLoads.contains(dot))
-      return false;
-    auto loop = dot->getParentOfType<LoopLikeOpInterface>();
-    return isa_and_nonnull<tile::LoadOp, tile::PermuteOp>(
-               lhs.getDefiningOp()) ||
-           (loop && loop.isDefinedOutsideOfLoop(lhs));
-  }
-
   Value stage(tile::DotOp dot, Value operand, unsigned index,
               const MatrixInstruction &instruction, const Layout &acc) {
     Box padded = gpu::getPaddedOperand(instruction, acc,
                                        gpu::getBox(operand.getType()), index);
-    bool transposed = false;
-    while (auto permute = operand.getDefiningOp<tile::PermuteOp>()) {
-      transposed ^= permute.getOrder()[0] == 1;
-      operand = permute.getSource();
-    }
-    unsigned axis = instruction.transposes
-                        ? getNaturalAxis(operand) ^ (transposed ? 1 : 0)
-                        : 1 - index;
+    unsigned axis = instruction.transposes ? getNaturalAxis(operand) : 1 - index;
     BitMatrix ctas = getOperandLayout(nullptr, acc, padded, index).ctas();
     SharedLayout layout =
         chooseOperandBuffer(padded.squeezed(ctas.outputMask()), axis,
@@ -155,17 +136,7 @@ private:
                             index == 1 && axis == 1 ? getColumnsPerWarp(acc)
                                                     : padded.span(axis))
             .inCluster(padded, ctas);
-
-    const int32_t swap[] = {1, 0};
-    gpu::AllocOp alloc =
-        store(dot, operand, transposed ? layout.permuted(swap) : layout);
-    if (!transposed)
-      return alloc;
-    OpBuilder builder(dot);
-    return gpu::BufferPermuteOp::create(
-        builder, dot.getLoc(),
-        gpu::BufferType::get(getElementTypeOrSelf(operand), layout), alloc,
-        swap);
+    return staging.stage(dot, operand, layout);
   }
 
   /// A thread that multiplies on its own needs whole rows and columns, which
@@ -180,26 +151,11 @@ private:
     SharedLayout layout =
         index == 0 ? SharedLayout::swizzled(box, last, bytes, slabDepth * bytes)
                    : chooseOperandBuffer(box, last, bytes, box.span(last));
-    gpu::AllocOp alloc = store(
+    gpu::AllocOp alloc = staging.store(
         dot, operand, layout.withSlowest(last - index).inCluster(whole, ctas));
     OpBuilder builder(dot);
     return gpu::SharedLoadOp::create(builder, dot.getLoc(), operand.getType(),
                                      alloc, Value());
-  }
-
-  /// A buffer that holds `operand` from its definition until `dot`.
-  gpu::AllocOp store(tile::DotOp dot, Value operand,
-                     const SharedLayout &layout) {
-    auto type = gpu::BufferType::get(getElementTypeOrSelf(operand), layout);
-    gpu::AllocOp &alloc = buffers[{operand, type}];
-    if (!alloc) {
-      OpBuilder builder(dot.getContext());
-      builder.setInsertionPointAfterValue(operand);
-      alloc = createBuffer(builder, dot.getLoc(), type);
-      gpu::SharedStoreOp::create(builder, dot.getLoc(), operand, alloc);
-    }
-    keepAliveFor(alloc, dot);
-    return alloc;
   }
 
   /// The rows of a swizzled atom.
@@ -207,7 +163,7 @@ private:
 
   const gpu::Machine &kernelMachine;
   DenseSet<Operation *> chained, computedFromLoads;
-  DenseMap<std::pair<Value, Type>, gpu::AllocOp> buffers;
+  Staging staging;
 };
 
 /// The user chose the operands' buffers, and perhaps the accumulator's layout.

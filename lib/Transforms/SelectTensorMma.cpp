@@ -15,6 +15,7 @@
 #include "Buffers.h"
 #include "Padding.h"
 #include "Staging.h"
+#include "tilewright/Analysis/Products.h"
 #include "tilewright/Dialect/TileGPU/TensorMemory.h"
 #include "tilewright/Planning/MmaPlan.h"
 #include "tilewright/Planning/TensorMmaPlan.h"

@@ -7,19 +7,6 @@
 using namespace mlir;
 using namespace tilewright;
 
-Value tilewright::findSource(Value value, function_ref<bool(Value)> matches) {
-  SetVector<Value> sources;
-  sources.insert(value);
-  for (size_t i = 0; i < sources.size(); ++i) {
-    if (matches(sources[i]))
-      return sources[i];
-    Operation *op = sources[i].getDefiningOp();
-    if (op && op->hasTrait<OpTrait::Elementwise>())
-      sources.insert_range(op->getOperands());
-  }
-  return nullptr;
-}
-
 bool tilewright::isBetterInBuffer(Value lhs, Operation *dot) {
   auto loop = dot->getParentOfType<LoopLikeOpInterface>();
   return isa_and_nonnull<tile::LoadOp, tile::PermuteOp>(lhs.getDefiningOp()) ||
@@ -34,17 +21,6 @@ static bool skipPermutes(Value &matrix) {
     matrix = permute.getSource();
   }
   return transposed;
-}
-
-unsigned tilewright::getNaturalAxis(Value value) {
-  bool transposed = skipPermutes(value);
-  Value loaded = findSource(value, [](Value source) {
-    auto load = source.getDefiningOp<tile::LoadOp>();
-    return load && load.getAccess() && isa<TensorType>(source.getType());
-  });
-  unsigned axis =
-      loaded ? loaded.getDefiningOp<tile::LoadOp>().getAccess()->getAxis() : 1;
-  return transposed ? 1 - axis : axis;
 }
 
 gpu::AllocOp Staging::store(Operation *user, Value tile,

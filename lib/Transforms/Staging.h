@@ -7,18 +7,10 @@
 
 namespace tilewright {
 
-/// The first value that `matches`, of `value` and the tiles of its shape that
-/// it is computed from element by element.
-mlir::Value findSource(mlir::Value value,
-                       llvm::function_ref<bool(mlir::Value)> matches);
-
 /// A left operand that was just computed stays in its registers. One that is
 /// loaded or transposed passes through shared memory in any case, and one from
 /// outside the loop would hold registers throughout it.
 bool isBetterInBuffer(mlir::Value lhs, mlir::Operation *dot);
-
-/// The axis along which the matrix `value` was contiguous in global memory.
-unsigned getNaturalAxis(mlir::Value value);
 
 /// Stores tiles to buffers where they are defined, so a value from outside a
 /// loop is stored once. A buffer is filed under its tile, so no tile may be

@@ -58,21 +58,23 @@ def test_tile_opt_refuses_malformed_ir():
 
 
 @pytest.mark.parametrize(
-    "name, simulated, on_a_gpu, needs_sm_90a",
+    "name, simulated, on_a_gpu, needs",
     [
-        ("demo", 3, 3, False),
-        ("softmax", 3, 3, False),
-        ("layer_norm", 3, 3, False),
-        ("cross_entropy", 4, 4, False),
-        ("matmul", 1, 3, True),
-        ("convolution", 3, 4, True),
-        ("attention", 2, 2, True),
-        ("attention_backward", 6, 6, True),
+        ("demo", 3, 3, ()),
+        ("softmax", 3, 3, ()),
+        ("layer_norm", 3, 3, ()),
+        ("cross_entropy", 4, 4, ()),
+        ("matmul", 1, 3, (90,)),
+        ("convolution", 3, 4, (90,)),
+        ("attention", 2, 2, (90,)),
+        ("attention_backward", 6, 6, (90,)),
+        ("block_scaled_matmul", 4, 4, (100, 103)),
     ],
 )
-def test_an_example(run_python, dev, name, simulated, on_a_gpu, needs_sm_90a):
-    if needs_sm_90a and driver.active.get_current_target().arch != 90:
-        pytest.skip("needs sm_90a")
+def test_an_example(run_python, monkeypatch, name, simulated, on_a_gpu, needs):
+    """An example that `needs` another target than this one runs in the simulator."""
+    if needs and driver.active.get_current_target().arch not in needs:
+        monkeypatch.setenv("TILEWRIGHT_SIMULATE", f"sm_{needs[0]}a")
     script = f"import runpy; runpy.run_path({str(ROOT / 'examples' / f'{name}.py')!r}, run_name='__main__')"
     result = run_python(f"import sys; sys.path.insert(0, {str(ROOT / 'examples')!r}); {script}")
-    assert len(re.findall(r"error \S+ +ok", result.stdout)) == (simulated if dev.is_simulated else on_a_gpu)
+    assert len(re.findall(r"error \S+ +ok", result.stdout)) == (simulated if driver.active.is_simulated() else on_a_gpu)

@@ -17,7 +17,7 @@ inline constexpr llvm::StringLiteral optimizations[] = {
     "overlap",       "passing-stores",   "persistence",
     "pointer-boxes", "resizing",         "roles",
     "signs",         "streaming",        "swapping",
-    "tensor-copies", "tensor-memory", "unaligned-vectors"};
+    "tensor-copies", "tensor-memory",    "unaligned-vectors"};
 
 struct CompileOptions {
   std::string target = "sm_90a";

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "MatrixDescriptor.h"
 #include "NVIDIAEmitter.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -65,37 +66,6 @@ Values NVIDIAEmitter::multiply(const MatrixInstruction &it, Words lhsWords,
                           it.m, it.n, it.k, types, operands));
 }
 
-namespace {
-/// A `wgmma` matrix descriptor. Steps differ only in the address, in the low
-/// word, whose field never overflows.
-class Descriptor {
-public:
-  Descriptor(CodeBuilder &b, InlinePtx &ptx, const MatrixView &view) {
-    auto encode = [](int64_t bytes) { return (bytes & addressMask) >> 4; };
-    int64_t leading = view.acrossBytes, stride = view.downBytes;
-    if (view.rowBytes == 16 && !view.isContiguousAlongK)
-      std::swap(leading, stride);
-    int64_t swizzle =
-        view.rowBytes == 16 ? 0 : 8 - llvm::Log2_64(view.rowBytes);
-    high = encode(stride) | swizzle << 30;
-    lowRest = encode(leading) << 16;
-    start = ptx.input(
-        b.with<LLVM::LShrOp>(b.with<LLVM::AndOp>(view.start, addressMask), 4));
-  }
-
-  std::string define(StringRef name, int64_t offset) const {
-    return formatv("add.u32 low, {0}, {1}; mov.b32 high, {2:x}; "
-                   "mov.b64 {3}, {{low, high};\n",
-                   start, lowRest + (offset >> 4), high, name);
-  }
-
-private:
-  static constexpr int64_t addressMask = 0x3ffff;
-  std::string start;
-  int64_t lowRest, high;
-};
-} // namespace
-
 /// ptxas fills a `wgmma`'s register with a constant, or with a copy of another,
 /// only in the middle of the group, and then serialises it. Adding a different
 /// multiple of a zero that it cannot see through leaves it neither.
@@ -112,10 +82,10 @@ Values NVIDIAEmitter::multiplyAsync(const AsyncMma &mma) {
   const MatrixInstruction &it = *mma.instruction;
   InlinePtx ptx(b);
   ptx.setOutputs(mma.accumulators, /*tied=*/!mma.startsAtZero);
-  std::optional<Descriptor> lhs;
+  std::optional<MatrixDescriptor> lhs;
   if (mma.lhs)
-    lhs.emplace(b, ptx, *mma.lhs);
-  Descriptor rhs(b, ptx, mma.rhs);
+    lhs.emplace(b, ptx, *mma.lhs, target);
+  MatrixDescriptor rhs(b, ptx, mma.rhs, target);
 
   // Neither operand is negated; then come the operands' majors.
   std::string options = it.accElement == MatrixElement::S32 ? "" : ", 1, 1";
@@ -124,7 +94,7 @@ Values NVIDIAEmitter::multiplyAsync(const AsyncMma &mma) {
   if (it.transposes)
     options += mma.rhs.isContiguousAlongK ? ", 0" : ", 1";
 
-  std::string text = "{\n.reg .b32 low, high;\n.reg .b64 lhs, rhs;\n"
+  std::string text = "{\n" + MatrixDescriptor::registers.str() +
                      ".reg .pred yes, no;\n"
                      "setp.eq.u32 yes, 0, 0; setp.ne.u32 no, 0, 0;\n"
                      "wgmma.fence.sync.aligned;\n";

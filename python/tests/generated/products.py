@@ -63,6 +63,8 @@ class Kernel:
         self.options = {"num_warps": 8 if self.is_large else w.pick("warps", 0.5, 4, 8, 8, 4)}
         if stages := w.pick("stages", 0.75, None, 1, 2, 2, 3, 3, 4, 4, *[5, 6, 7, 8] * (not self.is_large)):
             self.options["num_stages"] = stages
+        if ctas := w.pick("CTAs", 0.15, None, 2, 2, 4):
+            self.options["num_ctas"] = ctas
         self.is_alone = w.maybe("fills a processor", 0.5)
         self.batches = w.pick("batches", 0.5, 1, 2, 3)
         self.overwrites = w.maybe("overwrites its operand", 0.06)

@@ -21,8 +21,8 @@ __all__ = ["driver"]
 
 _DEFAULT_TARGET = "sm_90a"
 
-#: The simulator presents itself as an A100, an A10, an L4 or an H100: multiprocessors, and KiB of shared memory.
-_SIMULATED = {80: (108, 163), 86: (72, 99), 89: (58, 99), 90: (132, 227)}
+#: The simulator presents itself as a usual card of each kind: its multiprocessors, and KiB of shared memory.
+_SIMULATED = {80: (108, 163), 86: (72, 99), 89: (58, 99), 90: (132, 227), 100: (148, 227), 103: (148, 227), 120: (170, 99)}
 
 #: Writing this much leaves nothing else in any GPU's L2 cache.
 _FLUSH_BYTES = 256 << 20

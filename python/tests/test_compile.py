@@ -95,7 +95,9 @@ def test_a_compiled_kernel_launches(dev):
     "make, message",
     [
         (lambda: compile_scale(target=GPUTarget("cuda", 70, 32)), "no target 'sm_70'; its targets are sm_80"),
-        (lambda: compile_scale(target=GPUTarget("hip", "gfx942", 64)), "the backend must be 'cuda'"),
+        (lambda: compile_scale(target=GPUTarget("hip", 90, 32)), "the backend must be 'cuda'"),
+        (lambda: compile_scale(target=GPUTarget("hip", "gfx942", 32)), "must be 'hip', with warps of 64"),
+        (lambda: compile_scale(target=GPUTarget("hip", "gfx90a", 64)), "no target 'gfx90a'"),
         (lambda: compile_scale(target="sm_90a"), "must be a GPUTarget"),
         (lambda: compile_scale(warps=4), "'warps'"),
         (lambda: ASTSource(scale.fn, SIGNATURE), "takes a function made by @jit"),

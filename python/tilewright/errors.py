@@ -9,7 +9,14 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
-__all__ = ["CompilationError", "CompileTimeAssertionFailure", "OutOfResources", "PTXASError", "TilewrightError"]
+__all__ = [
+    "CompilationError",
+    "CompileTimeAssertionFailure",
+    "LinkerError",
+    "OutOfResources",
+    "PTXASError",
+    "TilewrightError",
+]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -81,6 +88,10 @@ class OutOfResources(TilewrightError):
 
 class PTXASError(TilewrightError):
     """NVIDIA's assembler is missing, or refused the compiled kernel."""
+
+
+class LinkerError(TilewrightError):
+    """The linker of AMD's code objects is missing."""
 
 
 def hides_frames(function: _Function) -> _Function:

@@ -199,7 +199,7 @@ def call_each(Out, CALLS: tl.constexpr):
 
 
 def test_every_symbol_is_in_the_library_with_its_types(dev):
-    calls = tuple((name, types) for name, overloads in cuda.libdevice._table().items() for types in overloads)
+    calls = tuple((name, types) for name, overloads in libdevice._table().items() for types in overloads)
     assert {name for name, _ in calls} == set(libdevice.__all__)
     out = dev.put(np.tile([-77.0, 1.0], len(calls)))
     call_each[(1,)](out, calls, num_warps=1)

@@ -13,4 +13,6 @@ def __getattr__(name: str) -> Any:
     from ..compiler.backend import Backend
     from ..runtime.driver import Driver
 
-    return globals().setdefault(name, {"nvidia": SimpleNamespace(compiler=Backend, driver=Driver)})
+    return globals().setdefault(
+        name, {vendor: SimpleNamespace(compiler=Backend, driver=Driver) for vendor in ("nvidia", "amd")}
+    )

@@ -16,18 +16,19 @@ from ..backends.compiler import GPUTarget, name_of, target_named
 from ..errors import CompilationError, OutOfResources, Position, PTXASError, TilewrightError, hides_frames, render
 from ..runtime import cache
 from ..runtime.driver import target_of
-from . import toolkit
+from . import rocm, toolkit
 from .backend import make_backend
 from .kernel import CompiledKernel, LazyDict, Remark
 from .options import Options
 from .source import ASTSource
+from .tools import Tool, read_library
 
 __all__ = ["ASTSource", "CompiledKernel", "LazyDict", "Remark", "compile", "make_backend"]
 
 _MAX_THREADS = 1024
-#: The first compute capability with dependent launches. Before it, a plain launch keeps the same promises.
+#: The first compute capability with dependent launches. Without them, a plain launch keeps the same promises.
 _DEPENDENT_LAUNCHES = 90
-#: Likewise for clusters. Before it, one CTA computes the same.
+#: Likewise for clusters. Without them, one CTA computes the same.
 _CLUSTERS = 90
 
 
@@ -39,8 +40,8 @@ def compile(
     """Compiles for `target`, which needs no GPU, or else for the current device."""
     if not isinstance(src, ASTSource):
         raise TypeError(f"compile takes an ASTSource, not {src!r}")
-    checked = Options.parse(src.name, options or {})
-    return build(src, target or target_of(_C.current_device()), checked, needs_binary=True)
+    target = target_named(name_of(target or target_of(_C.current_device())))
+    return build(src, target, Options.parse(src.name, options or {}, target), needs_binary=True)
 
 
 def build(
@@ -54,10 +55,11 @@ def build(
     `factors` has the power of two in some integer arguments, by their numbers, which the compiler may assume.
     """
     target = target_named(name_of(target))
+    capability = target.arch if isinstance(target.arch, int) else 0
     settings: dict[str, Any] = {
         "target": name_of(target),
         "num_warps": options.num_warps,
-        "num_ctas": min(options.named_ctas or 0, options.num_ctas if int(target.arch) >= _CLUSTERS else 1),
+        "num_ctas": min(options.named_ctas or 0, options.num_ctas if capability >= _CLUSTERS else 1),
         "num_stages": options.num_stages,
         "chooses_stages": not options.names_stages,
         "max_registers": options.maxnreg or 0,
@@ -66,17 +68,22 @@ def build(
         "wide_addresses": any(fact[0] == "tilewright.large" for facts in src.attrs.values() for fact in facts),
         "checks_hints": not needs_binary,
         "cooperative": options.launch_cooperative_grid,
-        "dependent": options.launch_pdl and int(target.arch) >= _DEPENDENT_LAUNCHES,
+        "dependent": options.launch_pdl and capability >= _DEPENDENT_LAUNCHES,
         "ptxas_arguments": shlex.split(options.ptx_options or ""),
     }
     if (threads := options.num_warps * target.warp_size) > _MAX_THREADS:
         raise OutOfResources(threads, _MAX_THREADS, "threads", notes=["help: lower num_warps"])
-    ptxas = toolkit.find_ptxas(required=needs_binary)
-    libraries = {name: toolkit.read_library(name, path) for name, path in options.extern_libs}
-    libdevice = libraries.pop("libdevice", None) or toolkit.find_libdevice()
-    text = frontend.generate(src.fn, src.signature, src.constants, src.attrs, options, src.name)
+    libraries = {name: read_library(name, path) for name, path in options.extern_libs}
+    libdevice = libraries.pop("libdevice", None)
+    if target.backend == "hip":
+        settings |= {"waves_per_eu": options.waves_per_eu, "ptxas_arguments": []}
+        tools = {"ptxas": Tool(), "libdevice": Tool()}
+        tools |= {"linker": rocm.find_linker(required=needs_binary), "device_libraries": rocm.find_device_libraries()}
+    else:
+        tools = {"ptxas": toolkit.find_ptxas(required=needs_binary), "libdevice": libdevice or toolkit.find_libdevice()}
+    text = frontend.generate(src.fn, src.signature, src.constants, src.attrs, options, src.name, target)
     numbered = [factors.get(number, 0) for number in range(max(factors) + 1)] if factors else []
-    return _Job(target, settings, text, ptxas, libdevice, tuple(libraries.values()), numbered)(src, options)
+    return _Job(target, settings, text, tools, tuple(libraries.values()), numbered)(src, options)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,14 +93,14 @@ class _Job:
     target: GPUTarget
     settings: dict[str, Any]
     text: str
-    ptxas: toolkit.Tool
-    libdevice: toolkit.Tool
-    libraries: tuple[toolkit.Tool, ...]
+    #: By the keyword that takes each one's path.
+    tools: dict[str, Tool]
+    libraries: tuple[Tool, ...]
     factors: list[int]
 
     def __call__(self, src: ASTSource, options: Options) -> CompiledKernel:
         """Which factors matter is known only after a compile, so it is kept under a key that has none of them."""
-        tools = [tool.identity for tool in (self.ptxas, self.libdevice, *self.libraries)]
+        tools = [tool.identity for tool in (*self.tools.values(), *self.libraries)]
         given = [number for number, factor in enumerate(self.factors) if 0 < factor < 16]
         first_key = key = _hash(_C.build_id, tools, self.settings, given, dataclasses.asdict(options), self.text)
         result = None if knobs.compilation.always_compile else cache.load(key)
@@ -113,17 +120,17 @@ class _Job:
         return _hash(key, [(bits & (2 * factor - 1)).bit_length() for bits, factor in pairs])
 
     def _compile(self, options: Options) -> dict[str, Any]:
+        paths: dict[str, Any] = {keyword: tool.path for keyword, tool in self.tools.items()}
         result = _C.compile(
             self.text,
-            ptxas=self.ptxas.path,
-            libdevice=self.libdevice.path,
             libraries=[os.fsencode(library.path) for library in self.libraries],
             disabled=list(options.disable),
             factors=self.factors,
+            **paths,
             **self.settings,
         )
         if "error" in result:
-            raise _failure(result, self.libdevice)
+            raise _failure(result, self.tools)
         return result
 
 
@@ -131,13 +138,16 @@ def _hash(*inputs: Any) -> str:
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
 
 
-def _failure(result: dict[str, Any], libdevice: toolkit.Tool) -> TilewrightError:
+def _failure(result: dict[str, Any], tools: dict[str, Tool]) -> TilewrightError:
     text, stack, notes = (result["error"][field] for field in ("text", "stack", "notes"))
     if "shortage" in result:
         required, limit, resource = result["shortage"]
         return OutOfResources(required, limit, resource, text, stack, notes)
     if "ptx" in result["stages"]:
         return PTXASError(render(text, [Position(*place) for place in stack], notes))
-    if "libdevice" in text and not libdevice.path:
+    if "device_libraries" in tools:
+        if "device library" in text and not tools["device_libraries"].path:
+            notes.append(f"help: set TILEWRIGHT_DEVICE_LIBRARIES to its folder, or {rocm.HOW_TO_INSTALL_LIBRARIES}")
+    elif "libdevice" in text and not tools["libdevice"].path:
         notes.append(f"help: set TILEWRIGHT_LIBDEVICE to its path, or {toolkit.HOW_TO_INSTALL}")
     return CompilationError(text, stack, notes)

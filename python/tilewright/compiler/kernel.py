@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, cast
 
 from .. import _C, knobs
-from ..backends.compiler import GPUTarget, name_of
-from ..errors import Position, PTXASError, render
-from ..runtime.driver import announce_simulator
+from ..backends.compiler import GPUTarget, binary_name, name_of
+from ..errors import LinkerError, Position, PTXASError, render
+from ..runtime.driver import announce_simulator, target_of
 from .options import NAMES, Options
 from .source import ASTSource
 
@@ -71,14 +71,17 @@ class CompiledKernel:
         self._wanted_factors = b"".join(bits.to_bytes(2, "little") for bits in result["wanted_factors"])
         self.name = src.name
         self.hash = key
-        #: The text of each stage ("tile", "tile_gpu", "llir", "ptx"), and the bytes of "cubin" if ptxas was there.
-        self.asm: dict[str, Any] = result["stages"] | ({"cubin": result["binary"]} if result["binary"] else {})
+        #: The text of each stage ("tile", "tile_gpu", "llir", then "ptx" or "amdgcn"), and the bytes of "cubin" or
+        #: "hsaco" if the tool that makes them was there.
+        self.asm: dict[str, Any] = result["stages"] | (
+            {binary_name(target): result["binary"]} if result["binary"] else {}
+        )
         self.kernel: bytes = result["binary"]
         self.remarks = [
             Remark(remark["text"], [Position(*place) for place in remark["stack"]], remark["notes"])
             for remark in result["remarks"]
         ]
-        #: What ptxas printed, and its count of each thread's registers and of the words that spill from them.
+        #: What the assembler printed, and its count of each thread's registers and of the words that spill from them.
         self.assembler_log: str = result["assembler_log"]
         self.n_regs: int = result["registers"]
         self.n_spills: int = -(-result["spilled_bytes"] // 4)
@@ -149,11 +152,20 @@ class CompiledKernel:
             return loaded[device]
         if device == _C.SIMULATOR:
             announce_simulator()
-        elif "cubin" not in self.asm:
-            raise PTXASError(f"'{self.name}' was compiled without ptxas, so only the simulator can run it")
-        image = self.asm["llir" if device == _C.SIMULATOR else "cubin"]
+        else:
+            self._check_binary(device)
+        image = self.asm["llir"] if device == _C.SIMULATOR else self.kernel
         self.function = loaded.setdefault(device, _C.load(device, self.recipe, image))
         return self.function
+
+    def _check_binary(self, device: int) -> None:
+        ours, theirs = self.metadata.target, target_of(device)
+        # CUDA's driver knows which of NVIDIA's GPUs can run the binaries of others.
+        if "hip" in (ours.backend, theirs.backend) and ours != theirs:
+            raise ValueError(f"'{self.name}' was compiled for {name_of(ours)}, but GPU {device} is {theirs}")
+        if not self.kernel:
+            error, tool = (LinkerError, "ld.lld") if ours.backend == "hip" else (PTXASError, "ptxas")
+            raise error(f"'{self.name}' was compiled without {tool}, so only the simulator can run it")
 
     def _load_stand_in(self, optimization: str, device: int) -> tuple[CompiledKernel, object]:
         """Called by the launcher when an assumption of `optimization` is false."""

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import knobs, language
+from ..backends.compiler import GPUTarget
 
 
 class _Unnamed(int):
@@ -30,6 +31,8 @@ class Options:
     num_ctas: int = UNNAMED_CTAS
     #: The most registers that a thread may use.
     maxnreg: int | None = None
+    #: On AMD's GPUs, the waves that each SIMD should have room for, which limits their registers. 0 asks nothing.
+    waves_per_eu: int = 0
     #: Whether a multiply and an add may become one instruction, which rounds once.
     enable_fp_fusion: bool = True
     #: Whether libdevice's float32 functions flush subnormal numbers to zero.
@@ -50,12 +53,14 @@ class Options:
     disable: tuple[str, ...] = ()
 
     @staticmethod
-    def parse(kernel: str, keywords: Mapping[str, Any]) -> Options:
+    def parse(kernel: str, keywords: Mapping[str, Any], target: GPUTarget) -> Options:
         """Checks the options given to `kernel`. One that is None takes its default."""
         values: dict[str, Any] = {
             "enable_fp_fusion": knobs.language.default_fp_fusion,
             "ptx_options": knobs.nvidia.ptxas_options,
         }
+        if target.backend == "hip":
+            values["default_dot_input_precision"] = "ieee"
         for name, given in keywords.items():
             value = given.value if isinstance(given, language.constexpr) else given
             if name not in NAMES and name not in _WITHOUT_EFFECT:
@@ -82,21 +87,31 @@ class Options:
 
 NAMES = tuple(field.name for field in dataclasses.fields(Options))
 
-#: Triton's other options. They describe its target, or only narrow what it accepts.
+#: Triton's other options. They describe its target, narrow what it accepts, or steer choices that the compiler makes.
 _WITHOUT_EFFECT = (
+    "allow_flush_denorm",
     "allowed_dot_input_precisions",
     "arch",
     "backend_name",
     "deprecated_fp8_dot_operand_dtypes",
     "instrumentation_mode",
     "ir_override",
+    "kpack",
+    "matrix_instr_nonkdim",
     "max_num_imprecise_acc_default",
     "ptx_version",
+    "schedule_hint",
     "supported_fp8_dtypes",
     "warp_size",
 )
 
-_RANGES = {"num_warps": (1, 1024), "num_stages": (0, 1024), "num_ctas": (1, 16), "maxnreg": (1, 1024)}
+_RANGES = {
+    "num_warps": (1, 1024),
+    "num_stages": (0, 1024),
+    "num_ctas": (1, 16),
+    "maxnreg": (1, 1024),
+    "waves_per_eu": (0, 32),
+}
 
 
 def _check(name: str, value: Any) -> Any:

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import _C
+from ..backends.compiler import GPUTarget
 from ..errors import CompilationError, Position
 from ..language._compile_time import unwrap
 from ..language._emitter import Emitter
@@ -40,14 +41,15 @@ def generate(
     attrs: Attributes,
     options: Any,
     name: str = "",
+    target: GPUTarget | None = None,
 ) -> str:
     """The text of a verified module that holds the kernel, with locations. Raises `CompilationError`.
 
     `signature` maps each parameter's name to a type ("*fp32", "i32", "tensordesc<bf16[128,64]>"), to "constexpr" or to
     a tuple of those. `constexprs` and `attrs` are keyed by index paths into the parameters, such as (3,) or (3, 0).
-    `name` replaces the kernel's own in the module.
+    `name` replaces the kernel's own in the module. `target` is what `tl.target_info` tells the kernel.
     """
-    trace = _Trace(options)
+    trace = _Trace(options, target)
     try:
         with trace.activated():
             return trace.build(kernel, Parameters(signature, constexprs, attrs), name or kernel.name)
@@ -96,8 +98,8 @@ class _Frame:
 
 
 class _Trace(Emitter):
-    def __init__(self, options: Any) -> None:
-        super().__init__(_C.Builder(), options)
+    def __init__(self, options: Any, target: GPUTarget | None) -> None:
+        super().__init__(_C.Builder(), options, target)
         self._unrolling = Unrolling()
         self._frames: list[_Frame] = []
 

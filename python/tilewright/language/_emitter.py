@@ -8,6 +8,7 @@ import contextvars
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ..backends.compiler import GPUTarget
 from ._types import dtype
 
 _active: contextvars.ContextVar[Emitter] = contextvars.ContextVar("emitter")
@@ -16,10 +17,11 @@ _active: contextvars.ContextVar[Emitter] = contextvars.ContextVar("emitter")
 class Emitter(abc.ABC):
     """Appends ops to the current block. Values, blocks and locations are indices into the builder's tables."""
 
-    def __init__(self, builder: Any, options: Any) -> None:
+    def __init__(self, builder: Any, options: Any, target: GPUTarget | None) -> None:
         self.builder = builder
         #: The options of the compile.
         self.options = options
+        self.target = target
         self.block = 0
         #: Whether assertions are compiled here. A combining function has none, since it can have no effects.
         self.checks_assertions = bool(getattr(options, "debug", False))
@@ -75,6 +77,12 @@ def quoted(text: str) -> str:
     plain = range(ord(" "), ord("~") + 1)
     data = text.encode(errors="backslashreplace")
     return '"' + "".join(chr(b) if b in plain and b not in b'"\\' else f"\\{b:02X}" for b in data) + '"'
+
+
+def compile_target() -> GPUTarget | None:
+    """The target of the kernel that is being compiled, if there is one."""
+    active = _active.get(None)
+    return active.target if active else None
 
 
 def emitter() -> Emitter:

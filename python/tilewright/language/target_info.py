@@ -1,18 +1,28 @@
-"""Which GPU is current. Kernels can call these too, and get compile-time values."""
+"""Which GPU a kernel is being compiled for, as compile-time values. On the host, which GPU is current."""
 
 from __future__ import annotations
 
 from typing import Any
 
-__all__ = ["cuda_capability_geq", "current_target", "is_cuda", "is_hip", "is_hip_cdna3", "is_hip_cdna4"]
+from ._emitter import compile_target
+
+__all__ = [
+    "cuda_capability_geq",
+    "current_target",
+    "is_cuda",
+    "is_hip",
+    "is_hip_cdna3",
+    "is_hip_cdna4",
+    "is_hip_gfx1250",
+]
 
 
 def current_target() -> Any:
-    """The `GPUTarget` of the current device, or None if there is no device."""
+    """The `GPUTarget` of the compile, or else of the current device. None if that cannot be asked."""
     from ..runtime import driver
 
     try:
-        return driver.active.get_current_target()
+        return compile_target() or driver.active.get_current_target()
     except RuntimeError:
         return None
 
@@ -40,3 +50,8 @@ def is_hip_cdna3() -> bool:
 def is_hip_cdna4() -> bool:
     """Whether it is a gfx950."""
     return getattr(current_target(), "arch", None) == "gfx950"
+
+
+def is_hip_gfx1250() -> bool:
+    """Whether it is a gfx1250."""
+    return getattr(current_target(), "arch", None) == "gfx1250"

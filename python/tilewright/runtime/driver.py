@@ -21,8 +21,20 @@ __all__ = ["driver"]
 
 _DEFAULT_TARGET = "sm_90a"
 
-#: The simulator presents itself as a usual card of each kind: its multiprocessors, and KiB of shared memory.
-_SIMULATED = {80: (108, 163), 86: (72, 99), 89: (58, 99), 90: (132, 227), 100: (148, 227), 103: (148, 227), 120: (170, 99)}
+#: The simulator presents itself as a usual card of each kind: its compute capability, its multiprocessors, their most
+#: threads, and KiB of shared memory.
+_SIMULATED = {
+    "sm_80": (80, 108, 2048, 163),
+    "sm_86": (86, 72, 1536, 99),
+    "sm_89": (89, 58, 1536, 99),
+    "sm_90a": (90, 132, 2048, 227),
+    "sm_100a": (100, 148, 2048, 227),
+    "sm_103a": (103, 148, 2048, 227),
+    "sm_120a": (120, 170, 1536, 99),
+    "gfx942": (94, 304, 2048, 64),
+    "gfx950": (95, 256, 2048, 160),
+    "gfx1250": (125, 256, 2048, 320),
+}
 
 #: Writing this much leaves nothing else in any GPU's L2 cache.
 _FLUSH_BYTES = 256 << 20
@@ -144,15 +156,16 @@ class Driver:
         if not self.is_simulated():
             return _C.device_properties(device)
         target = self.get_current_target()
-        processors, shared_kib = _SIMULATED[int(target.arch)]
+        capability, processors, threads, shared_kib = _SIMULATED[name_of(target)]
         return {
             "name": f"simulator ({name_of(target)})",
-            "capability": target.arch,
+            "capability": capability,
             "max_shared_mem": shared_kib * 1024,
             "max_num_regs": 65536,
+            "max_threads_per_sm": threads,
             "multiprocessor_count": processors,
             "warpSize": target.warp_size,
-        }
+        } | ({"arch": target.arch} if target.backend == "hip" else {})
 
 
 class DriverConfig:

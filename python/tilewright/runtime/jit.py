@@ -127,10 +127,12 @@ class JITFunction(_C.Dispatcher, KernelSource, KernelInterface):
     ) -> tuple[compiler.CompiledKernel, list[tuple[Any, str, Any]]]:
         """Called by the launcher on a miss. Also returns the outside variables whose values the result holds."""
         debug = knobs.runtime.debug
-        chosen = options.Options.parse(self.name, {"debug": self.debug} | keywords | ({"debug": True} if debug else {}))
+        target = target_of(device)
+        keywords = {"debug": self.debug} | keywords | ({"debug": True} if debug else {})
+        chosen = options.Options.parse(self.name, keywords, target)
         source = ASTSource(self, signature, constexprs, attrs)
         watched = [*frontend.watched_bindings((self, *constexprs.values())), (vars(knobs.runtime), "debug", debug)]
-        return compiler.build(source, target_of(device), chosen, device != _C.SIMULATOR, factors), watched
+        return compiler.build(source, target, chosen, device != _C.SIMULATOR, factors), watched
 
 
 def _is_listed(param: frontend.source.KernelParam, listed: list[int | str]) -> bool:

@@ -1,5 +1,5 @@
 """Functions that come from a vendor's library or hardware."""
 
-from . import cuda, libdevice
+from . import cuda, hip, libdevice
 
-__all__ = ["cuda", "libdevice"]
+__all__ = ["cuda", "hip", "libdevice"]

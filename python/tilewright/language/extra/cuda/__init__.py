@@ -7,11 +7,10 @@ from typing import Any
 from ..._emitter import emitter
 from ..._foreign import inline_asm_elementwise
 from ..._types import int32, int64
+from ...target_info import current_target, is_hip
 from . import libdevice
 
 __all__ = ["gdc_launch_dependents", "gdc_wait", "globaltimer", "libdevice", "num_threads", "num_warps", "smid"]
-
-_WARP_SIZE = 32
 
 
 def globaltimer() -> Any:
@@ -31,11 +30,13 @@ def num_warps() -> int:
 
 def num_threads() -> int:
     """The threads in `num_warps()` warps."""
-    return num_warps() * _WARP_SIZE
+    return num_warps() * int(current_target().warp_size)
 
 
 def _grid_dependency(action: str) -> None:
-    inline_asm_elementwise(f"griddepcontrol.{action}; mov.u32 $0, 0;", "=r", (), int32, is_pure=False, pack=1)
+    # AMD's launches are never dependent, so there is nothing to wait for.
+    if not is_hip():
+        inline_asm_elementwise(f"griddepcontrol.{action}; mov.u32 $0, 0;", "=r", (), int32, is_pure=False, pack=1)
 
 
 def gdc_wait() -> None:

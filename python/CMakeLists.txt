@@ -14,6 +14,7 @@ Python_add_library(_C MODULE WITH_SOABI
   bindings/Devices.cpp
   bindings/Dispatcher.cpp
   bindings/Module.cpp
+  bindings/Platforms.cpp
   bindings/Specializer.cpp
 )
 target_link_libraries(_C PRIVATE

@@ -4,17 +4,13 @@
 // PyTorch, shares. A context costs time and memory, so it is retained only when
 // its GPU is first used.
 //
-// Modules are never unloaded: a captured graph may launch a kernel long after
-// its owner has dropped it.
-//
 //===----------------------------------------------------------------------===//
 
 #include "CudaDriver.h"
 #include "CudaTensorMaps.h"
-#include "tilewright/Runtime/Gpu.h"
+#include "DriverGpu.h"
 
 #include "llvm/Support/MathExtras.h"
-#include "llvm/Support/raw_ostream.h"
 
 #include <atomic>
 
@@ -22,23 +18,45 @@ using namespace llvm;
 
 namespace tilewright::runtime {
 
-char ResourceError::ID;
-
-void ResourceError::log(raw_ostream &os) const {
-  os << "the kernel needs " << required << " of " << resource
-     << ", but the device allows " << limit;
+static CommonApi<unsigned long long> commonApiOf(const cuda::Driver &driver) {
+  return {.deviceAttribute = driver.cuDeviceGetAttribute,
+          .synchronize = driver.cuCtxSynchronize,
+          .loadModule = driver.cuModuleLoadData,
+          .getFunction = driver.cuModuleGetFunction,
+          .functionAttribute = driver.cuFuncGetAttribute,
+          .allocate = driver.cuMemAlloc_v2,
+          .release = driver.cuMemFree_v2,
+          .copyIn = driver.cuMemcpyHtoD_v2,
+          .copyOut = driver.cuMemcpyDtoH_v2,
+          .enqueueCopy = driver.cuMemcpyDtoDAsync_v2,
+          .enqueueFill = driver.cuMemsetD8Async,
+          .createEvent = driver.cuEventCreate,
+          .recordEvent = driver.cuEventRecord,
+          .awaitEvent = driver.cuEventSynchronize,
+          .timeEvents = driver.cuEventElapsedTime,
+          .releaseEvent = driver.cuEventDestroy_v2,
+          .deviceMajor = cuda::deviceMajor,
+          .deviceMinor = cuda::deviceMinor,
+          .deviceProcessors = cuda::deviceProcessors,
+          .deviceProcessorThreads = cuda::deviceProcessorThreads,
+          .deviceWarpSize = cuda::deviceWarpSize,
+          .deviceSharedBytes = cuda::deviceSharedBytes,
+          .deviceRegisters = cuda::deviceRegisters,
+          .deviceClock = cuda::deviceClock,
+          .deviceMemoryClock = cuda::deviceMemoryClock,
+          .deviceMemoryBusBits = cuda::deviceMemoryBusBits,
+          .functionMaxThreads = cuda::functionMaxThreads,
+          .functionStaticShared = cuda::functionStaticShared};
 }
 
 namespace {
 
-class CudaGpu final : public Gpu {
+class CudaGpu final : public DriverGpu<unsigned long long> {
 public:
   CudaGpu(const cuda::Driver &driver, int handle)
-      : driver(driver), handle(handle) {}
+      : DriverGpu(commonApiOf(driver), handle), driver(driver) {}
 
-  /// Runs `calls`, which returns a driver status, in the primary context.
-  template <typename Calls>
-  Error inContext(const char *action, Calls calls) {
+  Error whileCurrent(const char *action, function_ref<int()> calls) override {
     void *ours = context.load(std::memory_order_acquire);
     if (!ours) {
       // Threads that race here are given the same context.
@@ -60,124 +78,48 @@ public:
   Expected<std::unique_ptr<Function>> load(StringRef image, StringRef name,
                                            uint32_t sharedBytes,
                                            uint32_t ctas) override;
-  Expected<GpuProperties> properties() override;
-
-  Error synchronize() override {
-    return inContext("finish the GPU's work", driver.cuCtxSynchronize);
-  }
-
-  Expected<uint64_t> allocate(size_t bytes) override {
-    unsigned long long address = 0;
-    if (Error error = inContext("allocate GPU memory", [&] {
-          return driver.cuMemAlloc_v2(&address, std::max<size_t>(bytes, 1));
-        }))
-      return error;
-    return address;
-  }
-
-  Error release(uint64_t address) override {
-    return inContext("free GPU memory",
-                     [&] { return driver.cuMemFree_v2(address); });
-  }
-
-  Error copyIn(uint64_t to, const void *from, size_t bytes) override {
-    if (Error error = synchronize())
-      return error;
-    if (Error error = inContext("copy to the GPU", [&] {
-          return bytes ? driver.cuMemcpyHtoD_v2(to, from, bytes) : 0;
-        }))
-      return error;
-    // The driver returns once it has staged the data, before it has arrived.
-    return synchronize();
-  }
-
-  Error copyOut(void *to, uint64_t from, size_t bytes) override {
-    if (Error error = synchronize())
-      return error;
-    return inContext("copy from the GPU", [&] {
-      return bytes ? driver.cuMemcpyDtoH_v2(to, from, bytes) : 0;
-    });
-  }
-
-  Error enqueueZero(uint64_t address, size_t bytes, void *stream) override {
-    return inContext("zero GPU memory", [&] {
-      return bytes ? driver.cuMemsetD8Async(address, 0, bytes, stream) : 0;
-    });
-  }
-
-  Error enqueueCopy(uint64_t to, uint64_t from, size_t bytes,
-                    void *stream) override {
-    return inContext("copy on the GPU", [&] {
-      return bytes ? driver.cuMemcpyDtoDAsync_v2(to, from, bytes, stream) : 0;
-    });
-  }
-
-  Expected<void *> recordEvent(void *stream) override {
-    void *event = nullptr;
-    if (Error error = inContext("record an event", [&] {
-          int status = driver.cuEventCreate(&event, 0);
-          return status ? status : driver.cuEventRecord(event, stream);
-        }))
-      return error;
-    return event;
-  }
-
-  Expected<float> millisecondsBetween(void *start, void *end) override {
-    float milliseconds = 0;
-    if (Error error = inContext("time the GPU's work", [&] {
-          int status = driver.cuEventSynchronize(end);
-          return status ? status
-                        : driver.cuEventElapsedTime(&milliseconds, start, end);
-        }))
-      return error;
-    return milliseconds;
-  }
-
-  Error releaseEvent(void *event) override {
-    return inContext("free an event",
-                     [&] { return driver.cuEventDestroy_v2(event); });
-  }
 
   const cuda::Driver &driver;
-  const int handle;
 
 private:
+  Error check(int status, const char *action) const override {
+    return driver.check(status, action);
+  }
+
+  int readNames(GpuProperties &properties) const override {
+    char name[256] = {};
+    int status = driver.cuDeviceGetName(name, sizeof(name) - 1, handle);
+    properties.name = name;
+    return status;
+  }
+
   std::atomic<void *> context = nullptr;
 };
 
-class CudaFunction final : public Function {
+class CudaFunction final : public DriverFunction {
 public:
-  CudaFunction(CudaGpu &gpu, void *function, int maxThreads, uint32_t ctas,
-               int processors)
-      : gpu(gpu), function(function), maxThreads(maxThreads), ctas(ctas),
-        processors(processors) {}
+  CudaFunction(CudaGpu &gpu, const LoadedKernel &kernel, uint32_t ctas)
+      : DriverFunction(kernel), gpu(gpu), ctas(ctas) {}
 
-  int64_t countProcessors(const launch::Grid &) const override {
-    return processors;
-  }
-
-  Error launch(const LaunchConfig &config, void **parameters) override {
-    // The driver's limit accounts for the registers that each thread uses.
-    if (config.threads > maxThreads)
-      return make_error<ResourceError>("threads", config.threads, maxThreads);
+private:
+  Error start(const LaunchConfig &config, void **parameters) override {
     if (config.maps.empty())
-      return start(config, parameters);
+      return submit(config, parameters);
     // A SmallVector would lose the alignment on the heap.
     thread_local std::vector<EncodedMap> encoded;
     encoded.resize(config.maps.size());
-    if (Error error = gpu.inContext("encode a tensor map", [&] {
+    if (Error error = gpu.whileCurrent("encode a tensor map", [&] {
           return encoder.encode(gpu.driver, config.maps, config.stream,
                                 encoded);
         }))
       return error;
     for (auto [i, map] : enumerate(encoded))
       parameters[config.firstMap + i] = &map;
-    return start(config, parameters);
+    return submit(config, parameters);
   }
 
-private:
-  Error start(const LaunchConfig &config, void **parameters) {
-    return gpu.inContext("launch the kernel", [&] {
+  Error submit(const LaunchConfig &config, void **parameters) {
+    return gpu.whileCurrent("launch the kernel", [&] {
       return config.scratchBytes ? enqueueWithScratch(config, parameters)
                                  : enqueue(config, parameters);
     });
@@ -203,7 +145,7 @@ private:
   int enqueue(const LaunchConfig &config, void **parameters) {
     if (config.cooperative || config.dependent)
       return launchWithAttributes(config, parameters);
-    return gpu.driver.cuLaunchKernel(function, config.grid[0] * ctas,
+    return gpu.driver.cuLaunchKernel(kernel.handle, config.grid[0] * ctas,
                                      config.grid[1], config.grid[2],
                                      config.threads, 1, 1, config.sharedBytes,
                                      config.stream, parameters, nullptr);
@@ -223,27 +165,19 @@ private:
         config.stream,
         attributes,
         count};
-    return gpu.driver.cuLaunchKernelEx(&settings, function, parameters,
+    return gpu.driver.cuLaunchKernelEx(&settings, kernel.handle, parameters,
                                        nullptr);
   }
 
   CudaGpu &gpu;
-  void *function;
-  uint32_t maxThreads;
   /// The driver's grid counts CTAs.
   uint32_t ctas;
-  int processors;
   cuda::MapEncoder encoder;
 };
 
 class CudaPlatform final : public Platform {
 public:
-  CudaPlatform() {
-    if (Error error = open()) {
-      gpus.clear();
-      absence = toString(std::move(error));
-    }
-  }
+  CudaPlatform() : Platform(Vendor::NVIDIA) { settle(open()); }
 
   std::optional<int> currentOrdinal() const override {
     int handle = 0;
@@ -283,74 +217,26 @@ Expected<std::unique_ptr<Function>> CudaGpu::load(StringRef image,
                                                   StringRef name,
                                                   uint32_t sharedBytes,
                                                   uint32_t ctas) {
-  void *function = nullptr;
-  int maxThreads = 0, staticBytes = 0, limit = 0, processors = 0;
-  if (Error error = inContext("load the kernel", [&] {
-        void *module = nullptr;
-        int status = driver.cuModuleLoadData(&module, image.data());
-        if (!status)
-          status =
-              driver.cuModuleGetFunction(&function, module, name.str().c_str());
-        if (!status)
-          status = driver.cuFuncGetAttribute(
-              &maxThreads, cuda::functionMaxThreads, function);
-        if (!status)
-          status = driver.cuFuncGetAttribute(
-              &staticBytes, cuda::functionStaticShared, function);
-        if (!status)
-          status = driver.cuDeviceGetAttribute(&limit, cuda::deviceSharedBytes,
-                                               handle);
-        if (!status)
-          status = driver.cuDeviceGetAttribute(&processors,
-                                               cuda::deviceProcessors, handle);
-        return status;
-      }))
-    return error;
-
-  int64_t required = int64_t{sharedBytes} + staticBytes;
-  if (required > limit)
-    return make_error<ResourceError>("shared memory", required, limit);
+  Expected<LoadedKernel> kernel =
+      loadKernel(image.data(), name.str(), sharedBytes);
+  if (!kernel)
+    return kernel.takeError();
   // A kernel has to ask for more than 48 KiB.
-  if (required > int64_t{48} * 1024)
-    if (Error error = inContext("reserve shared memory", [&] {
-          return driver.cuFuncSetAttribute(function,
+  if (kernel->sharedBytes > int64_t{48} * 1024)
+    if (Error error = whileCurrent("reserve shared memory", [&] {
+          return driver.cuFuncSetAttribute(kernel->handle,
                                            cuda::functionDynamicShared,
                                            static_cast<int>(sharedBytes));
         }))
       return error;
   // And for clusters of more than 8 CTAs.
   if (ctas > 8)
-    if (Error error = inContext("allow clusters of more than 8 CTAs", [&] {
-          return driver.cuFuncSetAttribute(function,
+    if (Error error = whileCurrent("allow clusters of more than 8 CTAs", [&] {
+          return driver.cuFuncSetAttribute(kernel->handle,
                                            cuda::functionLargeClusters, 1);
         }))
       return error;
-  return std::make_unique<CudaFunction>(*this, function, maxThreads, ctas,
-                                        processors);
-}
-
-Expected<GpuProperties> CudaGpu::properties() {
-  GpuProperties result;
-  char name[256] = {};
-  int major = 0, minor = 0;
-  int status = driver.cuDeviceGetName(name, sizeof(name) - 1, handle);
-  for (auto [field, attribute] :
-       {std::pair{&major, cuda::deviceMajor},
-        {&minor, cuda::deviceMinor},
-        {&result.multiprocessors, cuda::deviceProcessors},
-        {&result.warpSize, cuda::deviceWarpSize},
-        {&result.sharedBytes, cuda::deviceSharedBytes},
-        {&result.registers, cuda::deviceRegisters},
-        {&result.clockKHz, cuda::deviceClock},
-        {&result.memoryClockKHz, cuda::deviceMemoryClock},
-        {&result.memoryBusBits, cuda::deviceMemoryBusBits}})
-    if (!status)
-      status = driver.cuDeviceGetAttribute(field, attribute, handle);
-  if (status)
-    return driver.check(status, "query the GPU");
-  result.name = name;
-  result.capability = 10 * major + minor;
-  return result;
+  return std::make_unique<CudaFunction>(*this, *kernel, ctas);
 }
 
 Platform &cudaPlatform() {

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Arrays.h"
+#include "Platforms.h"
 
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringSet.h"
@@ -127,6 +128,74 @@ static void readNumPy(py::handle value, Array &array) {
   PyBuffer_Release(&view);
 }
 
+namespace {
+
+/// The start of DLPack's DLManagedTensor.
+struct DLTensor {
+  uintptr_t data;
+  int32_t deviceType, deviceOrdinal, rank;
+  uint32_t elementType;
+  /// In elements. There are no strides if the array is contiguous.
+  const Py_ssize_t *shape, *strides;
+  uint64_t byteOffset;
+};
+
+enum DLDeviceType : uint8_t {
+  kDLCPU = 1,
+  kDLCUDA = 2,
+  kDLCUDAHost = 3,
+  kDLROCM = 10,
+  kDLROCMHost = 11,
+  kDLCUDAManaged = 13
+};
+
+} // namespace
+
+/// Checks where an array is, and gives the stream that its owner must order
+/// after its own work, as DLPack numbers it.
+static py::object placeDLPack(py::handle value, const Placement &placement) {
+  auto [type, ordinal] =
+      value.attr("__dlpack_device__")().cast<std::pair<int, int>>();
+  if (placement.isSimulated()) {
+    if (type == kDLCPU)
+      return py::none();
+  } else {
+    bool isAMD = platform().vendor == runtime::Vendor::AMD;
+    if (type == (isAMD ? kDLROCMHost : kDLCUDAHost))
+      return py::none();
+    auto stream = std::bit_cast<uintptr_t>(placement.stream);
+    // CUDA's default stream is called 1.
+    if ((type == (isAMD ? kDLROCM : kDLCUDA) && ordinal == placement.ordinal) ||
+        (type == kDLCUDAManaged && !isAMD))
+      return py::int_(stream || isAMD ? stream : 1);
+  }
+  std::string place = type == kDLCPU    ? "in host memory"
+                      : type == kDLCUDA ? "on NVIDIA's GPU "
+                      : type == kDLROCM ? "on AMD's GPU "
+                                        : "on a device of DLPack's type ";
+  if (type != kDLCPU)
+    place +=
+        std::to_string(type == kDLCUDA || type == kDLROCM ? ordinal : type);
+  misplaced("an array " + place, placement);
+}
+
+/// The capsule is left unclaimed, since `value` keeps the memory alive.
+static void readDLPack(py::handle value, const Placement *placement,
+                       Array &array) {
+  py::object stream = placement ? placeDLPack(value, *placement) : py::none();
+  py::object capsule = value.attr("__dlpack__")(py::arg("stream") = stream);
+  const auto *tensor =
+      static_cast<DLTensor *>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+  if (!tensor)
+    throw py::error_already_set();
+  array.address = tensor->data + tensor->byteOffset;
+  llvm::ArrayRef shape(tensor->shape, tensor->rank);
+  if (tensor->strides)
+    setSpan(array, shape, {tensor->strides, shape.size()}, array.element.bytes);
+  else
+    setSpan(array, llvm::product_of(shape), 1, array.element.bytes);
+}
+
 Array readArray(py::handle value, Category category,
                 const Placement *placement) {
   static const Name dataPtr("data_ptr"), address("_address"), device("_device"),
@@ -166,6 +235,10 @@ Array readArray(py::handle value, Category category,
     break;
   }
   default:
+    if (!py::hasattr(value, "data_ptr")) {
+      readDLPack(value, placement, array);
+      break;
+    }
     if (placement && placement->isSimulated())
       misplaced("a '" + std::string(Py_TYPE(value.ptr())->tp_name) + "'",
                 *placement);

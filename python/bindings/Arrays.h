@@ -27,7 +27,7 @@ enum class Category : uint8_t {
   Tensor,
   NumPy,
   DeviceArray,
-  /// Anything else with `data_ptr()` and `dtype`.
+  /// Anything else with `dtype`, and `data_ptr()` or DLPack's methods.
   Foreign,
   /// A `TensorWrapper`: the array `base`, with elements of its own `dtype`.
   Reinterpreted

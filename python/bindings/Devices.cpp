@@ -8,8 +8,8 @@
 #include "Devices.h"
 #include "Arrays.h"
 #include "Bindings.h"
+#include "Platforms.h"
 
-#include "tilewright/Runtime/Gpu.h"
 #include "tilewright/Simulator/Simulator.h"
 
 #include <cstdlib>
@@ -21,7 +21,8 @@ namespace tilewright::python {
 
 static constexpr char capsuleName[] = "tilewright.kernel";
 
-/// Asks PyTorch, if the program has imported it and it has started CUDA.
+/// Asks PyTorch, if the program has imported it and it has started its GPUs.
+/// Its build for ROCm keeps the names of CUDA.
 static bool placeWithPyTorch(Placement &placement) {
   static PyObject *getDevice = nullptr, *getStream = nullptr;
   if (!getDevice) {
@@ -31,6 +32,7 @@ static bool placeWithPyTorch(Placement &placement) {
     if (!cuda || !core || !py::hasattr(cuda, "is_initialized") ||
         !cuda.attr("is_initialized")().cast<bool>())
       return false;
+    checkPyTorchsPlatform();
     getStream = py::getattr(core, "_cuda_getCurrentRawStream").release().ptr();
     getDevice = py::getattr(core, "_cuda_getDevice").release().ptr();
   }
@@ -55,9 +57,8 @@ Placement Placement::current() {
   placement.forcedTarget = std::getenv("TILEWRIGHT_SIMULATE");
   if (!placement.forcedTarget.empty() || isOn("TRITON_INTERPRET"))
     return placement;
-  runtime::Platform &platform = runtime::cudaPlatform();
-  if (!platform.gpus.empty() && !placeWithPyTorch(placement))
-    placement.ordinal = platform.currentOrdinal().value_or(0);
+  if (!platform().gpus.empty() && !placeWithPyTorch(placement))
+    placement.ordinal = platform().currentOrdinal().value_or(0);
   return placement;
 }
 
@@ -181,7 +182,7 @@ static T valueOf(llvm::Expected<T> result) {
 }
 
 static runtime::Gpu &gpuAt(int ordinal) {
-  auto &gpus = runtime::cudaPlatform().gpus;
+  auto &gpus = platform().gpus;
   if (ordinal < 0 || static_cast<size_t>(ordinal) >= gpus.size())
     throw py::value_error("there is no GPU " + std::to_string(ordinal));
   return *gpus[ordinal];
@@ -208,13 +209,17 @@ static py::capsule load(int ordinal, const std::string &recipeText,
 
 static py::dict propertiesOf(int ordinal) {
   runtime::GpuProperties gpu = valueOf(gpuAt(ordinal).properties());
-  return py::dict("name"_a = gpu.name, "capability"_a = gpu.capability,
+  py::dict result("name"_a = gpu.name, "capability"_a = gpu.capability,
                   "max_shared_mem"_a = gpu.sharedBytes,
                   "max_num_regs"_a = gpu.registers,
+                  "max_threads_per_sm"_a = gpu.multiprocessorThreads,
                   "multiprocessor_count"_a = gpu.multiprocessors,
                   "warpSize"_a = gpu.warpSize, "sm_clock_rate"_a = gpu.clockKHz,
                   "mem_clock_rate"_a = gpu.memoryClockKHz,
                   "mem_bus_width"_a = gpu.memoryBusBits);
+  if (platform().vendor == runtime::Vendor::AMD)
+    result["arch"] = gpu.architecture;
+  return result;
 }
 
 static void *toPointer(uintptr_t address) {
@@ -229,7 +234,7 @@ void bindDevices(py::module_ &module) {
 
   module.attr("SIMULATOR") = Placement::simulator;
   module.def("current_device", [] { return Placement::current().ordinal; });
-  module.def("why_no_gpu", [] { return runtime::cudaPlatform().absence; });
+  module.def("why_no_gpu", [] { return decode(whyNoGpu()); });
   module.def("device_properties", &propertiesOf);
   module.def("load", &load);
 

@@ -80,20 +80,29 @@ from mock_cuda import fill, last
 
 
 @pytest.fixture(scope="session")
-def mock_folder(tmp_path_factory):
-    compiler = shutil.which("cc") or shutil.which("clang-22") or pytest.skip("needs a C compiler")
-    folder = tmp_path_factory.mktemp("driver")
-    source = Path(__file__).with_name("mock_cuda.c")
-    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
-    subprocess.run([compiler, *flags, source, "-o", folder / "libcuda.so.1"], check=True)
-    return folder
+def build_mock(tmp_path_factory):
+    """Compiles a C file of this folder into a library with that name, and gives the folder that holds it."""
+
+    def build(source, name, *flags):
+        compiler = shutil.which("cc") or shutil.which("clang-22") or pytest.skip("needs a C compiler")
+        folder = tmp_path_factory.mktemp("driver")
+        flags += "-shared", "-fPIC", f"-Wl,-soname,{name}"
+        subprocess.run([compiler, *flags, Path(__file__).with_name(source), "-o", folder / name], check=True)
+        return folder
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def mock_folder(build_mock):
+    return build_mock("mock_cuda.c", "libcuda.so.1")
 
 
 @pytest.fixture
 def run_on_mock(run_python, mock_folder):
     """Like `run_python`, with mock_cuda.c as the driver and the usual imports made."""
     path = os.pathsep.join(filter(None, [str(mock_folder), os.environ.get("LD_LIBRARY_PATH")]))
-    defaults = {"LD_LIBRARY_PATH": path, "TILEWRIGHT_SIMULATE": None}
+    defaults = {"LD_LIBRARY_PATH": path, "TILEWRIGHT_SIMULATE": None, "TILEWRIGHT_HIP_LIBRARY": mock_folder / "none"}
     return lambda source, **variables: run_python(MOCK_PREAMBLE + textwrap.dedent(source), **defaults | variables)
 
 

@@ -79,6 +79,20 @@ def test_an_array_in_the_wrong_place_is_an_error_that_names_it(run):
     """)
 
 
+def test_dlpacks_arrays_are_ordered_on_the_launchs_stream(run):
+    run("""
+        torch, memory = mock.install_torch(), np.zeros(8, np.float32)
+        array = mock.Exported(memory[4:], (2, 0))
+        mock.sizes[0] = 8
+        fill[(1,)](array, 2.0)
+        torch.streams[0] = 0x1000
+        fill[(1,)](array, 2.0)
+        assert last.values[0] == memory.ctypes.data + 16 and list(filter(None, array.streams)) == [1, 0x1000]
+        with pytest.raises(ValueError, match="argument 'out' of 'fill' is an array on AMD's GPU 0, but"):
+            fill[(1,)](mock.Exported(memory, (10, 0)), 2.0)
+    """)
+
+
 def test_device_arrays_copy_both_ways_and_are_freed(run):
     run("""
         values = np.arange(12, dtype=np.int16).reshape(3, 4).T

@@ -1,6 +1,7 @@
 //===- CudaDriverTest.cpp - Our declarations against cuda.h ---------------===//
 
 #include "../../lib/Runtime/CudaDriver.h"
+#include "Plain.h"
 
 #include <gtest/gtest.h>
 
@@ -12,25 +13,7 @@ extern "C" CUresult cuEventElapsedTime(float *, CUevent, CUevent);
 
 using namespace tilewright::runtime;
 
-/// A type of cuda.h as we spell it.
-template <typename T>
-struct Plain {
-  using type = std::conditional_t<std::is_enum_v<T>, int, T>;
-};
-template <typename T>
-struct Plain<T *> {
-  using type =
-      std::conditional_t<std::is_class_v<T>, void *, typename Plain<T>::type *>;
-};
-template <typename... Parameters>
-struct Plain<CUresult(Parameters...)> {
-  using type = int(typename Plain<Parameters>::type...);
-};
-
-#define SPELL(name) #name
-
 TEST(CudaDriver, FunctionsHaveTheHeadersSymbolsAndTypes) {
-  // SPELL sees the name after cuda.h's macros have picked a version of it.
 #define CHECK(name, ...)                                                       \
   EXPECT_STREQ(#name, SPELL(name));                                            \
   EXPECT_TRUE((std::is_same_v<Plain<decltype(name)>::type, int(__VA_ARGS__)>)) \

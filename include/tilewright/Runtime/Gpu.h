@@ -30,15 +30,17 @@ public:
 
 struct GpuProperties {
   std::string name;
+  /// Of an AMD GPU: its processor and features, as in "gfx942:sramecc+:xnack-".
+  std::string architecture;
   /// Ten times the major version, plus the minor: 90 for an H100.
   int capability = 0;
-  int multiprocessors = 0, warpSize = 0;
+  int multiprocessors = 0, multiprocessorThreads = 0, warpSize = 0;
   /// The most that one block may use.
   int sharedBytes = 0, registers = 0;
   int clockKHz = 0, memoryClockKHz = 0, memoryBusBits = 0;
 };
 
-/// Every method may be called from any thread, and leaves the context that the
+/// Every method may be called from any thread, and leaves the GPU that the
 /// thread had chosen as it was.
 class Gpu : public Device {
 public:
@@ -64,6 +66,8 @@ public:
   virtual llvm::Error releaseEvent(void *event) = 0;
 };
 
+enum class Vendor : uint8_t { NVIDIA, AMD };
+
 /// The GPUs that one vendor's driver offers.
 class Platform {
 public:
@@ -71,13 +75,21 @@ public:
   /// The GPU that the calling thread has chosen through the driver, if any.
   virtual std::optional<int> currentOrdinal() const = 0;
 
+  const Vendor vendor;
   std::vector<std::unique_ptr<Gpu>> gpus;
   /// Why `gpus` is empty.
   std::string absence;
+
+protected:
+  explicit Platform(Vendor vendor) : vendor(vendor) {}
+  /// Leaves no GPUs if `opening` is a failure.
+  void settle(llvm::Error opening);
 };
 
 /// Opens CUDA's driver on the first call.
 Platform &cudaPlatform();
+/// On the first call, opens the first of `libraries` that `dlopen` loads.
+Platform &hipPlatform(llvm::ArrayRef<std::string> libraries);
 
 } // namespace tilewright::runtime
 

@@ -56,9 +56,9 @@ def category_of(value: Any) -> int:
             return category
     if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
         return Category.TENSOR
-    if isinstance(value, type) or not (hasattr(value, "data_ptr") and hasattr(value, "dtype")):
+    if isinstance(value, type) or not hasattr(value, "dtype"):
         return Category.UNKNOWN
-    return Category.FOREIGN
+    return Category.FOREIGN if hasattr(value, "data_ptr") or hasattr(value, "__dlpack__") else Category.UNKNOWN
 
 
 def element_type(dtype: Any) -> tuple[str, int] | None:

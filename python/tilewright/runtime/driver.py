@@ -43,7 +43,10 @@ _FLUSH_BYTES = 256 << 20
 def target_of(device: int) -> GPUTarget:
     """The target of a GPU, by its ordinal, or of `_C.SIMULATOR`."""
     if device != _C.SIMULATOR:
-        return GPUTarget("cuda", _C.device_properties(device)["capability"])
+        properties = _C.device_properties(device)
+        if "arch" in properties:
+            return GPUTarget("hip", properties["arch"].partition(":")[0], properties["warpSize"])
+        return GPUTarget("cuda", properties["capability"])
     try:
         return target_named(os.environ.get("TILEWRIGHT_SIMULATE") or _DEFAULT_TARGET)
     except ValueError as error:
@@ -65,7 +68,7 @@ def _announce_once() -> None:
 
 
 def _torch_on_gpu() -> Any:
-    """PyTorch, if it has started CUDA and so places launches; otherwise None."""
+    """PyTorch, if it has started its GPUs and so places launches; otherwise None."""
     cuda = sys.modules.get("torch.cuda")
     return sys.modules["torch"] if cuda and cuda.is_initialized() else None
 

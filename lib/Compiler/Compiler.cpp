@@ -5,7 +5,8 @@
 // not serialise wins. Once ptxas has serialised one, only two more are tried:
 // the same with its operands separated, and the last. Failing those, the first
 // stands. A plan that spills under its own limit on registers gives way to
-// looser ones. Roles that the compiler chose stand only if nothing goes wrong.
+// looser ones. Roles that the compiler chose stand only if nothing goes wrong,
+// and give up persistence first if they spill.
 // If tensor memory runs out, the search starts again with dots that use none.
 //===----------------------------------------------------------------------===//
 
@@ -70,7 +71,7 @@ struct Attempt {
   /// It spills under a limit on registers that the compiler set itself.
   bool isCramped = false;
   /// The compiler has split it into roles.
-  bool hasChosenRoles = false;
+  bool hasChosenRoles = false, isPersistent = false;
   bool lacksColumns = false;
 };
 
@@ -131,15 +132,23 @@ private:
     for (size_t i = 0; i < plans.size(); ++i) {
       const Plan plan = plans[i];
       if (plan.assignsRoles && plan.scratchBytes < plans.front().scratchBytes &&
-          !rolesLackMemory)
+          plan.persists && !rolesLackMemory)
         continue;
       std::optional<Attempt> attempt = tryPlan(module, plan, start, seen);
       if (!attempt)
         continue;
       Compilation &result = attempt->result;
       if (attempt->hasChosenRoles) {
+        if (!plan.persists)
+          addRemark(
+              result,
+              "the kernel is not made persistent: its registers would spill");
         if (!result.error && !attempt->isSerialised && !attempt->isCramped)
           return std::move(result);
+        // What is hoisted out of the loop over programs stays in registers.
+        if (attempt->isCramped && attempt->isPersistent)
+          plans.insert(plans.begin() + static_cast<ptrdiff_t>(i) + 1, plan)
+              ->persists = false;
         rolesLackMemory = result.shortage && !attempt->lacksColumns;
         rolesSetback = rolesLackMemory ? "they would not fit in shared memory"
                        : result.error  ? result.error->text
@@ -228,6 +237,7 @@ private:
         module.get()->hasAttr(gpu::totalWarpsAttrName) &&
         !original.walk([](gpu::RolesOp) { return WalkResult::interrupt(); })
              .wasInterrupted();
+    attempt.isPersistent = module.get()->hasAttr(gpu::persistentAttrName);
     bool goesOn = addStage(result, "tile_gpu", std::move(text));
     int64_t sharedBytes = getInteger(*module, gpu::sharedBytesAttrName);
     int64_t columns = getInteger(*module, gpu::tensorColumnsAttrName);

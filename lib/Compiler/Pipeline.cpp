@@ -117,9 +117,10 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
     pm.addPass(createPassStores());
   pm.addPass(createCopyAsync());
   if (plan.assignsRoles)
-    pm.addPass(createAssignRoles({obstacle, isEnabled(options, "persistence"),
-                                  plan.overlaps, options.choosesStages,
-                                  plan.scratchBytes, options.checksHints}));
+    pm.addPass(createAssignRoles(
+        {obstacle, plan.persists && isEnabled(options, "persistence"),
+         plan.overlaps, options.choosesStages, plan.scratchBytes,
+         options.checksHints}));
   pm.addPass(createStoreBoxes({plan.scratchBytes}));
   pm.addPass(createPipelineLoops());
   pm.addPass(createSplitDepth());

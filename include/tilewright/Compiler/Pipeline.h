@@ -36,6 +36,8 @@ struct Plan {
   /// whether that consumer may overlap its products, which takes more
   /// registers.
   bool assignsRoles = false, overlaps = false;
+  /// Whether it may then be persistent, which takes more registers too.
+  bool persists = true;
   /// Whether plain dots may accumulate in tensor memory.
   bool usesTensorMemory = true;
 };

@@ -166,9 +166,12 @@ private:
       Box whole = gpu::getBox(loaded.getType());
       BitMatrix loadedCtas = layout.points().inverse()->after(ctas);
       Point kept = whole.mask() & ~loadedCtas.outputMask();
+      // As one atom it is aligned for the view, however short its rows are.
+      Box part = whole.squeezed(loadedCtas.outputMask());
       Value buffer = staging.store(
           product.op, loaded,
-          SharedLayout::rowMajor(whole.squeezed(loadedCtas.outputMask()))
+          SharedLayout(part, part, BitMatrix::identity(part.bits()),
+                       SharedLayout::rowMajor(part).order())
               .inCluster(whole, loadedCtas));
       BitMatrix points = box.squeeze(ctas.outputMask())
                              .after(layout.points())

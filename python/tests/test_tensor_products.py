@@ -49,7 +49,10 @@ def one_product(a, b, c, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, TA: 
 
 
 def run_one(rng, M, N, K, left=np.float16, right=None, sums=np.float32, ta=False, tb=False, **options):
-    a, b = small(rng, *((K, M) if ta else (M, K)), dtype=left), small(rng, *((N, K) if tb else (K, N)), dtype=right or left)
+    a, b = (
+        small(rng, *((K, M) if ta else (M, K)), dtype=left),
+        small(rng, *((N, K) if tb else (K, N)), dtype=right or left),
+    )
     c = small(rng, M, N, dtype=sums)
     expected = product(a.numpy().T if ta else a.numpy(), b.numpy().T if tb else b.numpy()) + c.numpy()
     compiled = one_product[(1,)](a, b, c, M, N, K, ta, tb, **options)
@@ -74,7 +77,15 @@ def test_each_type_stored_either_way(rng, left, right, sums, kind, ta, tb):
 
 @pytest.mark.parametrize(
     "M, N, K, warps",
-    [(64, 8, 16, 4), (64, 64, 32, 8), (48, 40, 24, 4), (96, 176, 80, 8), (192, 33, 48, 16), (256, 128, 16, 8), (128, 320, 16, 8)],
+    [
+        (64, 8, 16, 4),
+        (64, 64, 32, 8),
+        (48, 40, 24, 4),
+        (96, 176, 80, 8),
+        (192, 33, 48, 16),
+        (256, 128, 16, 8),
+        (128, 320, 16, 8),
+    ],
 )
 def test_any_shape(rng, M, N, K, warps):
     assert says(run_one(rng, M, N, K, num_warps=warps), "accumulates in tensor memory")
@@ -285,13 +296,38 @@ def test_packed_scales_go_from_tma_to_tensor_memory_untouched(rng, formats, ctas
         codes, factors, decoded = quantized(rng, rows, K, format)
         data.append(TensorDescriptor.from_tensor(tw.to_device(codes), [rows, codes.shape[1] * BK // K]))
         swizzled = mxfp.swizzle_scales(factors).reshape(1, rows // 128, -1, 2, 256)
-        scales.append(TensorDescriptor.from_tensor(tw.to_device(swizzled), [1, rows // 128, swizzled.shape[2] * BK // K, 2, 256]))
+        scales.append(
+            TensorDescriptor.from_tensor(tw.to_device(swizzled), [1, rows // 128, swizzled.shape[2] * BK // K, 2, 256])
+        )
         values.append(decoded)
     c, names = zeros(M, N), [mxfp.FORMATS[format].element for format in formats]
-    compiled = packed[(1,)](*data, *scales, TensorDescriptor.from_tensor(c, [M, N]), K // BK, *names, num_ctas=ctas, num_warps=8)
+    compiled = packed[(1,)](
+        *data, *scales, TensorDescriptor.from_tensor(c, [M, N]), K // BK, *names, num_ctas=ctas, num_warps=8
+    )
     assert_array_equal(c.numpy(), values[0] @ values[1].T)
     assert boxed(compiled) == "aa_scalesbb_scalesc" and roles_of(compiled) == 3 and not compiled.fallbacks
     assert f"mma.cta_group::{ctas}.kind::mx" in instructions(compiled) and "tcgen05.st" not in instructions(compiled)
+
+
+@tw.jit
+def packed_by_pointers(a, b, a_scales, b_scales, c, ROW: tl.constexpr):
+    acc = tl.zeros((128, 128), tl.float32)
+    for step in range(3):
+        x, y = tl.load(block(a + step * 128, 128, 128, 384)), tl.load(block(b + step * 128, 128, 128, 384, True))
+        chunk = step * 512 + block(0, 512 // ROW, ROW)
+        x_scales = tl.load(a_scales + chunk).reshape(32, 4, 4).permute(1, 0, 2).reshape(128, 4)
+        y_scales = tl.load(b_scales + chunk).reshape(32, 4, 4).permute(1, 0, 2).reshape(128, 4)
+        acc = tl.dot_scaled(x, x_scales, "e4m3", y, y_scales, "e4m3", acc)
+    tl.store(block(c, 128, 128), acc)
+
+
+@pytest.mark.parametrize("row", [4, 16, 512])
+def test_packed_scales_may_be_loaded_in_rows_of_any_length(rng, row):
+    (a, a_scales, left), (b, b_scales, right) = (quantized(rng, 128, 384, "mxfp8") for _ in range(2))
+    c, arrays = zeros(128, 128), (a, b, mxfp.swizzle_scales(a_scales), mxfp.swizzle_scales(b_scales))
+    compiled = packed_by_pointers[(1,)](*map(tw.to_device, arrays), c, row)
+    assert_array_equal(c.numpy(), left @ right.T)
+    assert ".block_scale" in instructions(compiled) and "shared_load" not in compiled.asm["tile_gpu"]
 
 
 @tw.jit
@@ -323,7 +359,9 @@ def plain_scales(
     ],
 )
 def test_scales_by_rows(rng, formats, M, N, BK, ctas):
-    (a, a_scales, left), (b, b_scales, right) = (quantized(rng, n, 3 * BK, x) for n, x in zip((M, N), formats, strict=True))
+    (a, a_scales, left), (b, b_scales, right) = (
+        quantized(rng, n, 3 * BK, x) for n, x in zip((M, N), formats, strict=True)
+    )
     c, names = zeros(M, N), [mxfp.FORMATS[format].element for format in formats]
     arrays = map(tw.to_device, (a, b, a_scales, b_scales))
     compiled = plain_scales[(1,)](*arrays, c, *names, M, N, BK, a_scales.shape[1] // 3, num_ctas=ctas, num_warps=8)

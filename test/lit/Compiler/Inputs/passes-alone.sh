@@ -1,9 +1,10 @@
 # Usage: passes-alone.sh KERNEL TARGET SCRATCH
 # Runs each GPU pass alone on each stage of a kernel. A run must succeed, or exit with an error message.
 
-passes="set-target=target=$2 select-mma choose-boxes pass-stores copy-async assign-roles store-boxes pipeline-loops
+passes="set-target=target=$2 prepare-explicit select-tensor-mma=scaled select-scaled select-tensor-mma keep-accumulators
+        swap-operands select-mma choose-boxes pass-stores copy-async assign-roles store-boxes pipeline-loops
         assign-layouts split-reductions expand-conversions resize split-depth localize-reductions stream-loads order-global
-        place-waits count-groups build-maps allocate-shared insert-barriers to-llvm"
+        split-operands place-waits count-groups build-maps hold-tensor-memory allocate-shared insert-barriers to-llvm"
 stage=$3.stage log=$3.log
 
 try_all() {
@@ -21,6 +22,8 @@ try_all() {
 tile-opt "$1" --tile-pipeline -o "$stage" || exit 1
 try_all tile-pipeline
 for next in $passes; do
-  tile-opt "$stage" "--tile-gpu-$next" -o "$stage.next" && mv "$stage.next" "$stage" || exit 1
+  tile-opt "$stage" "--tile-gpu-$next" -o "$stage.next" || exit 1
+  cmp -s "$stage" "$stage.next" && continue
+  mv "$stage.next" "$stage"
   try_all "$next"
 done

@@ -48,9 +48,11 @@ def cases(rows: int, columns: int, warps: int) -> dict[str, Case]:
             element, width = ("u8", depth // 2) if format == "e2m1" else ("fp8e4nv", depth)
             described[x], pointed[x] = f"tensordesc<{element}[{extent},{width}]>", f"*{element}"
         for x, extent in (("a_scales", rows), ("b_scales", columns)):
-            described[x], pointed[x] = f"tensordesc<{scale}[1,{extent // 128},{depth // block // 4},2,256]>", f"*{scale}"
+            described[x] = f"tensordesc<{scale}[1,{extent // 128},{depth // block // 4},2,256]>"
+            pointed[x] = f"*{scale}"
         constants: dict[str, Any] = dict(zip("AB", formats, strict=True))
-        found[f"{kind}-descriptors"] = "scaled_by_descriptors", described | {"c": result, "steps": "i32"}, constants, options
+        described |= {"c": result, "steps": "i32"}
+        found[f"{kind}-descriptors"] = "scaled_by_descriptors", described, constants, options
         pointed |= {"c": "*fp16", "N": "i32", "K": "i32", "pitch": "i32"}
         sizes = {"BM": rows, "BN": columns, "BK": depth, "BLOCK": block}
         found[f"{kind}-pointers"] = "scaled_by_pointers", pointed, constants | sizes, options
@@ -126,7 +128,9 @@ def main() -> int:
     bundled = importlib.metadata.distribution("triton").locate_file("triton/backends/nvidia/bin/nvdisasm")
     os.environ.setdefault("NVDISASM", str(bundled))
     command = [sys.executable, __file__, f"--target={arguments.target}", *names, "--only"]
-    ours, theirs = (json.loads(subprocess.check_output([*command, x]).splitlines()[-1]) for x in ("tilewright", "triton"))
+    ours, theirs = (
+        json.loads(subprocess.check_output([*command, x]).splitlines()[-1]) for x in ("tilewright", "triton")
+    )
     print(f"{'':22}{'Tilewright':>10}{'Triton':>8}{'ratio':>7}")
     for name, own, other in zip(names, ours, theirs, strict=True):
         cells = [f"{value:.0f}" if value else "fails" for value in (own, other)]

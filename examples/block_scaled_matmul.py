@@ -126,9 +126,9 @@ def block_scaled_matmul(
     BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, STAGES: tl.constexpr, SUMS: tl.constexpr,
     EPILOGUE: tl.constexpr, BAND_AXIS: tl.constexpr, BAND: tl.constexpr,
 ):  # fmt: skip
-    """c[M, N] = a[M, K] @ b[N, K].T. A uint8 operand holds e2m1 values, and scales are as `swizzle_scales` packs them."""
+    """c[M, N] = a[M, K] @ b[N, K].T. A uint8 operand holds e2m1 values, and `swizzle_scales` packed the scales."""
     pair: tl.constexpr = gpu.num_ctas() == 2
-    tl.static_assert(BM == 128 * gpu.num_ctas(), "each CTA has 128 rows")
+    tl.static_assert(128 * gpu.num_ctas() == BM, "each CTA has 128 rows")
     a_is_fp4: tl.constexpr = a.dtype.element_ty == tl.uint8
     b_is_fp4: tl.constexpr = b.dtype.element_ty == tl.uint8
     a_values, a_chunks, lhs = operand(a, a_scales, M, K, BM, BK, STAGES, a_is_fp4 and not b_is_fp4)

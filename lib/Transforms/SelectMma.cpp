@@ -106,7 +106,8 @@ private:
                                             machine.warpBits)
                         .inCluster(whole, ctas);
     if (instruction && instruction->isAsync) {
-      // What a loop computes from its loads alone can be read transposed in the first place.
+      // What a loop computes from its loads alone can be read transposed in the
+      // first place.
       if (!computedFromLoads.contains(dot) && isBetterInBuffer(lhs, dot))
         lhs = stage(dot, lhs, 0, *instruction, layout);
       rhs = stage(dot, rhs, 1, *instruction, layout);
@@ -128,7 +129,8 @@ private:
               const MatrixInstruction &instruction, const Layout &acc) {
     Box padded = gpu::getPaddedOperand(instruction, acc,
                                        gpu::getBox(operand.getType()), index);
-    unsigned axis = instruction.transposes ? getNaturalAxis(operand) : 1 - index;
+    unsigned axis =
+        instruction.transposes ? getNaturalAxis(operand) : 1 - index;
     BitMatrix ctas = getOperandLayout(nullptr, acc, padded, index).ctas();
     SharedLayout layout =
         chooseOperandBuffer(padded.squeezed(ctas.outputMask()), axis,

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from features import has_large_shared_memory
 from small_workloads import WORKLOADS, Blocks
 
 import tilewright as tw
@@ -42,6 +43,6 @@ def test_kernel(benchmark_kernels, monkeypatch, dev, case, place):
         workload(launch, config)
     except tw.OutOfResources:
         # The benchmark's tiles are sized for an H100. It passes over those that a GPU has no room for, and so do we.
-        if tw.runtime.driver.active.get_current_target().arch in (80, 90):
+        if has_large_shared_memory():
             raise
         pytest.skip("the tile does not fit this GPU")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from features import needs_clusters
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tilewright
@@ -9,11 +10,7 @@ import tilewright.language as tl
 
 each_size = pytest.mark.parametrize("num_ctas", [2, 8])
 
-
-@pytest.fixture(autouse=True)
-def needs_clusters():
-    if tilewright.runtime.driver.active.get_current_target().arch < 90:
-        pytest.skip("needs clusters")
+pytestmark = needs_clusters
 
 
 @tilewright.jit

@@ -5,12 +5,12 @@ import json
 
 import numpy as np
 import pytest
+from features import has_async_mma, has_tma
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tilewright
 import tilewright.language as tl
 from tilewright.gpu import Im2colDescriptor
-from tilewright.runtime import driver
 from tilewright.tools.tensor_descriptor import TensorDescriptor
 
 UNTOUCHED = -777
@@ -40,8 +40,7 @@ def window(array, row, column):
 
 def check_engine(compiled, loads, stores):
     """`loads` counts the arrays that the engine reads, and `stores` says whether it writes one."""
-    if driver.active.get_current_target().arch != 90:
-        loads, stores = 0, False
+    loads, stores = loads * has_tma(), stores and has_async_mma()
     copies = [line for line in compiled.asm["ptx"].splitlines() if "cp.async.bulk.tensor" in line]
     assert any("mbarrier" in line for line in copies) == bool(loads)
     assert any("bulk_group" in line for line in copies) == stores

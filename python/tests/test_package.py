@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from features import has_tensor_memory, has_wgmma
 
 import tilewright as tw
 import tilewright.language as tl
@@ -60,21 +61,21 @@ def test_tile_opt_refuses_malformed_ir():
 @pytest.mark.parametrize(
     "name, simulated, on_a_gpu, needs",
     [
-        ("demo", 3, 3, ()),
-        ("softmax", 3, 3, ()),
-        ("layer_norm", 3, 3, ()),
-        ("cross_entropy", 4, 4, ()),
-        ("matmul", 1, 3, (90,)),
-        ("convolution", 3, 4, (90,)),
-        ("attention", 2, 2, (90,)),
-        ("attention_backward", 6, 6, (90,)),
-        ("block_scaled_matmul", 4, 4, (100, 103)),
+        ("demo", 3, 3, None),
+        ("softmax", 3, 3, None),
+        ("layer_norm", 3, 3, None),
+        ("cross_entropy", 4, 4, None),
+        ("matmul", 1, 3, "sm_90a"),
+        ("convolution", 3, 4, "sm_90a"),
+        ("attention", 2, 2, "sm_90a"),
+        ("attention_backward", 6, 6, "sm_90a"),
+        ("block_scaled_matmul", 4, 4, "sm_100a"),
     ],
 )
 def test_an_example(run_python, monkeypatch, name, simulated, on_a_gpu, needs):
     """An example that `needs` another target than this one runs in the simulator."""
-    if needs and driver.active.get_current_target().arch not in needs:
-        monkeypatch.setenv("TILEWRIGHT_SIMULATE", f"sm_{needs[0]}a")
+    if needs and not {"sm_90a": has_wgmma, "sm_100a": has_tensor_memory}[needs]():
+        monkeypatch.setenv("TILEWRIGHT_SIMULATE", needs)
     script = f"import runpy; runpy.run_path({str(ROOT / 'examples' / f'{name}.py')!r}, run_name='__main__')"
     result = run_python(f"import sys; sys.path.insert(0, {str(ROOT / 'examples')!r}); {script}")
     assert len(re.findall(r"error \S+ +ok", result.stdout)) == (simulated if driver.active.is_simulated() else on_a_gpu)

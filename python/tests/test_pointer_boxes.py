@@ -4,19 +4,15 @@ import json
 
 import numpy as np
 import pytest
+from features import needs_async_mma
 from numpy.testing import assert_array_equal
 
 import tilewright as tw
 import tilewright.language as tl
-from tilewright.runtime import driver
 
 UNTOUCHED = -777
 
-
-@pytest.fixture(autouse=True)
-def needs_the_engine():
-    if driver.active.get_current_target().arch != 90:
-        pytest.skip("needs sm_90a")
+pytestmark = needs_async_mma
 
 
 def integers(rng, *shape):

@@ -5,12 +5,15 @@ import re
 
 import numpy as np
 import pytest
+from features import needs_async_mma
 from numpy.testing import assert_allclose, assert_array_equal
-from test_pointer_boxes import blank, integers, needs_the_engine, product, says  # noqa: F401
+from test_pointer_boxes import blank, integers, product, says
 
 import tilewright as tw
 import tilewright.language as tl
 from tilewright.simulator import RaceWarning
+
+pytestmark = needs_async_mma
 
 #: With these, a 64x64 tile fills a processor's shared memory.
 DEEP = {"num_stages": 8}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from assembly import instructions
+from features import has_wgmma
 from numpy.testing import assert_array_equal
 from small_workloads import WORKLOADS
 from test_pointer_boxes import says
@@ -14,7 +15,7 @@ from tilewright.simulator import count
 
 @pytest.fixture(autouse=True)
 def hopper(dev, monkeypatch):
-    if dev.is_simulated or tw.runtime.driver.active.get_current_target().arch != 90:
+    if dev.is_simulated or not has_wgmma():
         monkeypatch.setenv("TILEWRIGHT_SIMULATE", "sm_90a")
 
 

@@ -2,10 +2,9 @@
 
 import pytest
 from campaign import Case, check, shrink
+from features import has_async_mma, has_tma, has_wgmma
 from products import Products
 from statements import write
-
-from tilewright.runtime import driver
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -29,10 +28,13 @@ def test_products_agree_with_numpy_and_reach_each_optimisation():
         outcome, reached = check(seed, "products")
         assert outcome == "agrees"
         found |= reached
-    wanted = {"pointer-boxes", "TMA stores", "one-warp producer", "four-warp producer", "persistence", "overlap"}
-    wanted |= {"built maps", "fallback from roles", "fallback from pointer-boxes"}
-    if driver.active.get_current_target().arch == 90:
-        assert found >= wanted
+    if has_tma():
+        assert found >= {"TMA loads", "built maps"}
+    if has_async_mma():
+        assert found >= {"pointer-boxes", "TMA stores", "one-warp producer", "four-warp producer", "persistence"}
+        assert found >= {"fallback from roles", "fallback from pointer-boxes"}
+    if has_wgmma():
+        assert "overlap" in found
 
 
 def test_a_failing_product_shrinks_to_the_choice_at_fault():

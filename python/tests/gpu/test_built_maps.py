@@ -4,18 +4,14 @@ import json
 
 import numpy as np
 import pytest
+from features import needs_tma
 from numpy.testing import assert_array_equal
 
 import tilewright as tw
 import tilewright.language as tl
 from tilewright import gpu
-from tilewright.runtime import driver
 
-
-@pytest.fixture(autouse=True)
-def needs_the_engine():
-    if driver.active.get_current_target().arch != 90:
-        pytest.skip("needs sm_90a")
+pytestmark = needs_tma
 
 
 def scratch_bytes(compiled):

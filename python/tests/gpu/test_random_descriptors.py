@@ -4,13 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
+from features import needs_tma
 from ml_dtypes import bfloat16
 from numpy.testing import assert_array_equal
 
 import tilewright as tw
 import tilewright.language as tl
 from tilewright import gpu
-from tilewright.runtime import driver
 from tilewright.tools.tensor_descriptor import TensorDescriptor
 
 FLOATS = [np.float16, bfloat16, np.float32, np.float64]
@@ -28,11 +28,7 @@ COMBINERS = {
 #: The boxes that one launch loads.
 BOXES = 12
 
-
-@pytest.fixture(autouse=True)
-def needs_tma():
-    if driver.active.get_current_target().arch < 90:
-        pytest.skip("needs TMA")
+pytestmark = needs_tma
 
 
 @tw.jit

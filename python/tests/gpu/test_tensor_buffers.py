@@ -104,7 +104,10 @@ def by_gluon(a, b, a_scales, b_scales, c, S: gl.constexpr, A: gl.constexpr, B: g
     M: gl.constexpr = a.block_shape[0]
     N: gl.constexpr = b.block_shape[0]
     pair: gl.constexpr = gl.num_ctas() > 1
-    x, y = gl.allocate_shared_memory(a.dtype, a.block_shape, a.layout), gl.allocate_shared_memory(b.dtype, b.block_shape, b.layout)
+    x, y = (
+        gl.allocate_shared_memory(a.dtype, a.block_shape, a.layout),
+        gl.allocate_shared_memory(b.dtype, b.block_shape, b.layout),
+    )
     full, done = bw.mbarrier.allocate_mbarrier(two_ctas=pair), bw.mbarrier.allocate_mbarrier()
     bw.mbarrier.init(full, count=1)
     bw.mbarrier.init(done, count=bw.tcgen05_mma_barrier_count([x, y], multicast=True, two_ctas=pair))
@@ -116,7 +119,9 @@ def by_gluon(a, b, a_scales, b_scales, c, S: gl.constexpr, A: gl.constexpr, B: g
     right = bw.allocate_tensor_memory(element, [N, S], bw.TensorMemoryScalesLayout(), gl.load(block(b_scales, N, S)))
     sums = bw.allocate_tensor_memory(gl.float32, [M, N], bw.TensorMemoryLayout((128, N), 1, CGA, two_ctas=pair))
     bw.mbarrier.wait(full, 0)
-    bw.tcgen05_mma_scaled(x, y.permute((1, 0)), sums, left, right, A, B, use_acc=False, multicast=True, mbarriers=[done])
+    bw.tcgen05_mma_scaled(
+        x, y.permute((1, 0)), sums, left, right, A, B, use_acc=False, multicast=True, mbarriers=[done]
+    )
     bw.mbarrier.wait(done, 0)
     gl.store(block(c, M, N), sums.load(sums.get_reg_layout()))
 
@@ -136,7 +141,9 @@ def test_scales_that_threads_store(rng, formats, ctas, N):
     c, names = zeros(M, N), ["e4m3" if format == "mxfp8" else "e2m1" for format in formats]
     operands = describe(a, down), describe(b, [[1, 0], [0, 0]][: ctas // 2])
     cga = tuple(map(tuple, down))
-    by_gluon[(1,)](*operands, *map(tw.to_device, (a_scales, b_scales)), c, a_scales.shape[1], *names, cga, num_ctas=ctas)
+    by_gluon[(1,)](
+        *operands, *map(tw.to_device, (a_scales, b_scales)), c, a_scales.shape[1], *names, cga, num_ctas=ctas
+    )
     assert_array_equal(c.numpy(), left @ right.T)
 
 
@@ -191,7 +198,11 @@ def kernel():
         ("sums().T", {}, "needs a buffer in shared memory"),
         ("gpu.tensor_mma(x, y, y)", {}, "the accumulator needs a buffer in tensor memory"),
         ("gpu.tensor_mma(x, x, sums())", {}, "cannot multiply"),
-        ("gpu.tensor_mma(x, y.reinterpret(tl.bfloat16), sums())", {}, "has no instruction that adds 'f16' times 'bf16'"),
+        (
+            "gpu.tensor_mma(x, y.reinterpret(tl.bfloat16), sums())",
+            {},
+            "has no instruction that adds 'f16' times 'bf16'",
+        ),
         ("gpu.tensor_mma(p, q, sums())", {}, "without scales, no instruction multiplies uint8"),
         ("gpu.tensor_mma(x.slice(0, 96), y, sums(96))", {}, "64 rows or a multiple of 128"),
         ("gpu.tensor_mma(gpu.buffer(tl.float16, (128, 8)), y.slice(0, 8), sums())", {}, "a multiple of 32 bytes"),

@@ -41,6 +41,8 @@ LAST_USE = "With so few blocks of keys, no later load wants the slot."
 TURN = "Taking turns only times the two groups."
 LAPPED = "It covers reads from before the loop. With more trips than slots, the ring has ordered them already."
 ONE_TILE = "It releases the last trip's slot, and the CTA takes no other tile."
+PARTS = "Each part's wait frees registers, which ptxas allocates. Any of the others covers the last trip's slot."
+EARLIER = "Only copies stand between it and the barrier before it."
 
 #: (workload, way, kind, its number in the kernel): why deleting it does no harm with these inputs.
 SURVIVORS = {
@@ -60,7 +62,13 @@ SURVIVORS = {
     ("matmul-desc", "sm_90a", "phase wait", 1): UNTOUCHED,
     ("matmul-desc", "sm_90a", "barrier", 3): ELSEWHERE,
     **{("matmul-desc", "sm_90a", *op): UNTAKEN for op in (("barrier", 5), ("fence", 1), ("fence", 2))},
-    ("matmul-thin", "roles", "copy wait", 1): UNTOUCHED,
+    **{("mxfp4", "sm_90a", "mma wait", n): PARTS for n in range(3)},
+    **{("mxfp4-thin", "sm_90a", "mma wait", n): PARTS for n in range(5)},
+    **{(name, "sm_90a", "barrier", 3): EARLIER for name in ("mxfp4", "mxfp4-thin")},
+    **{(name, "sm_90a", "copy wait", 1): UNTOUCHED for name in ("mxfp4", "mxfp4-thin")},
+    ("mxfp4", "sm_90a", "fence", 1): UNREAD,
+    ("mxfp4-thin", "sm_80", "copy wait", 1): UNTOUCHED,
+    **{("matmul-thin", "roles", "barrier", n): MEETING for n in (2, 5)},
     **{
         (name, "roles", "barrier", n): MEETING
         for name in ("matmul", "matmul-ragged", "matmul-fp8")

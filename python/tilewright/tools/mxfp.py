@@ -150,7 +150,7 @@ class _Codes:
         if torch and not isinstance(getattr(self, "data", None), np.ndarray):
             self.data = torch.randint(least, most + 1, self.size, dtype=torch.uint8, device=self.device)
         else:
-            self.data = np.random.randint(least, most + 1, self.size, np.uint8)
+            self.data = np.random.randint(least, most + 1, self.size).astype(np.uint8)
 
     def to(self, dtype: Any) -> Any:
         """The values, as PyTorch's or NumPy's `dtype`."""
@@ -232,8 +232,8 @@ def _encode_e8m0(values: Array) -> Array:
 
 def _decode_scales(scales: Array, format: str) -> Array:
     if format == "nvfp4":
-        return scales.view(_FLOAT8["e4m3"]).astype(np.float32)
-    return np.where(scales == _NAN_SCALE, np.nan, np.ldexp(1.0, scales.astype(int) - _BIAS)).astype(np.float32)
+        return np.asarray(scales.view(_FLOAT8["e4m3"]), np.float32)
+    return np.asarray(np.where(scales == _NAN_SCALE, np.nan, np.ldexp(1.0, scales.astype(int) - _BIAS)), np.float32)
 
 
 def _torch_of(value: Any, kind: str = "Tensor") -> Any:

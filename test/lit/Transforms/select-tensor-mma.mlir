@@ -1,6 +1,6 @@
 // RUN: tile-opt %s --split-input-file --tile-gpu-set-target=target=sm_100a --tile-gpu-select-tensor-mma=scaled \
 // RUN:   --tile-gpu-select-tensor-mma --verify-diagnostics | FileCheck %s
-// RUN: tile-opt %s --split-input-file --tile-gpu-set-target=target=sm_120a --tile-gpu-select-tensor-mma=scaled \
+// RUN: grep -v @below %s | tile-opt --split-input-file --tile-gpu-set-target=target=sm_120a --tile-gpu-select-tensor-mma=scaled \
 // RUN:   --tile-gpu-select-tensor-mma 2>&1 | FileCheck %s --check-prefix=NONE --implicit-check-not=remark --implicit-check-not=alloc
 
 // NONE: tile.dot

@@ -6,6 +6,7 @@ tilewright_library(Simulator PCH llvm
     DeviceTypes.cpp
     Emitter.cpp
     Fiber.cpp
+    Formatting.cpp
     GlobalWrites.cpp
     Hints.cpp
     HostCompiler.cpp
@@ -24,6 +25,17 @@ tilewright_library(Simulator PCH llvm
     TensorHistory.cpp
     TensorMemory.cpp
     Translate.cpp
+    AMD/Assembly.cpp
+    AMD/Calls.cpp
+    AMD/ConversionRules.cpp
+    AMD/DataMoverRules.cpp
+    AMD/LaneRules.cpp
+    AMD/Lockstep.cpp
+    AMD/MathRules.cpp
+    AMD/MatrixRules.cpp
+    AMD/MemoryRules.cpp
+    AMD/PrintRules.cpp
+    AMD/WaveRules.cpp
     NVIDIA/Architectures.cpp
     NVIDIA/AsyncRules.cpp
     NVIDIA/Calls.cpp

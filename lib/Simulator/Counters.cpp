@@ -1,6 +1,7 @@
 //===- Counters.cpp - What each source line costs -------------------------===//
 //
-// The rules are those of NVIDIA's CUDA programming guide.
+// The rules are those of NVIDIA's CUDA programming guide, with each target's
+// banks.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,12 +15,12 @@ using namespace llvm;
 
 namespace tilewright::simulator {
 
-static constexpr unsigned SectorBytes = 32, Banks = 32, BankBytes = 4;
+static constexpr unsigned SectorBytes = 32, MaxBanks = 64, BankBytes = 4;
 
 void Counters::addAccess(const Thread &thread, const Site &site, Space space,
-                         uint64_t address, uint64_t bytes) {
+                         uint64_t address, uint64_t bytes, bool writes) {
   requests[{&site, thread.index - thread.lane, thread.trips, space}].push_back(
-      {address, uint32_t(bytes), thread.lane});
+      {address, uint32_t(bytes), uint16_t(thread.lane), writes});
 }
 
 void Counters::priceGlobal(Request &request, runtime::Counts &counts) {
@@ -39,23 +40,26 @@ void Counters::priceGlobal(Request &request, runtime::Counts &counts) {
   }
 }
 
-void Counters::priceShared(const Request &request, runtime::Counts &counts) {
+void Counters::priceShared(const Request &request,
+                           runtime::Counts &counts) const {
   ++counts.sharedRequests;
   // Wide accesses go in phases of as many lanes as would fill the banks.
-  unsigned lanesInPhase =
-      Banks * BankBytes / std::clamp(request.front().bytes, BankBytes, 16u);
-  std::map<unsigned, SmallVector<uint64_t, Banks>> phases;
+  unsigned bytes = std::clamp(request.front().bytes, BankBytes, 16u);
+  unsigned varying = bytes == 16 && !request.front().writes
+                         ? banks.wideReadLanes
+                         : banks.count * BankBytes / llvm::bit_ceil(bytes) - 1;
+  std::map<unsigned, SmallVector<uint64_t, MaxBanks>> phases;
   for (const LaneAccess &access : request)
     for (uint64_t word = access.address / BankBytes;
          word * BankBytes < access.address + access.bytes; ++word)
-      phases[access.lane / lanesInPhase].push_back(word);
+      phases[access.lane & ~varying].push_back(word);
   for (auto &words : make_second_range(phases)) {
     // Lanes that ask for one word get it together.
     sort(words);
     words.erase(llvm::unique(words), words.end());
-    std::array<unsigned, Banks> passes{};
+    std::array<unsigned, MaxBanks> passes{};
     for (uint64_t word : words)
-      ++passes[word % Banks];
+      ++passes[word % banks.count];
     counts.bankConflicts += *max_element(passes) - 1;
   }
 }

@@ -19,9 +19,11 @@ namespace tilewright::simulator {
 
 class Counters {
 public:
+  explicit Counters(Banks banks) : banks(banks) {}
+
   /// `space` is global or shared.
   void addAccess(const Thread &thread, const Site &site, Space space,
-                 uint64_t address, uint64_t bytes);
+                 uint64_t address, uint64_t bytes, bool writes);
   /// Prices the requests so far, which no more lanes may join.
   void flush();
   runtime::Counts &at(const Site &site) { return totals[site.location]; }
@@ -32,15 +34,18 @@ public:
 private:
   struct LaneAccess {
     uint64_t address;
-    uint32_t bytes, lane;
+    uint32_t bytes;
+    uint16_t lane;
+    bool writes;
   };
   using Request = std::vector<LaneAccess>;
   /// The instruction, the warp's first thread, the trips and the space.
   using Key = std::tuple<const Site *, unsigned, unsigned, Space>;
 
   static void priceGlobal(Request &request, runtime::Counts &counts);
-  static void priceShared(const Request &request, runtime::Counts &counts);
+  void priceShared(const Request &request, runtime::Counts &counts) const;
 
+  Banks banks;
   llvm::DenseMap<Key, Request> requests;
 };
 

@@ -19,6 +19,8 @@ static uint64_t countElements(Type *type) {
   auto repeat = [&](uint64_t count, Type *element) {
     return std::min(count, TooMany) * std::min(countElements(element), TooMany);
   };
+  if (isBuffer(type->getScalarType()))
+    return isBuffer(type) ? 2 : TooMany;
   if (auto *vector = dyn_cast<FixedVectorType>(type))
     return repeat(vector->getNumElements(), vector->getElementType());
   if (auto *array = dyn_cast<ArrayType>(type))
@@ -51,6 +53,8 @@ Widths flatten(Type *type, const DataLayout &layout) {
   if (auto *vector = dyn_cast<FixedVectorType>(type))
     return Widths(vector->getNumElements(),
                   flatten(type->getScalarType(), layout).front());
+  if (isBuffer(type))
+    return {64, 64};
   Widths widths;
   if (type->isArrayTy()) {
     Widths element = flatten(type->getArrayElementType(), layout);

@@ -13,6 +13,10 @@
 
 namespace tilewright::simulator {
 
+/// Whether `type` is AMD's buffer resource, which is held as a base and a size.
+inline bool isBuffer(llvm::Type *type) {
+  return type->isPointerTy() && type->getPointerAddressSpace() == 8;
+}
 /// Whether the functions below accept `type`.
 bool isSupported(llvm::Type *type);
 /// The widths of the scalars in `type`, in order.

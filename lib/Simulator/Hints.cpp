@@ -86,7 +86,12 @@ void checkHint(Thread &thread, const Site &site) {
 } // namespace
 
 bool translateMarker(Emitter &emit, StringRef name,
-                     ArrayRef<Value *> operands) {
+                     ArrayRef<ArrayRef<Value *>> arguments) {
+  if (!name.starts_with("tilewright.check.") ||
+      any_of(arguments, [](auto argument) { return argument.size() != 1; }))
+    return false;
+  auto operands =
+      map_to_vector(arguments, [](auto argument) { return argument[0]; });
   if (name == "tilewright.check.assume" && operands.size() == 1) {
     emit.call(checkAssumption, Site{}, operands[0]);
     return true;

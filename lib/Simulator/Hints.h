@@ -39,9 +39,9 @@ struct HintedGroups {
   llvm::DenseMap<std::tuple<int64_t, int64_t, int64_t>, First> open;
 };
 
-/// Returns false unless `name` and `operands` are those of a marker.
+/// Returns false unless `name` and `arguments` are those of a marker.
 bool translateMarker(Emitter &emit, llvm::StringRef name,
-                     llvm::ArrayRef<llvm::Value *> operands);
+                     llvm::ArrayRef<llvm::ArrayRef<llvm::Value *>> arguments);
 
 } // namespace tilewright::simulator
 

@@ -25,6 +25,8 @@ enum class Space : uint8_t { Generic, Global, Shared, Cluster, Local };
 constexpr uint64_t SharedWindow = 0x7A00'0000'0000'0000;
 constexpr uint64_t LocalWindow = 0x7B00'0000'0000'0000;
 constexpr uint64_t ConstantWindow = 0x7C00'0000'0000'0000;
+/// The hidden arguments of a launch lie above the module's constants.
+constexpr uint64_t HiddenArguments = ConstantWindow + 0x8000'0000;
 
 /// What to add to an address in `space` to make it generic.
 constexpr uint64_t windowOf(Space space) {
@@ -67,10 +69,30 @@ struct Site {
   const char *what = "";
 };
 
+/// An instruction that the lanes of a wave run together.
+struct WaveSite : Site {
+  /// Of lanes that wait at different places, those at the least go first.
+  uint32_t position = 0;
+};
+
+struct Banks {
+  unsigned count = 32;
+  /// The bits of a lane's number that vary within one phase of a 16-byte read.
+  unsigned wideReadLanes = 0b111;
+};
+
 struct Kernel {
   std::string name;
   void (*entry)(Thread *thread, void **parameters) = nullptr;
+  /// Its `"target-cpu"`, which may be empty.
+  std::string target;
   unsigned warpSize = 32;
+  /// Whether a warp is a wave, whose lanes run in lockstep.
+  bool hasWaves = false;
+  Banks banks;
+  /// The default is more than any GPU gives a program.
+  unsigned maxSharedBytes = 1 << 20;
+  unsigned maxThreads = 1024;
   /// The number of threads that the kernel demands, or 0.
   uint64_t requiredThreads = 0;
   /// The CTAs of each program.

@@ -43,40 +43,6 @@ bool inWindow(uint64_t address, uint64_t window) {
   return (address - window) >> 32 == 0;
 }
 
-uint8_t *locateGlobal(Thread &thread, const Site &site, Access access,
-                      Pointer pointer, bool writes) {
-  const Arguments &arguments = thread.program->launch->arguments;
-  const runtime::ArgumentSpan *span = arguments.find(pointer, access.bytes);
-  auto help = [&] {
-    return arguments.knowsOrigin(pointer)
-               ? Twine()
-               : Twine("help: if the pointer is to an array that is no "
-                       "argument, launch inside `with "
-                       "tilewright.simulator.expose(array):`");
-  };
-  if (!span)
-    failAccess(thread, site, access.bytes,
-               formatv("is out of bounds: address {0:x} is in no argument",
-                       pointer.address),
-               help());
-  if (!Arguments::holds(*span, pointer.address, access.bytes))
-    failAccess(thread, site, access.bytes,
-               "is out of bounds: it reaches " +
-                   arguments.describeOverrun(*span, pointer.address),
-               help());
-  if (pointer.address & (access.alignment - 1))
-    failAccess(thread, site, access.bytes,
-               formatv("is misaligned: address {0:x}, at {1}, is not a "
-                       "multiple of {2}",
-                       pointer.address, arguments.describe(pointer),
-                       access.alignment));
-  if (writes && span->readOnly)
-    failAccess(thread, site, access.bytes,
-               "writes to " + arguments.describe(pointer) +
-                   ", which is read-only");
-  return std::bit_cast<uint8_t *>(pointer.address);
-}
-
 /// The CTA that a cluster address names. Leaves the shared address there.
 Cta &takeOwner(Thread &thread, const Site &site, uint64_t bytes,
                uint64_t &address) {
@@ -138,18 +104,24 @@ Place locate(Thread &thread, const Site &site, Access access, Pointer pointer,
                               within("local", address, kernel.localBytes)};
   if (writes)
     failAccess(thread, site, access.bytes, "writes to constant memory");
+  if (kernel.hasWaves && address >= HiddenArguments)
+    return {Space::Generic,
+            reinterpret_cast<uint8_t *>(&program.launch->shape) +
+                within("hidden argument", address - HiddenArguments,
+                       sizeof(LaunchShape))};
   return {Space::Generic, const_cast<uint8_t *>(kernel.constants.data()) +
                               within("constant", address - ConstantWindow,
                                      kernel.constants.size())};
 }
 
-void count(Thread &thread, const Site &site, Place place, uint64_t bytes) {
+void count(Thread &thread, const Site &site, Place place, uint64_t bytes,
+           bool writes) {
   std::optional<Counters> &counters = thread.cta->counters;
   if (counters && place.space == Space::Shared)
-    counters->addAccess(thread, site, place.space, place.offset, bytes);
+    counters->addAccess(thread, site, place.space, place.offset, bytes, writes);
   else if (counters && place.space == Space::Global)
     counters->addAccess(thread, site, place.space,
-                        std::bit_cast<uint64_t>(place.host), bytes);
+                        std::bit_cast<uint64_t>(place.host), bytes, writes);
 }
 
 SharedHistory::Origin byThread(Thread &thread, const Site &site) {
@@ -234,6 +206,40 @@ void storeOwn(Program &program, uint8_t *place, const void *data,
 
 } // namespace
 
+uint8_t *locateGlobal(Thread &thread, const Site &site, Access access,
+                      Pointer pointer, bool writes) {
+  const Arguments &arguments = thread.program->launch->arguments;
+  const runtime::ArgumentSpan *span = arguments.find(pointer, access.bytes);
+  auto help = [&] {
+    return arguments.knowsOrigin(pointer)
+               ? Twine()
+               : Twine("help: if the pointer is to an array that is no "
+                       "argument, launch inside `with "
+                       "tilewright.simulator.expose(array):`");
+  };
+  if (!span)
+    failAccess(thread, site, access.bytes,
+               formatv("is out of bounds: address {0:x} is in no argument",
+                       pointer.address),
+               help());
+  if (!Arguments::holds(*span, pointer.address, access.bytes))
+    failAccess(thread, site, access.bytes,
+               "is out of bounds: it reaches " +
+                   arguments.describeOverrun(*span, pointer.address),
+               help());
+  if (pointer.address & (access.alignment - 1))
+    failAccess(thread, site, access.bytes,
+               formatv("is misaligned: address {0:x}, at {1}, is not a "
+                       "multiple of {2}",
+                       pointer.address, arguments.describe(pointer),
+                       access.alignment));
+  if (writes && span->readOnly)
+    failAccess(thread, site, access.bytes,
+               "writes to " + arguments.describe(pointer) +
+                   ", which is read-only");
+  return std::bit_cast<uint8_t *>(pointer.address);
+}
+
 SharedPlace locateShared(Thread &thread, const Site &site, Access access,
                          uint64_t address) {
   Place place = locate(thread, site, access, {address}, /*writes=*/false,
@@ -257,7 +263,7 @@ std::pair<uint64_t, uint64_t> applyAtomic(const AtomicSite &site,
 const uint8_t *readBytes(Thread &thread, const Site &site, Access access,
                          Pointer pointer) {
   Place place = locate(thread, site, access, pointer, false);
-  count(thread, site, place, access.bytes);
+  count(thread, site, place, access.bytes, false);
   if (place.space == Space::Global)
     thread.loops.noteRead(pointer);
   else if (place.space == Space::Shared && access.isStrong)
@@ -274,7 +280,7 @@ void writeBytes(Thread &thread, const Site &site, Access access,
                 Pointer pointer, const void *data) {
   Program &program = *thread.program;
   Place place = locate(thread, site, access, pointer, true);
-  count(thread, site, place, access.bytes);
+  count(thread, site, place, access.bytes, true);
   const auto *bytes = static_cast<const uint8_t *>(data);
   if (place.space == Space::Global) {
     GlobalWrites &writes = program.launch->writes;
@@ -342,7 +348,7 @@ uint64_t updateAtomically(Thread &thread, const AtomicSite &site,
   GlobalWrites &writes = program.launch->writes;
   uint64_t bytes = site.access.bytes;
   Place place = locate(thread, site, site.access, {address, origin}, true);
-  count(thread, site, place, bytes);
+  count(thread, site, place, bytes, true);
   bool isGlobal = place.space == Space::Global;
   if (isGlobal)
     writes.release(program.writer);
@@ -384,26 +390,46 @@ void fillBytes(Thread &thread, const Site &site, uint64_t target,
 
 void fenceProxies(Thread &thread, const Site &) { thread.knows.fence(); }
 
-void startCopy(Thread &thread, const AccessSite &site, uint64_t target,
-               uint64_t source, uint64_t origin, uint64_t sourceBytes) {
-  uint64_t bytes = site.access.bytes;
+AsyncCopy issueCopy(Thread &thread, const Site &site, Access access,
+                    uint64_t target, Pointer source, uint64_t sourceBytes,
+                    uint32_t time) {
+  uint64_t bytes = access.bytes;
   if (sourceBytes > bytes)
     failAccess(thread, site, bytes,
                "has a source size of " + Twine(sourceBytes));
-  Place place = locate(thread, site, site.access, {target}, true);
-  count(thread, site, place, bytes);
-  AsyncCopy work{place.host, nullptr, uint32_t(sourceBytes),
-                 ++thread.copiesStarted};
+  Place place = locate(thread, site, access, {target}, true);
+  count(thread, site, place, bytes, true);
+  AsyncCopy work{place.host, nullptr, uint32_t(sourceBytes), time};
   std::array<uint8_t, 16> data{};
   if (sourceBytes) {
-    work.source = readBytes(thread, site, {Space::Global, sourceBytes, bytes},
-                            {source, origin});
+    work.source = readBytes(
+        thread, site, {Space::Global, sourceBytes, access.alignment}, source);
     copy(data.data(), work.source, sourceBytes);
   }
   place.owner->history.write({thread, site, Engine::Copies, work.time},
                              place.offset, {data.data(), bytes});
   storeOwn(*thread.program, place.host, data.data(), bytes);
-  thread.copies.add(work);
+  return work;
+}
+
+void land(Thread &thread, const AsyncCopy &work) {
+  Program &program = *thread.program;
+  if (work.store) {
+    program.progress.noteGlobalChange();
+    program.writer.program = work.worksFor;
+    program.launch->writes.write(program.writer, *work.store,
+                                 {std::bit_cast<uint64_t>(work.target)},
+                                 work.source, work.bytes);
+  } else if (work.bytes) {
+    storeOwn(program, work.target, work.source, work.bytes);
+  }
+}
+
+void startCopy(Thread &thread, const AccessSite &site, uint64_t target,
+               uint64_t source, uint64_t origin, uint64_t sourceBytes) {
+  thread.copies.add(issueCopy(thread, site, site.access, target,
+                              {source, origin}, sourceBytes,
+                              ++thread.copiesStarted));
 }
 
 void commitCopies(Thread &thread, const Site &) { thread.copies.commit(); }
@@ -412,8 +438,7 @@ static void finish(Thread &thread, const AsyncCopy &work) {
   if (work.time <= thread.copiesFinished)
     return;
   thread.copiesFinished = work.time;
-  if (work.bytes)
-    storeOwn(*thread.program, work.target, work.source, work.bytes);
+  land(thread, work);
 }
 
 void awaitCopies(Thread &thread, const Site &, uint64_t pendingGroups) {

@@ -51,6 +51,16 @@ struct AtomicSite : AccessSite {
   FloatInstruction arithmetic;
 };
 
+/// A copy in flight.
+struct AsyncCopy {
+  uint8_t *target;
+  const uint8_t *source;
+  uint32_t bytes, time = 0;
+  /// If the target is global: the instruction, and its logical program.
+  const Site *store = nullptr;
+  uint64_t worksFor = 0;
+};
+
 /// These end the program if the access is misaligned, out of bounds or in a
 /// race. A read gives the host's address of the bytes.
 const uint8_t *readBytes(Thread &thread, const Site &site, Access access,
@@ -68,6 +78,9 @@ struct SharedPlace {
 /// Checks only the bounds and the alignment of an access to shared memory.
 SharedPlace locateShared(Thread &thread, const Site &site, Access access,
                          uint64_t address);
+/// The same for global memory, where a write also needs a writable array.
+uint8_t *locateGlobal(Thread &thread, const Site &site, Access access,
+                      Pointer pointer, bool writes);
 /// Makes an atomic update, unchecked. Gives the old value and the new.
 std::pair<uint64_t, uint64_t> applyAtomic(const AtomicSite &site,
                                           uint8_t *place, uint64_t value,
@@ -97,8 +110,16 @@ void fillBytes(Thread &thread, const Site &site, uint64_t target,
 /// `fence.proxy.async`.
 void fenceProxies(Thread &thread, const Site &site);
 
-/// Starts a copy from global to shared memory. What stays there is the source
-/// as it is at the wait that covers the copy, the latest that the rules allow.
+/// Checks a copy of up to 16 bytes from global to shared memory, and makes it
+/// at once, the earliest that the rules allow. Zeros follow the source's bytes.
+AsyncCopy issueCopy(Thread &thread, const Site &site, Access access,
+                    uint64_t target, Pointer source, uint64_t sourceBytes,
+                    uint32_t time);
+/// Moves a copy's bytes, unchecked. A wait does so for each copy that it
+/// covers, the latest that the rules allow.
+void land(Thread &thread, const AsyncCopy &work);
+
+/// Issues a copy that joins the thread's open group.
 void startCopy(Thread &thread, const AccessSite &site, uint64_t target,
                uint64_t source, uint64_t origin, uint64_t sourceBytes);
 void commitCopies(Thread &thread, const Site &site);

@@ -24,10 +24,12 @@ struct Fields {
   /// Unused bits below the mantissa.
   int padding = 0;
   bool hasInfinity = true, hasNaN = true;
+  /// The code of -0 is the one NaN, and the bias is 1 more.
+  bool isFnuz = false;
 
-  int minExponent() const { return 2 - (1 << (exponent - 1)); }
+  int minExponent() const { return 2 - isFnuz - (1 << (exponent - 1)); }
   uint64_t sign() const { return uint64_t(1) << (exponent + mantissa); }
-  uint64_t nan() const { return sign() - 1; }
+  uint64_t nan() const { return isFnuz ? sign() : sign() - 1; }
   /// The first code past the finite ones.
   uint64_t overflow() const {
     return hasInfinity ? sign() - (uint64_t(1) << mantissa)
@@ -47,7 +49,10 @@ const Fields &fieldsOf(Format format) {
                                      {3, 2, 0, false, false},
                                      {2, 3, 0, false, false},
                                      {2, 1, 0, false, false},
-                                     {8, 0}};
+                                     {8, 0},
+                                     {4, 3, 0, false, true, true},
+                                     {5, 2, 0, false, true, true},
+                                     {5, 3, 0, false}};
   return table[unsigned(format)];
 }
 
@@ -84,6 +89,12 @@ const fltSemantics &semanticsOf(Format format) {
     return APFloat::Float4E2M1FN();
   case Format::E8M0:
     return APFloat::Float8E8M0FNU();
+  case Format::E4M3FNUZ:
+    return APFloat::Float8E4M3FNUZ();
+  case Format::E5M2FNUZ:
+    return APFloat::Float8E5M2FNUZ();
+  case Format::E5M3:
+    llvm_unreachable("such scales are only decoded");
   case Format::E5M2:
     break;
   }
@@ -253,7 +264,7 @@ uint64_t encodePower(double value, Rounding rounding, bool saturate) {
 
 unsigned storageBits(Format format) {
   if (format == Format::E3M2 || format == Format::E2M3 ||
-      format == Format::E8M0)
+      format == Format::E8M0 || format == Format::E5M3)
     return 8;
   const Fields &fields = fieldsOf(format);
   return 1 + fields.exponent + fields.mantissa + fields.padding;
@@ -270,7 +281,9 @@ double decode(uint64_t bits, Format format) {
     return uint8_t(bits) == 0xFF ? NAN : powerOfTwo(uint8_t(bits) - 127);
   const Fields &fields = fieldsOf(format);
   bits >>= fields.padding;
-  uint64_t code = bits & fields.nan();
+  if (fields.isFnuz && uint8_t(bits) == fields.nan())
+    return NAN;
+  uint64_t code = bits & (fields.sign() - 1);
   // Each binade past the first normal one doubles the spacing.
   int binade = std::max(int(code >> fields.mantissa) - 1, 0);
   double magnitude =
@@ -317,6 +330,8 @@ uint64_t encode(double value, Format format, Rounding rounding, bool saturate) {
   else if (!std::isinf(value))
     saturate = true;
   code = std::min(code, fields.overflow() - saturate);
+  if (fields.isFnuz && code == 0)
+    return 0;
   return (code | (negative ? fields.sign() : 0)) << fields.padding;
 }
 

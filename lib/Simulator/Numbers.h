@@ -12,7 +12,7 @@
 
 namespace tilewright::simulator {
 
-/// `E8M0` is a power of two, with no sign and no zero.
+/// `E8M0` is a power of two, with no sign and no zero. `E5M3` has no sign.
 enum class Format : uint8_t {
   F64,
   F32,
@@ -24,7 +24,10 @@ enum class Format : uint8_t {
   E3M2,
   E2M3,
   E2M1,
-  E8M0
+  E8M0,
+  E4M3FNUZ,
+  E5M2FNUZ,
+  E5M3
 };
 enum class Rounding : uint8_t { NearestEven, NearestAway, Zero, Down, Up };
 

@@ -86,9 +86,9 @@ size_t positionOf(Type *type, ArrayRef<unsigned> indices,
       continue;
     }
     for (Type *member : type->subtypes().take_front(index))
-      position += member->isAggregateType() || member->isVectorTy()
-                      ? flatten(member, layout).size()
-                      : 1;
+      position += member->isIntegerTy() || member->isFloatingPointTy()
+                      ? 1
+                      : flatten(member, layout).size();
     type = type->getStructElementType(index);
   }
   return position;
@@ -289,8 +289,21 @@ std::optional<Values> emitOperation(Emitter &emit, const DataLayout &layout,
     opcode = Instruction::Add;
   if (Instruction::isBinaryOp(opcode))
     return mapElements(operands, [&](Scalars x) {
-      return emit.integer(Instruction::BinaryOps(opcode), x[0], x[1]);
+      // AMD's shifts read only the low bits of their amount.
+      bool wraps = emit.kernel.hasWaves && Instruction::isShift(opcode) &&
+                   (widthOf(x[0]) == 32 || widthOf(x[0]) == 64);
+      return emit.integer(
+          Instruction::BinaryOps(opcode), x[0],
+          wraps ? emit.builder.CreateAnd(x[1], widthOf(x[0]) - 1) : x[1]);
     });
+  // A buffer resource is only passed about: its bits are not the GPU's.
+  if (opcode != Instruction::Select && opcode != Instruction::Freeze &&
+      opcode != Instruction::InsertValue &&
+      opcode != Instruction::ExtractValue &&
+      (isBuffer(op.getType()) || any_of(op.operands(), [](Value *operand) {
+         return isBuffer(operand->getType());
+       })))
+    return std::nullopt;
   if (Instruction::isCast(opcode)) {
     Widths widths = flatten(op.getType(), layout);
     if (opcode == Instruction::BitCast)

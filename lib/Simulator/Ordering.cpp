@@ -87,13 +87,20 @@ void Knowledge::reset(unsigned rank, unsigned thread, unsigned leader,
                       ClockRef start) {
   phase = fencedPhase = nullptr;
   past = std::move(start);
-  pastIsFenced = false;
+  pastIsFenced = isLane = false;
   // The thread itself fills the places of the engines that it lacks.
   agents.fill(Agent(rank, thread, Engine::Thread));
   employ(Agent(rank, thread, Engine::Copies));
   employ(Agent(rank, leader, Engine::Products));
   seen = {1};
   fenced = {};
+}
+
+void Knowledge::resetAsLane(unsigned leader, unsigned wave, ClockRef start) {
+  reset(0, leader, leader, std::move(start));
+  employ(Agent::inSlot(0, Engine::DataMover, wave));
+  isLane = true;
+  seen = {};
 }
 
 void Knowledge::complete(Engine engine, uint32_t time) {
@@ -137,7 +144,8 @@ void Signal::release(Knowledge &thread) {
     advance(times.seen[agent], thread.seen[engine]);
     advance(times.fenced[agent], thread.fenced[engine]);
   }
-  ++thread.seen[unsigned(Engine::Thread)];
+  if (!thread.isLane)
+    ++thread.seen[unsigned(Engine::Thread)];
 }
 
 void Signal::release(Agent agent, uint32_t time, unsigned threads) {

@@ -7,6 +7,9 @@
 // accesses are stamped when they are issued, and the thread learns of them only
 // at the wait that covers them.
 //
+// The lanes of a wave have all their agents in common. Their own accesses are
+// like an engine's too: nobody else learns of them before a wait.
+//
 // A clock has the agents of one CTA, and those of a peer only once an mbarrier
 // has told of them. What the cluster's barrier tells is the last `Phase` that a
 // thread knows of.
@@ -27,13 +30,16 @@ namespace tilewright::simulator {
 
 /// A thread's time counts its releases, and that of its copies counts them. The
 /// time of bulk loads counts their mbarrier's phases. Products and bulk stores
-/// count groups. The rest count the instructions that use tensor memory.
+/// count groups. A wave's time counts its waits, and that of its copies and its
+/// data mover their instructions. The rest count the instructions that use
+/// tensor memory.
 enum class Engine : uint8_t {
   Thread,
   Copies,
   Products,
   BulkStores,
   BulkLoads,
+  DataMover,
   TensorCore,
   TensorLoads,
   TensorStores,
@@ -42,7 +48,7 @@ enum class Engine : uint8_t {
   FencedLoads,
   FencedStores
 };
-constexpr unsigned Engines = 11;
+constexpr unsigned Engines = 12;
 
 struct Agent {
   /// Every thread has the first engines. Few have the others, whose agents take
@@ -70,7 +76,7 @@ struct Agent {
       : index(AllSlots + thread * PerThread + unsigned(engine)), rank(rank) {}
   bool hasThread() const { return index >= AllSlots; }
   unsigned thread() const { return (index - AllSlots) / PerThread; }
-  /// For an engine of tensor memory.
+  /// For an engine of tensor memory, or the wave of a data mover.
   unsigned slot() const { return index % TensorSlots; }
   Engine engine() const {
     return Engine(hasThread() ? (index - AllSlots) % PerThread
@@ -179,10 +185,11 @@ class Knowledge {
 public:
   /// Products belong to a warp, whose first thread is `leader`.
   void reset(unsigned rank, unsigned thread, unsigned leader, ClockRef start);
+  void resetAsLane(unsigned leader, unsigned wave, ClockRef start);
 
   Agent agent(Engine engine) const { return agents[unsigned(engine)]; }
   /// The time of the thread's own next access.
-  uint32_t now() const { return seen[unsigned(Engine::Thread)]; }
+  uint32_t now() const { return seen[unsigned(Engine::Thread)] + isLane; }
   bool isOwn(Agent other) const { return agent(other.engine()) == other; }
 
   /// Of an access to the shared memory of the CTA with the rank `owner`.
@@ -230,7 +237,7 @@ private:
 
   ClockRef past;
   PhaseRef phase, fencedPhase;
-  bool pastIsFenced = false;
+  bool pastIsFenced = false, isLane = false;
   std::array<Agent, Engines> agents;
   std::array<uint32_t, Engines> seen{}, fenced{};
 };

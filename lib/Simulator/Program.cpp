@@ -59,7 +59,7 @@ Error Program::prepare(Launch &next) {
     cta.shared.resize(next.config.sharedBytes);
     cta.counters.reset();
     if (next.inspection.wantsCounts)
-      cta.counters.emplace();
+      cta.counters.emplace(kernel.banks);
     for (auto [i, thread] : enumerate(cta.threads)) {
       thread.program = this;
       thread.cta = &cta;
@@ -85,6 +85,9 @@ void Program::reset(Cta &cta) {
     warp.products.clear();
     warp.registers = launch->kernel.registers;
     resetBarrier(warp.group);
+    warp.wave.converging = warp.wave.released = 0;
+    warp.wave.copies.clear();
+    warp.wave.moves.clear();
   }
   ClockRef start =
       tracksOrder() ? new Clock(cta.rank, cta.threads.size()) : nullptr;
@@ -102,8 +105,13 @@ void Program::reset(Cta &cta) {
     thread.worksFor = index;
     thread.trips = thread.polls = 0;
     thread.phasesJoined = thread.phasesAwaited = 0;
-    thread.knows.reset(cta.rank, thread.index, thread.index - thread.lane,
-                       start);
+    unsigned leader = thread.index - thread.lane;
+    if (launch->kernel.hasWaves)
+      thread.knows.resetAsLane(leader, thread.warp - warps.data(), start);
+    else
+      thread.knows.reset(cta.rank, thread.index, leader, start);
+    thread.mode = 0;
+    thread.message.clear();
     thread.loops = {};
     thread.copies.clear();
     thread.copiesStarted = thread.copiesFinished = 0;
@@ -131,6 +139,7 @@ void Program::reset() {
   liveThreads = threads.size();
   writer = {uint32_t(index)};
   report.clear();
+  complaint.clear();
   current = &threads.front();
 }
 
@@ -201,9 +210,29 @@ bool Program::isStuck() const {
   });
 }
 
+static void releaseEarliest(Warp &warp) {
+  Wave &wave = warp.wave;
+  uint32_t earliest = UINT32_MAX;
+  uint64_t lanes = 0;
+  for (uint64_t rest = wave.converging; rest; rest &= rest - 1) {
+    uint32_t position = wave.positions[std::countr_zero(rest)];
+    if (position < earliest) {
+      earliest = position;
+      lanes = 0;
+    }
+    if (position == earliest)
+      lanes |= rest & -rest;
+  }
+  wave.converging &= ~lanes;
+  warp.ready = wave.released = lanes;
+}
+
 void Program::suspend() {
   Thread *self = current;
-  self->warp->ready &= ~self->bit();
+  Warp &own = *self->warp;
+  own.ready &= ~self->bit();
+  if (!(own.ready | own.yielded) && own.wave.converging)
+    releaseEarliest(own);
   Thread *next = pickThread();
   if (!next) {
     for (Warp &warp : warps)
@@ -257,6 +286,14 @@ bool Program::meet(const Site &site, uint64_t lanes) {
     suspend();
   } while (warp.meeting & self.bit());
   return false;
+}
+
+uint64_t Program::converge(const WaveSite &site) {
+  Wave &wave = current->warp->wave;
+  wave.converging |= current->bit();
+  wave.positions[current->lane] = site.position;
+  block(site);
+  return std::exchange(wave.released, 0);
 }
 
 void Program::orderWaiters(Barrier &barrier) {
@@ -329,6 +366,10 @@ void Program::poll(const Site &site, bool advanced) {
 void Program::exitThread() {
   Warp &warp = *current->warp;
   warp.live &= ~current->bit();
+  // A wave ends only when its data mover has.
+  if (!warp.live)
+    for (const AsyncCopy &work : warp.wave.moves.all())
+      land(*current, work);
   Cta &cta = *current->cta;
   --cta.liveThreads;
   --liveThreads;

@@ -15,6 +15,7 @@
 #include "GlobalWrites.h"
 #include "Hints.h"
 #include "Mbarriers.h"
+#include "Memory.h"
 #include "Progress.h"
 #include "SharedHistory.h"
 #include "TensorMemory.h"
@@ -69,13 +70,6 @@ private:
   uint32_t retired = 0;
 };
 
-/// A copy in flight.
-struct AsyncCopy {
-  uint8_t *target;
-  const uint8_t *source;
-  uint32_t bytes, time;
-};
-
 /// A warp's share of a matrix instruction in flight.
 struct AsyncProduct {
   const Site *site;
@@ -94,6 +88,23 @@ struct Barrier {
   Signal signal;
 };
 
+/// What a warp has if its lanes run in lockstep.
+struct Wave {
+  static constexpr unsigned MaxLanes = 64;
+  /// The lanes that wait for the rest to stop, and where each does.
+  uint64_t converging = 0;
+  std::array<uint32_t, MaxLanes> positions;
+  /// The lanes that go on together, until the first of them resumes.
+  uint64_t released = 0;
+  /// What lanes bring to a cross-lane instruction.
+  std::array<uint64_t, MaxLanes> offered;
+  /// What the `active` lanes brought to the last one.
+  std::array<uint64_t, MaxLanes> shown;
+  uint64_t active = 0;
+  /// Each instruction is a group. `moves` are those of the data mover.
+  AsyncGroups<AsyncCopy> copies, moves;
+};
+
 /// The masks have a bit for each lane.
 struct Warp {
   Thread *lanes = nullptr;
@@ -103,6 +114,7 @@ struct Warp {
   unsigned registers = 0;
   /// Joins the group of warps, if any, that starts with this one.
   Barrier group{.ordersMemory = false};
+  Wave wave;
 };
 
 struct Thread {
@@ -128,6 +140,10 @@ struct Thread {
   AsyncGroups<const Site *> bulkStores;
   Knowledge knows;
   LoopWatch loops;
+  /// AMD's MODE register.
+  uint32_t mode;
+  /// The format of a message that it is putting together, and its arguments.
+  std::vector<std::string> message;
 
   /// The thread's bit in its warp's masks.
   uint64_t bit() const { return uint64_t(1) << lane; }
@@ -200,6 +216,12 @@ struct Cta {
 std::array<uint32_t, 3> idOf(uint64_t index,
                              const std::array<uint32_t, 3> &grid);
 
+/// The start of AMD's hidden arguments, which is all that has a model.
+struct LaunchShape {
+  std::array<uint32_t, 3> grid;
+  std::array<uint16_t, 3> threads, remainders = {};
+};
+
 /// What the programs of one launch share.
 struct Launch {
   const Kernel &kernel;
@@ -214,6 +236,7 @@ struct Launch {
   uint64_t leaders =
       kernel.cancelsPrograms ? llvm::divideCeil(programs, 4) : programs;
   Arguments arguments{config.spans, parameters};
+  LaunchShape shape{config.grid, {uint16_t(config.threads), 1, 1}};
   GlobalWrites writes{uint64_t(config.logicalGrid[0]) * config.logicalGrid[1] *
                       config.logicalGrid[2]};
 };
@@ -248,6 +271,10 @@ public:
   /// Waits until those of `lanes` that have not exited are at this instruction.
   /// Returns true in one of them, which acts for all before the others resume.
   bool meet(const Site &site, uint64_t lanes);
+  /// Waits until every lane of the wave has stopped, and none at an earlier
+  /// position. Gives the lanes that are here to one of them, which acts for all
+  /// before the others resume, and 0 to the rest.
+  uint64_t converge(const WaveSite &site);
   /// Counts the current thread in and, if it `waits`, returns when the barrier
   /// is full. Returns true in the thread that filled it, which resumes first.
   bool arrive(const Site &site, Barrier &barrier, unsigned expected,
@@ -290,6 +317,8 @@ public:
   std::vector<double> scratch;
   std::vector<uint8_t> staging;
   std::string report;
+  /// The last message to standard error, which a trap reports.
+  std::string complaint;
 
 private:
   void reset();

@@ -84,7 +84,7 @@ static std::string describeWait(const Thread &thread) {
                         : "");
   if (is_contained(program.ctas[thread.cta->rank & ~1u].pair.waiters, &thread))
     text += ", for a warp of the pair's other CTA";
-  if (thread.warp->meeting & thread.bit())
+  if ((thread.warp->meeting | thread.warp->wave.converging) & thread.bit())
     text += ", for other lanes";
   return text;
 }

@@ -43,7 +43,10 @@ SharedHistory::Record SharedHistory::Piece::record() const {
 }
 
 bool SharedHistory::Piece::follows(const Record &other) const {
-  return origin.thread.knows.hasSeen(other.agent, other.time, owner);
+  const Knowledge &knows = origin.thread.knows;
+  return (origin.engine == Engine::Thread &&
+          other.agent == knows.agent(Engine::Thread)) ||
+         knows.hasSeen(other.agent, other.time, owner);
 }
 
 template <typename Visit>
@@ -99,10 +102,16 @@ static SmallString<16> ofCta(const Thread &thread, unsigned rank) {
 
 static SmallString<1024> describeOther(const Thread &thread, const Site &site,
                                        Agent agent) {
+  const Kernel &kernel = thread.program->launch->kernel;
+  unsigned warpSize = kernel.warpSize;
+  if (kernel.hasWaves)
+    return formatv("note: the other access is {0} by wave {1} at {2}",
+                   site.what,
+                   agent.hasThread() ? agent.thread() / warpSize : agent.slot(),
+                   site.location);
   if (!agent.hasThread())
     return formatv("note: the other access is {0} at {1}", site.what,
                    site.location);
-  unsigned warpSize = thread.program->launch->kernel.warpSize;
   bool isWarp = agent.engine() == Engine::Products;
   return formatv("note: the other access is {0} by {1} {2}{3} at {4}",
                  site.what, isWarp ? "warp" : "thread",
@@ -115,13 +124,17 @@ void SharedHistory::failRace(const Piece &piece, const Record &other,
   Thread &thread = piece.origin.thread;
   Program &program = *thread.program;
   Engine engine = other.agent.engine();
+  bool hasWaves = program.launch->kernel.hasWaves;
   const char *clash =
-      engine == Engine::Copies       ? "that an asynchronous copy writes"
-      : engine == Engine::BulkLoads  ? "that a bulk copy writes"
-      : engine == Engine::BulkStores ? "that a bulk store reads"
-      : engine == Engine::Products   ? "that a matrix instruction reads"
-      : engine == Engine::TensorCore ? "that the tensor core reads"
-                                     : "that another thread accesses";
+      engine == Engine::Copies          ? "that an asynchronous copy writes"
+      : engine == Engine::BulkLoads     ? "that a bulk copy writes"
+      : engine == Engine::BulkStores    ? "that a bulk store reads"
+      : engine == Engine::Products      ? "that a matrix instruction reads"
+      : engine == Engine::TensorCore    ? "that the tensor core reads"
+      : engine == Engine::DataMover     ? "that the data mover accesses"
+      : !hasWaves                       ? "that another thread accesses"
+      : thread.knows.isOwn(other.agent) ? "that this wave may still access"
+                                        : "that another wave accesses";
   const char *missing =
       engine == Engine::BulkLoads ? "a wait on its mbarrier"
       : engine == Engine::TensorCore
@@ -131,9 +144,10 @@ void SharedHistory::failRace(const Piece &piece, const Record &other,
           ? "a barrier or an mbarrier that releases the earlier access"
       : other.agent.rank != thread.cta->rank
           ? "a cluster barrier that releases the earlier access"
-      : engine == Engine::Thread        ? "a barrier"
       : thread.knows.isOwn(other.agent) ? "a wait"
-                                        : "a wait, or a barrier after it,";
+      : engine != Engine::Thread        ? "a wait, or a barrier after it,"
+      : hasWaves ? "a barrier, or the wait for LDS before it,"
+                 : "a barrier";
   program.dismissSuspicion();
   program.fail(
       piece.origin.site, thread,
@@ -202,7 +216,7 @@ void SharedHistory::read(const Origin &origin, uint32_t offset,
     requireWritten(piece);
     requireAWriteSeen(piece);
     requireSeen(piece, granule.updates, piece.bytes);
-    if (origin.engine != Engine::Thread) {
+    if (origin.engine != Engine::Thread && origin.engine != Engine::DataMover) {
       requireFenced(piece, granule.writes);
       requireFenced(piece, granule.updates);
     } else if (!granule.updates.empty()) {
@@ -278,6 +292,12 @@ void SharedHistory::reserve(const Origin &origin, uint32_t offset,
     supersedeAll(piece);
     piece.granule.written &= ~piece.bytes;
   });
+}
+
+void SharedHistory::excuse(const Origin &origin, uint32_t offset,
+                           uint32_t bytes) {
+  split(origin, offset, bytes, "writes",
+        [](const Piece &piece) { piece.granule.written |= piece.bytes; });
 }
 
 void SharedHistory::accessStrongly(const Origin &origin, uint32_t offset,

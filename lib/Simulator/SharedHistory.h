@@ -40,6 +40,8 @@ public:
   void writeInBulk(const Origin &origin, uint32_t offset, uint32_t bytes);
   /// The bytes become an mbarrier, so they no longer hold data.
   void reserve(const Origin &origin, uint32_t offset, uint32_t bytes);
+  /// The bytes may be read from now on, even if nothing has written them.
+  void excuse(const Origin &origin, uint32_t offset, uint32_t bytes);
   /// An atomic or volatile access. Two of these never race.
   void accessStrongly(const Origin &origin, uint32_t offset, uint32_t bytes,
                       bool reads, bool writes);

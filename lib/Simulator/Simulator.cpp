@@ -16,9 +16,6 @@ using namespace llvm;
 namespace tilewright::simulator {
 namespace {
 
-constexpr unsigned MaxThreads = 1024;
-/// More than any GPU gives a program.
-constexpr unsigned MaxSharedBytes = 1 << 20;
 constexpr uint64_t MaxScratchBytes = 1 << 30;
 
 class SimulatedFunction : public runtime::Function {
@@ -66,17 +63,20 @@ Error SimulatedFunction::check(const runtime::LaunchConfig &config) const {
   auto refuse = [&](const Twine &why) {
     return createStringError("cannot launch '" + kernel.name + "' with " + why);
   };
-  if (config.threads == 0 || config.threads > MaxThreads)
+  if (config.threads == 0 || config.threads > kernel.maxThreads)
     return refuse(Twine(config.threads) + " threads: a program has 1 to " +
-                  Twine(MaxThreads));
+                  Twine(kernel.maxThreads));
   if (kernel.requiredThreads && config.threads != kernel.requiredThreads)
     return refuse(Twine(config.threads) + " threads: it was compiled for " +
                   Twine(kernel.requiredThreads));
   if (config.maps.size() != kernel.maps)
     return refuse(Twine(config.maps.size()) + " tensor maps: it takes " +
                   Twine(kernel.maps));
-  if (config.sharedBytes > MaxSharedBytes)
-    return refuse(Twine(config.sharedBytes) + " bytes of shared memory");
+  if (config.sharedBytes > kernel.maxSharedBytes)
+    return refuse(Twine(config.sharedBytes) + " bytes of shared memory" +
+                  (kernel.hasWaves ? ": " + kernel.target + " has " +
+                                         std::to_string(kernel.maxSharedBytes)
+                                   : ""));
   if (countScratchBytes(config) > MaxScratchBytes)
     return refuse("more than 1 GiB of scratch memory");
   if (config.grid[0] > INT32_MAX || config.grid[1] > UINT16_MAX ||

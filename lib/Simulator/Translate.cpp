@@ -9,7 +9,9 @@
 
 #include "Translate.h"
 
+#include "AMD/Calls.h"
 #include "DeviceTypes.h"
+#include "Hints.h"
 #include "NVIDIA/Architectures.h"
 #include "NVIDIA/Calls.h"
 #include "NVIDIA/RegistersInFlight.h"
@@ -57,9 +59,11 @@ bool isTensorMap(const Argument &argument) {
 /// What the functions of a module share.
 class ModuleTranslator {
 public:
-  ModuleTranslator(Module &device, Kernel &kernel, Module &host)
-      : layout(device.getDataLayout()), kernel(kernel), host(host),
-        emit(host.getContext(), kernel), vendor(emit) {}
+  ModuleTranslator(Function &entry, Kernel &kernel, Module &host)
+      : layout(entry.getDataLayout()), kernel(kernel), host(host),
+        emit(host.getContext(), kernel),
+        vendor(kernel.hasWaves ? amd::createCalls(emit, entry)
+                               : std::make_unique<nvidia::Calls>(emit)) {}
 
   /// Null if `function` is being translated, or calls nest too deeply.
   Function *translate(Function &function);
@@ -70,7 +74,7 @@ public:
   Kernel &kernel;
   Module &host;
   Emitter emit;
-  nvidia::Calls vendor;
+  std::unique_ptr<Vendor> vendor;
 
 private:
   DenseMap<Function *, Function *> functions;
@@ -231,7 +235,8 @@ SmallVector<ArrayRef<Value *>>
 FunctionTranslator::lookupAll(iterator_range<Use *> operands) {
   SmallVector<ArrayRef<Value *>> result;
   for (Value *operand : operands)
-    result.push_back(lookup(operand));
+    if (!isa<MetadataAsValue>(operand))
+      result.push_back(lookup(operand));
   return result;
 }
 
@@ -263,7 +268,8 @@ FunctionTranslator::translateConstant(Constant &constant) {
     return Values{builder.getInt(integer->getValue())};
   if (auto *real = dyn_cast<ConstantFP>(&constant))
     return Values{builder.getInt(real->getValue().bitcastToAPInt())};
-  if (auto *variable = dyn_cast<GlobalVariable>(&constant))
+  if (auto *variable = dyn_cast<GlobalVariable>(&constant);
+      variable && !isBuffer(type))
     if (std::optional<uint64_t> address = module.addressOf(*variable))
       return Values{emit.constant(flatten(type, layout).front(), *address)};
   return std::nullopt;
@@ -298,7 +304,8 @@ void FunctionTranslator::translateArguments() {
   Widths widths;
   for (Argument &argument : device.args()) {
     Type *type = argument.getType();
-    bool isScalar = !type->isAggregateType() && !type->isVectorTy();
+    bool isScalar =
+        !type->isAggregateType() && !type->isVectorTy() && !isBuffer(type);
     if (!isSupported(type) || (isKernel && !isScalar) ||
         (argument.hasByValAttr() && !(isKernel && isTensorMap(argument)))) {
       emit.unsupported("the parameter '" + print(argument) + "'");
@@ -320,8 +327,8 @@ void FunctionTranslator::translateArguments() {
 std::optional<Values> FunctionTranslator::translateAlloca(AllocaInst &alloca) {
   std::optional<TypeSize> size = alloca.getAllocationSize(layout);
   uint64_t start = alignTo(module.kernel.localBytes, alloca.getAlign());
-  if (!size || size->isScalable() || *size > MaxLocalBytes ||
-      start + *size > MaxLocalBytes)
+  if (!size || size->isScalable() || isBuffer(alloca.getType()) ||
+      *size > MaxLocalBytes || start + *size > MaxLocalBytes)
     return std::nullopt;
   module.kernel.localBytes = alignTo(start + *size, 16);
   return Values{
@@ -346,10 +353,13 @@ std::optional<Values> FunctionTranslator::translateCall(CallInst &call) {
   }
   if (callee) {
     emit.here.what = emit.intern(callee->getName());
-    if (std::optional<Values> results = emitIntrinsic(emit, call, arguments))
-      return results;
+    if (call.getType()->isVoidTy() &&
+        translateMarker(emit, callee->getName(), arguments))
+      return Values();
   }
-  return module.vendor.translate(call, arguments);
+  if (std::optional<Values> results = module.vendor->translate(call, arguments))
+    return results;
+  return emitIntrinsic(emit, call, arguments);
 }
 
 std::optional<Values>
@@ -376,8 +386,11 @@ FunctionTranslator::translateInstruction(Instruction &instruction) {
     }
     return scalars;
   }
-  if (!all_of(instruction.operands(),
-              [](Value *v) { return isSupported(v->getType()); }))
+  if (!all_of(instruction.operands(), [&](Value *v) {
+        return isSupported(v->getType()) ||
+               (isa<MetadataAsValue>(v) &&
+                isa<ConstrainedFPIntrinsic>(instruction));
+      }))
     return std::nullopt;
   if (auto *alloca = dyn_cast<AllocaInst>(&instruction))
     return translateAlloca(*alloca);
@@ -482,6 +495,7 @@ void FunctionTranslator::run() {
       if (const Instruction *owner = earlyUses.lookup(&instruction))
         nvidia::failEarlyUse(emit, *owner,
                              StringRef(locate(*owner)).split('\n').first);
+      module.vendor->precede(instruction);
       if (instruction.isTerminator()) {
         translateTerminator(instruction);
       } else if (std::optional<Values> results =
@@ -517,6 +531,21 @@ Error parse(StringRef text, Module &module) {
   return Error::success();
 }
 
+/// Gives `entry` the target that the caller has named, as the attribute of a
+/// declaration, unless it has another.
+Error adoptTarget(Function &entry) {
+  Function *carrier = entry.getParent()->getFunction("tilewright.target");
+  if (!carrier)
+    return Error::success();
+  StringRef named = carrier->getFnAttribute("target-cpu").getValueAsString(),
+            own = entry.getFnAttribute("target-cpu").getValueAsString();
+  if (!own.empty() && own != named)
+    return createStringError("'" + entry.getName() + "' was compiled for " +
+                             own + ", not for " + named);
+  entry.addFnAttr("target-cpu", named);
+  return Error::success();
+}
+
 } // namespace
 
 Expected<Function *> translate(StringRef text, Kernel &kernel, Module &host) {
@@ -528,13 +557,24 @@ Expected<Function *> translate(StringRef text, Kernel &kernel, Module &host) {
   if (!entry || entry->isDeclaration())
     return createStringError("the LLVM IR has no kernel named '" + kernel.name +
                              "'");
+  if (Error error = adoptTarget(*entry))
+    return error;
+  kernel.target = entry->getFnAttribute("target-cpu").getValueAsString();
+  if (entry->getCallingConv() == CallingConv::AMDGPU_KERNEL) {
+    if (Error error = amd::readTarget(*entry, kernel))
+      return error;
+    return ModuleTranslator(*entry, kernel, host).translate(*entry);
+  }
+  if (StringRef(kernel.target).starts_with("gfx"))
+    return createStringError("'" + kernel.name + "' is for " + kernel.target +
+                             ", but is no amdgpu_kernel");
   kernel.requiredThreads = nvidia::requiredThreads(*entry);
   kernel.registers = nvidia::entryRegisters(*entry);
   kernel.architecture = nvidia::architectureOf(*entry);
   kernel.maps = count_if(entry->args(), isTensorMap);
   if (Error error = nvidia::readClusterSize(*entry, kernel))
     return error;
-  return ModuleTranslator(device, kernel, host).translate(*entry);
+  return ModuleTranslator(*entry, kernel, host).translate(*entry);
 }
 
 } // namespace tilewright::simulator

@@ -43,9 +43,9 @@ class Counts:
     bank_conflicts: int = 0
     #: One for all the threads that pass a barrier together.
     barriers: int = 0
-    #: One for each warp's `mma.sync`, each warp group's `wgmma`, and each `tcgen05.mma`.
+    #: One for each warp's `mma.sync`, MFMA or WMMA, each warp group's `wgmma`, and each `tcgen05.mma`.
     matrix_instructions: int = 0
-    #: The bytes of global memory that TMA read and wrote. A multicast reads them once.
+    #: The bytes of global memory that TMA or the TDM read and wrote. A multicast reads them once.
     tma_bytes_loaded: int = 0
     tma_bytes_stored: int = 0
 
@@ -174,6 +174,7 @@ def run_llvm(
     shared_bytes: int,
     arguments: Sequence[Any] | Mapping[str, Any],
     *,
+    target: str | None = None,
     copies_need_fences: bool = True,
     strict_tcgen05: bool = True,
 ) -> None:
@@ -186,7 +187,12 @@ def run_llvm(
     `tcgen05.fence`, for one.
 
     If the kernel declares a cluster, `grid` counts clusters, while `threads` and `shared_bytes` are for one CTA.
+    `target`, such as "gfx942", is for a kernel that has no "target-cpu" attribute.
     """
+    if target is not None:
+        if not re.fullmatch(r"(gfx|sm_)[0-9a-z]+", target):
+            raise ValueError(f"target must be a name such as 'gfx942' or 'sm_90a', not {target!r}")
+        text += f'\ndeclare void @tilewright.target() "target-cpu"="{target}"\n'
     named = arguments if isinstance(arguments, Mapping) else {f"arg{i}": value for i, value in enumerate(arguments)}
     parameters = [_parameter(label, value) for label, value in named.items() if not isinstance(value, TensorMap)]
     maps = []

@@ -8,12 +8,10 @@
 #include "Calls.h"
 
 #include "../DeviceTypes.h"
-#include "../Hints.h"
 #include "Architectures.h"
 #include "PTXLowering.h"
 #include "Printing.h"
 
-#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -150,12 +148,6 @@ std::optional<Values> Calls::translate(CallInst &call, Operands arguments) {
              return argument.size() == 1;
            });
   };
-  if (call.getType()->isVoidTy() && takesScalars(arguments.size()) &&
-      translateMarker(emit, name,
-                      map_to_vector(arguments, [](const auto &argument) {
-                        return argument[0];
-                      })))
-    return Values();
   if (name == "__assertfail" && call.getType()->isVoidTy() && takesScalars(5)) {
     emit.call(failAssertion, Site{}, arguments[0][0], arguments[1][0],
               arguments[2][0]);

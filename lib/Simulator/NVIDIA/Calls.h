@@ -8,19 +8,19 @@
 #ifndef TILEWRIGHT_SIMULATOR_NVIDIA_CALLS_H
 #define TILEWRIGHT_SIMULATOR_NVIDIA_CALLS_H
 
-#include "../Operations.h"
+#include "../Vendor.h"
 #include "PTXParser.h"
 
 #include <map>
 
 namespace tilewright::simulator::nvidia {
 
-class Calls {
+class Calls : public Vendor {
 public:
   explicit Calls(Emitter &emit) : emit(emit) {}
 
-  /// Gives nothing if the callee is unknown.
-  std::optional<Values> translate(llvm::CallInst &call, Operands arguments);
+  std::optional<Values> translate(llvm::CallInst &call,
+                                  Operands arguments) override;
 
 private:
   /// A callee, as PTX.

@@ -1,42 +1,18 @@
 """The Blackwell models run Triton 3.6's own IR for sm_100 and sm_120, which no GPU here has run."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from block_scales import Scaled, add_extremes, assert_product
 from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 from numpy.testing import assert_allclose, assert_array_equal
 from small_workloads import Blocks, aligned
-from triton_runner import run_triton, start_triton
+from triton_runner import blank, integers, product, start_launcher
 
 
 @pytest.fixture(scope="module")
 def launch(tmp_path_factory):
-    with start_triton(Path(__file__).parent, tmp_path_factory.mktemp("triton")) as ask:
-
-        def run(name, grid=(1,), target=100, without=None, **given):
-            """Names in capitals are constants."""
-            options = {key: given.pop(key) for key in list(given) if key.startswith("num_")}
-            constants = {key: given.pop(key) for key in list(given) if key.isupper() and key != "K"}
-            return run_triton(
-                ask, name, grid, given, constants, options, without, module="blackwell_kernels", target=target
-            )
-
+    with start_launcher("blackwell_kernels", tmp_path_factory.mktemp("triton"), target=100) as run:
         yield run
-
-
-def integers(rng, shape, dtype):
-    """Their sums of products are exact in every accumulator."""
-    return aligned(rng.integers(-3, 4, shape).astype(dtype))
-
-
-def product(a, b):
-    return a.astype(np.float64) @ b.astype(np.float64)
-
-
-def blank(shape, dtype=np.float32):
-    return aligned(np.full(shape, 77, dtype))
 
 
 @pytest.mark.parametrize(

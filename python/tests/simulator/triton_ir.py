@@ -5,6 +5,7 @@ Each line of standard input is a request in JSON, and gets one line back.
 
 import importlib
 import json
+import os
 import sys
 import traceback
 
@@ -14,9 +15,10 @@ from triton.experimental.gluon._runtime import GluonASTSource
 
 
 def stop_at_llvm(backend, stages, *_):
-    """PTX and machine code would take most of the time."""
-    stages["ptx"] = lambda _, metadata: metadata.update(name="") or ""
-    stages["cubin"] = lambda *_: b""
+    """Assembly and machine code would take most of the time."""
+    assembly, binary = list(stages)[-2:]
+    stages[assembly] = lambda _, metadata: metadata.update(name="") or ""
+    stages[binary] = lambda *_: b""
 
 
 triton.knobs.runtime.add_stages_inspection_hook = stop_at_llvm
@@ -28,10 +30,13 @@ def answer(request):
     attrs = {(number,): [["tt.divisibility", 16]] for number in request["aligned"]}
     kind = GluonASTSource if kernel.is_gluon() else triton.compiler.ASTSource
     source = kind(kernel, request["signature"], request["constants"], attrs)
-    target = GPUTarget("cuda", request.get("target", 90), 32)
+    name = request.get("target", 90)
+    target = GPUTarget("hip" if isinstance(name, str) else "cuda", name, 64 if name in ("gfx942", "gfx950") else 32)
+    os.environ["TRITON_HIP_USE_ASYNC_COPY"] = str(int(request.get("async_copies", False)))
     compiled = triton.compile(source, target=target, options=request["options"])
     reply = {"llir": compiled.asm["llir"], "shared": compiled.metadata.shared, "warps": compiled.metadata.num_warps}
-    reply["maps"] = compiled.metadata.tensordesc_meta or []
+    reply["lanes"] = target.warp_size
+    reply["maps"] = getattr(compiled.metadata, "tensordesc_meta", None) or []
     return reply
 
 

@@ -29,6 +29,7 @@ tilewright_library(Simulator PCH llvm
     AMD/Calls.cpp
     AMD/ConversionRules.cpp
     AMD/DataMoverRules.cpp
+    AMD/DivisionRules.cpp
     AMD/LaneRules.cpp
     AMD/Lockstep.cpp
     AMD/MathRules.cpp

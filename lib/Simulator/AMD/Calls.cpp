@@ -43,7 +43,8 @@ const Rule *findRule(const Function &callee) {
     return nullptr;
   for (ArrayRef<Rule> rules :
        {waveRules(), laneRules(), memoryRules(), dataMoverRules(),
-        matrixRules(), mathRules(), conversionRules(), printRules()})
+        matrixRules(), mathRules(), divisionRules(), conversionRules(),
+        printRules()})
     for (const Rule &rule : rules)
       for (StringRef pattern : split(rule.names, ' '))
         if (pattern.consume_back("*") ? name.starts_with(pattern)

@@ -107,7 +107,7 @@ void check(Thread &thread, const MoverSite &site, const Words &words) {
   require(words.field(0, 127, 126) == 2, "has a type that is not 2");
   require(!words.field(0, 31, 30),
           "gathers, which the simulator does not support");
-  require(!words.field(1, 15, 0),
+  require(site.stores || !words.field(1, 15, 0),
           "has a multicast mask, but there is no cluster");
   require(!words.field(1, 19, 18), "iterates or signals an LDS barrier, which "
                                    "the simulator does not support");

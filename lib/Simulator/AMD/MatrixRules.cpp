@@ -12,6 +12,8 @@
 
 #include "../Program.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
 using namespace llvm;
 
 namespace tilewright::simulator::amd {
@@ -25,9 +27,9 @@ struct Factor {
   uint8_t bits, run;
   /// Of its first byte in the exchange buffer, and that of its scales.
   uint16_t offset = 0, scaleOffset = 0;
+  Format scaleFormat = Format::E8M0;
   /// The scale of block b of row r is in lane `firstLane + r + b * laneStep`,
   /// at the byte `scaleOffset + b * byteStep`.
-  Format scaleFormat = Format::E8M0;
   uint8_t firstLane = 0;
 };
 
@@ -41,6 +43,7 @@ struct ProductSite : WaveSite {
   /// The elements that share a scale, or 0 if there are none.
   uint8_t block = 0;
   uint8_t laneStep = 0, byteStep = 0;
+  bool isCounted = true;
 };
 
 template <unsigned Bits, typename Decode>
@@ -157,7 +160,7 @@ void multiply(Thread &thread, const ProductSite &site) {
   if (!lanes)
     return;
   if (std::optional<Counters> &counters = thread.cta->counters)
-    ++counters->at(site).matrixInstructions;
+    counters->at(site).matrixInstructions += site.isCounted;
   std::vector<double> &scratch = thread.program->scratch;
   size_t elements = size_t(site.size) * site.depth;
   if (scratch.size() < 2 * elements)
@@ -174,9 +177,9 @@ void multiply(Thread &thread, const ProductSite &site) {
 /// What the name says: "mfma.f32.32x32x16.bf8.fp8", "mfma.f32.16x16x4f32".
 ProductSite parseName(const Step &step) {
   ProductSite site{step.site};
-  StringRef rest = step.name.drop_front(step.name.find('x') - 2);
+  StringRef rest = step.name.drop_front(step.name.find('x') + 1);
   site.size = rest.starts_with("32") ? 32 : 16;
-  rest = rest.drop_front(StringRef("16x16x").size());
+  rest = rest.drop_front(StringRef("16x").size());
   rest.consumeInteger(10, site.depth);
   rest.consume_front(".");
   site.groups = step.emit.kernel.warpSize / site.size;
@@ -205,7 +208,7 @@ ProductSite parseName(const Step &step) {
 /// The arguments are numbered. `scales` are those of A and B, if there are any.
 Values emitProduct(Step &step, ProductSite site, unsigned a, unsigned b,
                    unsigned c, ArrayRef<unsigned> scales = {}) {
-  Widths widths = step.resultWidths();
+  Widths widths = map_to_vector<4>(step.arguments[c], widthOf);
   if (widths != Widths(site.size / site.groups, site.sum == Sum::F64 ? 64 : 32))
     return step.lacks("with this result");
   Values values(step.arguments[c]);
@@ -293,8 +296,23 @@ Values lowerIntegerWmma(Step &step) {
   return emitProduct(step, site, 1, 3, 4);
 }
 
-Values lowerMixedWmma(Step &step) {
+/// Each factor has a half of the wave, a format and its scales, from the
+/// argument `first` on.
+bool readWmmaScales(const Step &step, ProductSite &site, unsigned first) {
   static constexpr Format Scales[] = {Format::E8M0, Format::E5M3, Format::E4M3};
+  site.block = step.name.contains("scale16") ? 16 : 32;
+  site.byteStep = 1;
+  for (auto [factor, index] : zip(site.factors, std::array{first, first + 3})) {
+    uint64_t half = step.immediate(index), format = step.immediate(index + 1);
+    if (half > 1 || format >= std::size(Scales))
+      return false;
+    factor.firstLane = 16 * half;
+    factor.scaleFormat = Scales[format];
+  }
+  return true;
+}
+
+Values lowerMixedWmma(Step &step) {
   ProductSite site = parseName(step);
   if (!readFormats(step, site, {0, 2}))
     return step.lacks("with these formats");
@@ -302,16 +320,35 @@ Values lowerMixedWmma(Step &step) {
     return step.refuse(Modifiers);
   if (!step.name.contains("scale"))
     return emitProduct(step, site, 1, 3, 5);
-  site.block = step.name.contains("scale16") ? 16 : 32;
-  site.byteStep = 1;
-  for (auto [factor, index] : zip(site.factors, std::array{6u, 9u})) {
-    uint64_t half = step.immediate(index), format = step.immediate(index + 1);
-    if (half > 1 || format >= std::size(Scales))
-      return step.lacks("with these scales");
-    factor.firstLane = 16 * half;
-    factor.scaleFormat = Scales[format];
-  }
+  if (!readWmmaScales(step, site, 6))
+    return step.lacks("with these scales");
   return emitProduct(step, site, 1, 3, 5, {8, 11});
+}
+
+/// Two products of 16 rows, each with half of the registers of A and C, and
+/// A's scales from its half of the wave.
+Values lowerTallWmma(Step &step) {
+  enum { A, B, Modifier, C };
+  ProductSite site = parseName(step);
+  site.factors.fill(factorOf(Format::E2M1));
+  site.factors[0].run = site.factors[1].run = 32;
+  if (!areZero(step, {Modifier}))
+    return step.refuse(Modifiers);
+  if (!readWmmaScales(step, site, 4) || step.arguments[A].size() != 16 ||
+      step.arguments[C].size() != 16)
+    return step.lacks("with these operands");
+  Values results;
+  for (size_t half : {0, 1}) {
+    SmallVector<ArrayRef<Value *>> arguments(step.arguments);
+    for (unsigned index : {A, C})
+      arguments[index] = arguments[index].slice(8 * half, 8);
+    Step part = step;
+    part.arguments = arguments;
+    site.factors[0].firstLane = 16 * half;
+    site.isCounted = half == 0;
+    results.append(emitProduct(part, site, A, B, C, {6, 9}));
+  }
+  return step.result(results);
 }
 
 } // namespace
@@ -338,6 +375,8 @@ ArrayRef<Rule> matrixRules() {
       {"wmma.f32.16x16x128.f8f6f4 wmma.scale.f32.16x16x128.f8f6f4 "
        "wmma.scale16.f32.16x16x128.f8f6f4",
        Gfx1250, lowerMixedWmma, Scope::Wave},
+      {"wmma.scale.f32.32x16x128.f4 wmma.scale16.f32.32x16x128.f4", Gfx1250,
+       lowerTallWmma, Scope::Wave},
       {"wmma.f32.16x16x16.*", NoChip, nullptr}};
   return rules;
 }

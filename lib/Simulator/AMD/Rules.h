@@ -65,6 +65,7 @@ struct Rule {
 
 llvm::ArrayRef<Rule> conversionRules();
 llvm::ArrayRef<Rule> dataMoverRules();
+llvm::ArrayRef<Rule> divisionRules();
 llvm::ArrayRef<Rule> laneRules();
 llvm::ArrayRef<Rule> mathRules();
 llvm::ArrayRef<Rule> matrixRules();

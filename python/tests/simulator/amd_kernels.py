@@ -52,6 +52,17 @@ def softmax(x, out, total, columns, BLOCK: tl.constexpr):
 
 
 @triton.jit
+def take_turns(turn, total, N: tl.constexpr):
+    """The last program goes first."""
+    rank = tl.num_programs(0) - 1 - tl.program_id(0)
+    while tl.atomic_cas(turn, rank, rank) != rank:
+        pass
+    tl.store(total + tl.arange(0, N), 2 * tl.load(total + tl.arange(0, N)) + rank)
+    tl.debug_barrier()
+    tl.atomic_xchg(turn, rank + 1)
+
+
+@triton.jit
 def functions(x, out, N: tl.constexpr):
     i = tl.arange(0, N)
     value = tl.load(x + i)

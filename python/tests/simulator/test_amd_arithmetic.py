@@ -153,6 +153,19 @@ def test_scaled_wmma(rng, block, names, code, dtype):
     assert_product(d, scale(a, s[16:]), scale(b, t[:16]))
 
 
+def test_wmma_of_32_rows(rng):
+    a, b = ((2 * rng.standard_normal((rows, 128))).astype(TYPES["e2m1"]) for rows in (32, 16))
+    s, t = rng.uniform(0.2, 5, (2, 32, 4)).astype(E8M0)
+    where = places(32, 16, 64, lambda g, j: 64 * (j // 32) + 32 * g + j % 32)
+    operands = {"a": ("<16 x i32>", pack(np.hstack([a[:16][where], a[16:][where]]))), "b": ("<8 x i32>", pack(b[where]))}
+    call = """wmma.scale.f32.32x16x128.f4($a, $b, i16 0, <16 x float> zeroinitializer,
+        i32 0, i32 0, $s, i32 1, i32 0, $t, i1 0, i1 0)"""
+    operands |= {"s": ("i32", s), "t": ("i32", t)}
+    d, out = np.empty((32, 16), np.float32), np.empty((32, 16), np.float32)
+    d[places(32, 16, 16, in_eights)[::-1]] = apply("gfx1250", call, "<16 x float>", operands, out)
+    assert_product(d, scale(a, s), scale(b, t[16:]))
+
+
 def test_a_product_needs_the_whole_wave():
     call = "call <4 x float> @.mfma.f32.16x16x4f32(float 1.0, float 1.0, <4 x float> undef, i32 {}, i32 0, i32 0)"
     assert "needs all 64 lanes of a wave, but 32 are active" in fault("gfx942", when("%odd", call.format(0)))
@@ -212,6 +225,37 @@ def as_float(bits):
 def test_raw_arithmetic(call, dtype, expected):
     out = run("gfx950", f"%result = call {call}", result=call.split(" @")[0], out=np.zeros(64, np.int32))
     assert_array_equal(out[:1].view(dtype), np.ravel(expected))
+
+
+@pytest.mark.parametrize("kind, dtype, integer", [("float", np.float32, np.uint32), ("double", np.float64, np.uint64)])
+def test_the_steps_of_a_division_are_exact(rng, kind, dtype, integer):
+    """The sequence is the one that LLVM's back end writes for `fdiv`."""
+    x = rng.integers(0, np.iinfo(integer).max, (2, 1024), integer).view(dtype)
+    limits = np.finfo(dtype)
+    edges = np.array([0, 3 * limits.smallest_subnormal, limits.tiny, -1.7, limits.max, np.inf, np.nan], dtype)
+    x[:, :49] = np.reshape(np.meshgrid(edges, edges), (2, 49))
+    steps = """%p = getelementptr T, GLOBAL %x, i32 %tid
+        %n = load T, GLOBAL %p
+        %q = getelementptr T, GLOBAL %p, i32 1024
+        %d = load T, GLOBAL %q
+        %below = call {T, i1} @.div.scale(T %n, T %d, i1 0)
+        %above = call {T, i1} @.div.scale(T %n, T %d, i1 1)
+        %b = extractvalue {T, i1} %below, 0
+        %a = extractvalue {T, i1} %above, 0
+        %moved = extractvalue {T, i1} %above, 1
+        %minus = fneg T %b
+        %rough = call T @.rcp(T %b)
+        %error = call T @llvm.fma(T %minus, T %rough, T 1.0)
+        %inverse = call T @llvm.fma(T %error, T %rough, T %rough)
+        %guess = fmul T %a, %inverse
+        %rest = call T @llvm.fma(T %minus, T %guess, T %a)
+        %better = call T @llvm.fma(T %rest, T %inverse, T %guess)
+        %last = call T @llvm.fma(T %minus, T %better, T %a)
+        %best = call T @.div.fmas(T %last, T %inverse, T %better, i1 %moved)
+        %result = call T @.div.fixup(T %best, T %d, T %n)"""
+    out = run("gfx942", steps.replace("T", kind), x=x, waves=16, result=kind, out=np.empty(1024, dtype))
+    with np.errstate(all="ignore"):
+        assert_array_equal(out, x[0] / x[1])
 
 
 def library(source):

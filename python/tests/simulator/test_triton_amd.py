@@ -105,6 +105,15 @@ def test_softmax(launch, rng, target):
     assert total == 77 + 3 * 3
 
 
+@pytest.mark.parametrize("target", ["gfx942", "gfx1250"])
+def test_programs_wait_for_each_other(launch, target):
+    turn, total = aligned(np.zeros(1, np.int32)), blank(256, np.int32)
+    launch("take_turns", (5,), target=target, turn=turn, total=total, N=256)
+    assert (total == 77 * 32 + 8 + 2 * 4 + 3 * 2 + 4).all()
+    with pytest.raises(RuntimeError, match="deadlock: this loop waits for element 0 of 'turn'"):
+        launch("take_turns", (5,), target=target, turn=turn, total=total, N=256)
+
+
 @pytest.mark.parametrize("target, dtype", [("gfx942", np.float32), ("gfx950", np.float64), ("gfx1250", np.float32)])
 def test_math(launch, rng, target, dtype):
     x = rng.standard_normal(128) * np.logspace(-3, np.log10(np.finfo(dtype).max) - 1, 128)

@@ -100,7 +100,7 @@ SmallVector<SharedAccess, 2> tilewright::getSharedAccesses(Operation *op) {
       continue;
     accesses.push_back(trace(effect.getValue()));
     accesses.back().writes = !isa<MemoryEffects::Read>(effect.getEffect());
-    accesses.back().isBox = isa<gpu::BoxCopyOp>(op);
+    accesses.back().isBox = isa<gpu::BoxCopyOp>(op) && !gpu::hasMover(op);
     accesses.back().isRemote = isRemote(op, effect.getValue());
     accesses.back().isLeader =
         isLeader(op) && (!accesses.back().isRemote ||

@@ -1,8 +1,8 @@
 //===- Backend.cpp - From LLVM IR to assembly -----------------------------===//
 //
-// Lowering has already unrolled and vectorized, and ptxas optimizes again, so
-// LLVM only tidies up: it inlines the library, merges the index arithmetic that
-// every element repeats, and moves it out of loops.
+// Lowering has already unrolled and vectorized, and what follows optimizes
+// again, so these passes only tidy up: they inline the library, merge the index
+// arithmetic that every element repeats, and move it out of loops.
 //===----------------------------------------------------------------------===//
 
 #include "Backend.h"
@@ -51,24 +51,8 @@ void handleFatalError(void *, const char *reason, bool) {
   errs() << "LLVM ERROR: " << reason << "\n";
 }
 
-void initializeOnce() {
-  [[maybe_unused]] static const bool done = [] {
-    LLVMInitializeNVPTXTargetInfo();
-    LLVMInitializeNVPTXTarget();
-    LLVMInitializeNVPTXTargetMC();
-    LLVMInitializeNVPTXAsmPrinter();
-    // 32-bit pointers to shared memory have no switch but this one.
-    StringRef shortPointers = "nvptx-short-ptr";
-    cl::getRegisteredOptions()
-        .lookup(shortPointers)
-        ->addOccurrence(0, shortPointers, "true");
-    install_fatal_error_handler(handleFatalError);
-    return true;
-  }();
-}
-
 /// Leaves out a pass whose time is cubic in a chain of additions. ptxas does
-/// its job.
+/// its job, and lowering leaves little of it.
 class PassFilter : public OptPassGate {
 public:
   bool isEnabled() const override { return true; }
@@ -86,34 +70,9 @@ void keepFirstError(const DiagnosticInfo *info, void *firstError) {
   info->print(printer);
 }
 
-/// A function that `module` calls and that only a library could define.
-Function *findUndefined(Module &module) {
-  // The driver provides the first four, and a pass answers the last.
-  static constexpr StringLiteral provided[] = {
-      "vprintf", "__assertfail", "malloc", "free", "__nvvm_reflect"};
-  for (Function &function : module)
-    if (function.isDeclaration() && !function.use_empty() &&
-        !function.isIntrinsic() &&
-        !function.getName().starts_with(markerPrefix) &&
-        !is_contained(provided, function.getName()))
-      return &function;
-  return nullptr;
-}
-
-void annotateKernel(Function &kernel, const CompileOptions &options) {
-  if (options.maxRegisters > 0)
-    kernel.addFnAttr("nvvm.maxnreg", std::to_string(options.maxRegisters));
-  // The copy engine reads a tensor map where the launch put it.
-  for (Argument &parameter : kernel.args())
-    if (parameter.hasByValAttr())
-      parameter.addAttr(
-          Attribute::get(kernel.getContext(), "nvvm.grid_constant"));
-  // Assembly may hold instructions that a whole warp has to reach together.
-  for (Instruction &instruction : instructions(kernel))
-    if (auto *call = dyn_cast<CallInst>(&instruction))
-      if (auto *assembly = dyn_cast<InlineAsm>(call->getCalledOperand()))
-        if (assembly->hasSideEffects())
-          call->setConvergent();
+bool isKernel(const Function &function) {
+  return function.getCallingConv() == CallingConv::PTX_Kernel ||
+         function.getCallingConv() == CallingConv::AMDGPU_KERNEL;
 }
 
 void deleteMarkers(Module &module) {
@@ -126,12 +85,15 @@ void deleteMarkers(Module &module) {
   }
 }
 
-void runPasses(Module &module, TargetMachine &machine) {
+} // namespace
+
+void Backend::runPasses(bool isLast) {
+  inlineLinked();
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;
   ModuleAnalysisManager modules;
-  PassBuilder builder(&machine);
+  PassBuilder builder(machine.get());
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);
@@ -156,17 +118,44 @@ void runPasses(Module &module, TargetMachine &machine) {
   // The target answers libdevice's questions and bounds the thread indices.
   builder.invokePipelineStartEPCallbacks(passes, OptimizationLevel::O2);
   passes.addPass(AlwaysInlinerPass(/*InsertLifetime=*/false));
-  passes.addPass(createModuleToFunctionPassAdaptor(std::move(tidy)));
   passes.addPass(GlobalDCEPass());
-  passes.run(module, modules);
+  if (!isLast || !linked.empty())
+    passes.addPass(createModuleToFunctionPassAdaptor(std::move(tidy)));
+  passes.addPass(GlobalDCEPass());
+  if (isLast)
+    builder.invokeOptimizerLastEPCallbacks(passes, OptimizationLevel::O2,
+                                           ThinOrFullLTOPhase::None);
+  passes.run(*module, modules);
+  linked.clear();
 }
 
-} // namespace
+std::unique_ptr<Backend> Backend::create(const Target &target,
+                                         const CompileOptions &options) {
+  [[maybe_unused]] static const bool isInitialized = [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmPrinter();
+    LLVMInitializeAMDGPUAsmParser();
+    // 32-bit pointers to shared memory have no switch but this one.
+    StringRef shortPointers = "nvptx-short-ptr";
+    cl::getRegisteredOptions()
+        .lookup(shortPointers)
+        ->addOccurrence(0, shortPointers, "true");
+    install_fatal_error_handler(handleFatalError);
+    return true;
+  }();
+  return (target.vendor == Vendor::AMD ? createAMDBackend
+                                       : createNVIDIABackend)(target, options);
+}
 
 Backend::Backend(const Target &target, const CompileOptions &options)
     : target(target), options(options),
       context(std::make_unique<LLVMContext>()) {
-  initializeOnce();
   static PassFilter filter;
   context->setOptPassGate(filter);
   context->setDiagnosticHandlerCallBack(keepFirstError, &firstError);
@@ -182,9 +171,17 @@ Error Backend::takeError() {
                            StringRef(std::exchange(firstError, "")).trim());
 }
 
-Error Backend::link(StringRef path, StringRef title, StringSet<> &linked) {
-  if (!findUndefined(*module))
-    return Error::success();
+Function *Backend::findUndefined() const {
+  for (Function &function : *module)
+    if (function.isDeclaration() && !function.use_empty() &&
+        !function.isIntrinsic() &&
+        !function.getName().starts_with(markerPrefix) &&
+        !isProvided(function.getName()))
+      return &function;
+  return nullptr;
+}
+
+Error Backend::link(StringRef path, StringRef title) {
   // The library may be text, which cannot be read without its names.
   context->setDiscardValueNames(false);
   SMDiagnostic problem;
@@ -219,31 +216,29 @@ Error Backend::link(StringRef path, StringRef title, StringSet<> &linked) {
 }
 
 Error Backend::linkLibraries() {
-  // Libraries may call each other, in any order. libdevice calls none of them.
-  StringSet<> linked;
+  // Libraries may call each other, in any order. The vendor's calls none of
+  // them.
   size_t before = 0;
   do {
     before = linked.size();
     for (const std::string &path : options.libraries)
-      if (Error error = link(path, "the library", linked))
+      if (Error error =
+              findUndefined() ? link(path, "the library") : Error::success())
         return error;
   } while (linked.size() > before);
-  if (!options.libdevice.empty())
-    if (Error error = link(options.libdevice, "libdevice", linked))
-      return error;
+  if (Error error = linkMath())
+    return error;
+  Function *missing = findUndefined();
+  if (!missing)
+    return Error::success();
+  return createStringError(
+      explainMissing(missing->getName())
+          .value_or(("this kernel calls '" + missing->getName() +
+                     "', but no library in extern_libs defines it")
+                        .str()));
+}
 
-  if (Function *missing = findUndefined(*module)) {
-    StringRef name = missing->getName();
-    if (!name.starts_with("__nv_"))
-      return createStringError("this kernel calls '" + name +
-                               "', but no library in extern_libs defines it");
-    if (options.libdevice.empty())
-      return createStringError(
-          "this kernel calls '" + name +
-          "', but NVIDIA's math library, libdevice, was not found");
-    return createStringError("libdevice has no function '" + name + "'");
-  }
-
+void Backend::inlineLinked() {
   // Everything is inlined, since one call makes ptxas serialise every wgmma.
   for (StringRef name : linked.keys()) {
     GlobalValue *symbol = module->getNamedValue(name);
@@ -254,13 +249,11 @@ Error Backend::linkLibraries() {
       function->setComdat(nullptr);
       function->removeFnAttr(Attribute::OptimizeNone);
       function->removeFnAttr(Attribute::NoInline);
+      function->removeFnAttr("target-cpu");
+      function->removeFnAttr("target-features");
       function->addFnAttr(Attribute::AlwaysInline);
     }
   }
-  if (!linked.empty())
-    module->setModuleFlag(Module::Override, "nvvm-reflect-ftz",
-                          options.flushSubnormals ? 1U : 0U);
-  return Error::success();
 }
 
 Expected<std::string> Backend::optimize(std::unique_ptr<Module> input) {
@@ -280,16 +273,16 @@ Expected<std::string> Backend::optimize(std::unique_ptr<Module> input) {
   module->setDataLayout(machine->createDataLayout());
 
   for (Function &function : *module)
-    if (function.getCallingConv() == CallingConv::PTX_Kernel)
-      annotateKernel(function, options);
+    if (isKernel(function))
+      annotate(function);
   if (Error error = linkLibraries())
     return error;
-  runPasses(*module, *machine);
+  runPasses(/*isLast=*/false);
   if (Error error = takeError())
     return error;
   // So that the simulator refuses an instruction that the target lacks.
   for (Function &function : *module)
-    if (function.getCallingConv() == CallingConv::PTX_Kernel)
+    if (isKernel(function))
       function.addFnAttr("target-cpu", target.name);
 
   std::string text;
@@ -299,6 +292,8 @@ Expected<std::string> Backend::optimize(std::unique_ptr<Module> input) {
 
 Expected<std::string> Backend::emitAssembly() {
   deleteMarkers(*module);
+  if (Error error = prepareForAssembly())
+    return error;
   SmallString<0> text;
   raw_svector_ostream stream(text);
   auto passes = std::make_unique<legacy::PassManager>();

@@ -1,7 +1,7 @@
 tilewright_library(Backend PCH llvm
-  SOURCES Backend.cpp Ptxas.cpp
+  SOURCES AMDBackend.cpp Backend.cpp NVIDIABackend.cpp Ptxas.cpp Tool.cpp
   LINK TilewrightTarget
-  LLVM IRReader Linker Passes NVPTXCodeGen NVPTXDesc NVPTXInfo)
+  LLVM AMDGPUAsmParser AMDGPUCodeGen AMDGPUDesc AMDGPUInfo IRReader Linker MCParser Passes NVPTXCodeGen NVPTXDesc NVPTXInfo)
 
 tilewright_library(Compiler PCH mlir
   SOURCES Compiler.cpp Diagnostics.cpp Kernel.cpp Pipeline.cpp Recipes.cpp TileOpt.cpp Translate.cpp

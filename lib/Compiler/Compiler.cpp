@@ -15,7 +15,6 @@
 #include "Backend.h"
 #include "Diagnostics.h"
 #include "Kernel.h"
-#include "Ptxas.h"
 #include "Recipes.h"
 #include "Translate.h"
 #include "tilewright/Compiler/Pipeline.h"
@@ -268,26 +267,28 @@ private:
     CompileOptions limited = options;
     if (int64_t limit = getInteger(module, gpu::maxRegistersAttrName))
       limited.maxRegisters = static_cast<int>(limit);
-    Backend backend(target, limited);
+    std::unique_ptr<Backend> backend = Backend::create(target, limited);
     std::unique_ptr<llvm::Module> translated;
     if (succeeded(run(module, [&](OpPassManager &pm) {
           buildLoweringPipeline(pm, plan);
         })))
-      translated = translateToLLVM(module, backend.getContext());
+      translated = translateToLLVM(module, backend->getContext());
     if (!translated) {
       result.error = diagnostics.takeError();
       return llvm::Error::success();
     }
 
-    llvm::Expected<std::string> llir = backend.optimize(std::move(translated));
+    llvm::Expected<std::string> llir = backend->optimize(std::move(translated));
     if (!llir || !addStage(result, "llir", std::move(*llir)))
       return llir.takeError();
-    llvm::Expected<std::string> ptx = backend.emitAssembly();
-    if (!ptx || !addStage(result, "ptx", *ptx) || options.ptxas.empty())
-      return ptx.takeError();
-    llvm::Expected<Assembled> assembled = runPtxas(*ptx, options);
+    llvm::Expected<std::string> assembly = backend->emitAssembly();
+    if (!assembly || !addStage(result, target.getAssemblyName(), *assembly))
+      return assembly.takeError();
+    llvm::Expected<Assembled> assembled = backend->assemble(*assembly);
     if (!assembled)
       return assembled.takeError();
+    if (!assembled->registers && assembled->binary.empty())
+      return llvm::Error::success();
     result.binary = std::move(assembled->binary);
     result.assemblerLog = std::move(assembled->log);
     result.registers = assembled->registers;
@@ -401,6 +402,9 @@ std::optional<std::string> checkOptions(const CompileOptions &options) {
   if (options.numStages < 0)
     return llvm::formatv("num_stages cannot be negative, but is {0}",
                          options.numStages);
+  if (options.wavesPerUnit < 0)
+    return llvm::formatv("waves_per_eu cannot be negative, but is {0}",
+                         options.wavesPerUnit);
   if (options.maxRegisters < 0)
     return llvm::formatv("maxnreg cannot be negative, but is {0}",
                          options.maxRegisters);

@@ -7,7 +7,7 @@
 
 #include "Kernel.h"
 
-#include "tilewright/Dialect/TileGPU/TileGPU.h"
+#include "tilewright/Analysis/MemoryAccesses.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -46,6 +46,8 @@ static bool isExplicit(Operation *op) {
     return alloc.getManual();
   if (auto mma = dyn_cast<TensorMmaOp>(op))
     return mma.getManual();
+  if (auto copy = dyn_cast<BoxCopyOp>(op))
+    return isManual(copy.getBuffer());
   return isa<SlotOp, BufferPermuteOp, BufferSliceOp, BufferCastOp, SharedLoadOp,
              SharedStoreOp, AsyncCopyOp, CopyCommitOp, CopyWaitOp, AsyncFenceOp,
              gpu::BarrierOp, ClusterBarrierOp, WithLayoutOp, AsyncDotOp,
@@ -53,7 +55,7 @@ static bool isExplicit(Operation *op) {
              MbarrierArriveOp, MbarrierTrackCopiesOp, MbarrierWaitOp, MakeMapOp,
              BoxPointersOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp, RolesOp,
              EndRoleOp, TensorLoadOp, TensorStoreOp, TensorCopyOp,
-             TensorCommitOp, TryCancelOp, ReadCancelledOp>(op);
+             TensorCommitOp, TryCancelOp, ReadCancelledOp, BoxPrefetchOp>(op);
 }
 
 static LogicalResult checkOp(Operation *op) {

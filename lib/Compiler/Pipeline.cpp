@@ -75,11 +75,18 @@ void buildTilePipeline(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createAssumeFacts({llvm::to_vector(options.factors),
                                 isEnabled(options, "signs"),
                                 isEnabled(options, "alignment")}));
+  const Target *target = Target::find(options.target);
+  bool hasMover = target && target->movesBoxes;
   if (isEnabled(options, "pointer-boxes") &&
-      isEnabled(options, "tensor-copies") && hasEngine(options))
-    pm.addPass(createRaiseBoxes());
+      isEnabled(options, "tensor-copies") && (hasEngine(options) || hasMover))
+    pm.addPass(createRaiseBoxes({hasMover}));
   pm.addPass(createAnnotateAccesses({isEnabled(options, "unaligned-vectors")}));
   pm.addPass(createDropHints());
+  if (target && target->takesOffsets && !options.wideAddresses &&
+      isEnabled(options, "offsets")) {
+    pm.addPass(createNarrowPointers());
+    pm.addPass(createSimplify());
+  }
 }
 
 void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
@@ -122,6 +129,8 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
          plan.overlaps, options.choosesStages, plan.scratchBytes,
          options.checksHints}));
   pm.addPass(createStoreBoxes({plan.scratchBytes}));
+  if (target && target->tailorsLoops && isEnabled(options, "steps"))
+    pm.addPass(createSplitSteps());
   pm.addPass(createPipelineLoops());
   pm.addPass(createSplitDepth());
   pm.addPass(createAssignLayouts());

@@ -3,19 +3,9 @@
 #ifndef TILEWRIGHT_LIB_COMPILER_PTXAS_H
 #define TILEWRIGHT_LIB_COMPILER_PTXAS_H
 
-#include "tilewright/Compiler/Compiler.h"
-
-#include "llvm/Support/Error.h"
+#include "Backend.h"
 
 namespace tilewright {
-
-struct Assembled {
-  std::string binary;
-  std::string log;
-  int registers = 0, spilledBytes = 0;
-  /// Whether each `wgmma` was made to wait for the one before.
-  bool isSerialised = false;
-};
 
 llvm::Expected<Assembled> runPtxas(llvm::StringRef ptx,
                                    const CompileOptions &options);

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Compiler/Pipeline.h"
+#include "tilewright/Target/Target.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -26,7 +27,7 @@ struct Flags {
   cl::opt<std::string> emit{
       "emit", cl::cat(category), cl::value_desc("stage"),
       cl::desc("Compile the kernel and print one of: tile, tile_gpu, llir, "
-               "ptx, cubin, recipe")};
+               "ptx, cubin, amdgcn, hsaco, recipe")};
   cl::opt<std::string> target{"target", cl::cat(category),
                               cl::desc("The GPU to compile for"),
                               cl::init(defaults.target)};
@@ -57,6 +58,14 @@ struct Flags {
   cl::opt<std::string> libdevice{"libdevice", cl::cat(category),
                                  cl::value_desc("path"),
                                  cl::desc("NVIDIA's math library")};
+  cl::opt<std::string> linker{"lld", cl::cat(category), cl::value_desc("path"),
+                              cl::desc("The linker for AMD's code objects")};
+  cl::opt<std::string> deviceLibraries{"device-libraries", cl::cat(category),
+                                       cl::value_desc("folder"),
+                                       cl::desc("ROCm's ocml.bc and ockl.bc")};
+  cl::opt<int> wavesPerUnit{
+      "waves-per-eu", cl::cat(category),
+      cl::desc("The waves that should fit on one of AMD's SIMDs")};
 
   CompileOptions getOptions() const {
     return {.target = target,
@@ -69,7 +78,10 @@ struct Flags {
             .wideAddresses = wideAddresses,
             .checksHints = checksHints,
             .ptxas = ptxas,
-            .libdevice = libdevice};
+            .libdevice = libdevice,
+            .linker = linker,
+            .deviceLibraries = deviceLibraries,
+            .wavesPerUnit = wavesPerUnit};
   }
 };
 
@@ -117,13 +129,19 @@ LogicalResult fail(const Twine &text) {
 LogicalResult compileFile(StringRef inputName, StringRef outputName,
                           const Flags &flags) {
   StringRef wanted = flags.emit;
-  if (!llvm::is_contained(
-          {"tile", "tile_gpu", "llir", "ptx", "cubin", "recipe"}, wanted))
-    return fail("--emit takes tile, tile_gpu, llir, ptx, cubin or recipe, "
-                "not '" +
+  const Target &target = *Target::find(flags.target);
+  StringRef binary = target.getBinaryName();
+  if (!llvm::is_contained<StringRef>({"tile", "tile_gpu", "llir",
+                                      target.getAssemblyName(), binary,
+                                      "recipe"},
+                                     wanted))
+    return fail("--emit takes tile, tile_gpu, llir, " +
+                target.getAssemblyName() + ", " + binary + " or recipe, not '" +
                 wanted + "'");
-  if (wanted == "cubin" && flags.ptxas.empty())
-    return fail("--emit=cubin needs --ptxas");
+  const auto &tool = target.vendor == Vendor::AMD ? flags.linker : flags.ptxas;
+  if (wanted == binary && tool.empty())
+    return fail("--emit=" + binary + " needs --" + tool.ArgStr);
+
   std::string problem;
   auto input = openInputFile(inputName, &problem);
   if (!input)
@@ -132,7 +150,7 @@ LogicalResult compileFile(StringRef inputName, StringRef outputName,
   CompileOptions options = flags.getOptions();
   options.sourceName = input->getBufferIdentifier();
   // The assembler has a say in the choice of a plan.
-  if (options.ptxas.empty())
+  if (tool.empty())
     options.lastStage = wanted;
   Compilation result = compile(input->getBuffer(), options);
   for (const Message &remark : result.remarks)
@@ -145,7 +163,7 @@ LogicalResult compileFile(StringRef inputName, StringRef outputName,
   auto output = openOutputFile(outputName, &problem);
   if (!output)
     return fail(problem);
-  result.stages.emplace_back("cubin", result.binary);
+  result.stages.emplace_back(binary, result.binary);
   result.stages.emplace_back("recipe", result.recipe);
   for (const auto &[name, text] : result.stages)
     if (name == wanted)

@@ -3,11 +3,13 @@ tilewright_tablegen(ConversionIncludes Conversion/Passes.td
 
 tilewright_library(Conversion PCH mlir
   SOURCES
+    Assembly.cpp
     CodeBuilder.cpp
     Deferral.cpp
     Float8.cpp
     GroupCounter.cpp
     LowerArithmetic.cpp
+    LowerBoxMoves.cpp
     LowerControlFlow.cpp
     LowerDebug.cpp
     LowerDecode.cpp
@@ -24,6 +26,13 @@ tilewright_library(Conversion PCH mlir
     LowerToLLVM.cpp
     LowerUnaligned.cpp
     Positions.cpp
+    AMD/Copies.cpp
+    AMD/Counters.cpp
+    AMD/Foreign.cpp
+    AMD/Math.cpp
+    AMD/Matrix.cpp
+    AMD/Memory.cpp
+    AMD/Threads.cpp
     NVIDIA/Atomics.cpp
     NVIDIA/Cancellation.cpp
     NVIDIA/Foreign.cpp

@@ -11,7 +11,6 @@
 
 #include "CodeBuilder.h"
 #include "tilewright/Dialect/TileGPU/TileGPU.h"
-#include "tilewright/Launch/Recipe.h"
 #include "tilewright/Planning/SharedCopy.h"
 
 namespace tilewright {
@@ -42,15 +41,6 @@ struct Atomic {
   bool isUsed;
 };
 
-/// An operand that a matrix unit reads from shared memory.
-struct MatrixView {
-  /// The same for the whole warp, and known to be.
-  mlir::Value start;
-  bool isContiguousAlongK;
-  /// An atom's width, and the distances to the next atom down and across.
-  int64_t rowBytes, downBytes, acrossBytes;
-};
-
 /// An operand's scales start at `byte` of `word`, in the lanes that `holder`
 /// numbers.
 struct MatrixScales {
@@ -58,91 +48,24 @@ struct MatrixScales {
   unsigned byte, holder;
 };
 
-/// The instructions of one asynchronous MMA, which complete as one group.
-struct AsyncMma {
-  struct Step {
-    /// The step updates `columns` columns, from this index of `accumulators`.
-    size_t accumulator;
-    int64_t columns;
-    /// Byte offsets in the views. For `lhs` in registers, an index of
-    /// `lhsWords`.
-    int64_t lhs, rhs;
-    bool isFirst;
-  };
-
-  const MatrixInstruction *instruction;
-  std::optional<MatrixView> lhs;
-  Values lhsWords;
-  MatrixView rhs;
-  Values accumulators;
-  /// If set, each accumulator's first step overwrites it.
-  bool startsAtZero;
-  /// Otherwise, if this is set, so does it where this is false.
-  mlir::Value accumulates;
-  llvm::SmallVector<Step> steps;
-};
-
-/// The instructions of one product in tensor memory, whose addresses are i32.
-struct TensorMma {
-  struct Step {
-    int64_t columns;
-    /// Offsets from the addresses below: bytes in a view, or else columns.
-    int64_t acc, lhs, rhs, lhsScales, rhsScales;
-    /// The byte of their cell at which the step's scales start.
-    int64_t firstScale;
-    bool isFirst;
-  };
-
-  /// With scales, an integer operand is e2m1.
-  mlir::Type lhsElement, rhsElement, accElement, scaleElement;
-  /// Those of one CTA.
-  int64_t rows;
-  int64_t scalesPerStep;
-  /// For an operand in tensor memory, only `start` counts.
-  MatrixView lhs, rhs;
-  bool isLhsInTensorMemory;
-  mlir::Value acc, lhsScales, rhsScales;
-  /// If set, each first step overwrites the accumulator where this is false.
-  mlir::Value accumulates;
-  llvm::SmallVector<Step> steps;
-};
-
-/// A warp's access to tensor memory: runs of columns from one address.
-struct TensorCells {
-  mlir::Value address;
-  /// The first column and the length, a power of two, of each run.
-  llvm::SmallVector<std::pair<int64_t, int64_t>> runs;
-  /// If set, there are 16 lanes, and the upper half of the warp is this many
-  /// columns further on.
-  std::optional<int64_t> secondHalf;
-};
-
-/// One instruction of the tensor copy engine. Lists are outermost first.
-struct TensorBox {
-  mlir::Value map;
-  Values coordinates, offsets;
-  SharedAddress address;
-  mlir::Value predicate;
-};
-
-/// What a tensor map says of its array. Lists are outermost first.
-struct MapFields {
-  /// An i64, extents as i32, and strides in bytes as i64.
-  mlir::Value address;
-  Values shape, strides;
-};
-
 enum class Approximation : uint8_t { Divide, Exp2, Exp2Flushing, Sqrt, Rsqrt };
 
+class UnitEmitter;
+class WarpEmitter;
+
+/// What every GPU can do.
 class Emitter {
 public:
   virtual ~Emitter() = default;
 
+  /// The instructions that only some have; null if this one lacks them.
+  virtual UnitEmitter *getUnits() { return nullptr; }
+  virtual WarpEmitter *getWarpAccesses() { return nullptr; }
+  /// Comes after all else.
+  virtual void finish() {}
+
   /// `threads` are those of one CTA. It comes before all else.
   virtual void markKernel(unsigned threads, unsigned ctas) = 0;
-  /// Makes the kernel's parameter `index` a tensor map, and returns its
-  /// address.
-  virtual mlir::Value takeMap(unsigned index) = 0;
   /// The thread's number in its CTA, and the CTA's in its program.
   virtual mlir::Value threadId() = 0;
   virtual mlir::Value ctaId() = 0;
@@ -153,14 +76,10 @@ public:
   virtual void barrier(unsigned number, unsigned threads) = 0;
   /// True in the same one lane of the warp every time.
   virtual mlir::Value electLane() = 0;
-  virtual void setRegisters(int from, int to) = 0;
-  virtual void clusterBarrier(gpu::Publishes publishes) = 0;
   /// Orders the accesses of a warp's lanes.
   virtual void warpBarrier() = 0;
   /// The i32 `word` of the lane numbered `lane`.
   virtual mlir::Value readLane(mlir::Value word, mlir::Value lane) = 0;
-  /// The fold of all lanes' i32 `word`, on targets that reduce warps.
-  virtual mlir::Value reduceWarp(tile::AtomicKind kind, mlir::Value word) = 0;
   /// The i32 `word` of the lane whose number differs in the bits of `lanes`.
   virtual mlir::Value exchange(mlir::Value word, unsigned lanes) = 0;
   /// An i32 on which a warp's lanes agree, marked so for the assembler.
@@ -178,9 +97,10 @@ public:
   /// f64 to f32, or f32 to a 16-bit float.
   virtual mlir::Value narrowTowardZero(mlir::Value value, mlir::Type type) = 0;
   /// Byte `i` of the result is the one of the eight in two words that nibble
-  /// `i` of `selector` numbers; or that byte's sign, if the nibble has bit 3.
+  /// `i` of `selector` numbers; or, `withSigns`, that byte's sign if the nibble
+  /// has bit 3.
   virtual mlir::Value pickBytes(mlir::Value low, mlir::Value high,
-                                mlir::Value selector) = 0;
+                                mlir::Value selector, bool withSigns) = 0;
   /// On targets that convert 8-bit floats: a pair of them as an i16 to a pair
   /// of f16 as an i32, and a pair of f32 to an i16, saturating.
   virtual mlir::Value widenFloat8(mlir::Value pair, mlir::Type format) = 0;
@@ -216,59 +136,8 @@ public:
   virtual void waitForCopies(unsigned pending) = 0;
   virtual void fenceAsync(bool global) = 0;
 
-  virtual void initMbarrier(SharedAddress barrier, unsigned count,
-                            mlir::Value predicate) = 0;
-  virtual void invalidateMbarrier(SharedAddress barrier,
-                                  mlir::Value predicate) = 0;
-  virtual void expectBytes(SharedAddress barrier, unsigned bytes, bool arrives,
-                           mlir::Value predicate) = 0;
-  virtual void arrive(SharedAddress barrier, unsigned count,
-                      mlir::Value predicate) = 0;
-  virtual void arriveAfterCopies(SharedAddress barrier) = 0;
-  virtual void waitForPhase(SharedAddress barrier, mlir::Value phase,
-                            mlir::Value predicate) = 0;
-  /// One warp writes a map with the type, box and swizzle of `like` to the i64
-  /// address `target`, by way of `staging`, and waits for its stores so far.
-  virtual void buildMap(const launch::TensorMap &like, const MapFields &fields,
-                        SharedAddress staging, mlir::Value target) = 0;
-  /// Ends the launch with an error where `predicate` holds.
-  virtual void trap(mlir::Value predicate) = 0;
-  /// `receivers` is null, or an i16 with a bit for each CTA of a multicast.
-  virtual void loadBox(const TensorBox &box, SharedAddress barrier,
-                       mlir::Value receivers) = 0;
-  virtual void storeBox(const TensorBox &box,
-                        std::optional<tile::AtomicKind> combines) = 0;
   virtual void commitStores() = 0;
   virtual void waitForStores(unsigned pending, bool written) = 0;
-
-  /// Asks for a program that has not started. The answer goes to every CTA.
-  virtual void tryCancel(SharedAddress answer, SharedAddress barrier,
-                         mlir::Value predicate) = 0;
-  /// Whether there was one, and its three ids.
-  virtual Values readCancelled(SharedAddress answer) = 0;
-
-  /// One warp takes columns of tensor memory, and writes their address to
-  /// `note`. From here on, its products are a pair's if `isPair`.
-  virtual void allocateColumns(SharedAddress note, int64_t columns,
-                               bool isPair) = 0;
-  virtual void freeColumns(mlir::Value address, int64_t columns) = 0;
-  /// Orders tensor memory with the threads' synchronisation, which comes next
-  /// or has just been.
-  virtual void fenceTensors(bool isBefore) = 0;
-  /// These two are complete when they return.
-  virtual Values loadCells(const TensorCells &cells) = 0;
-  virtual void storeCells(const TensorCells &cells,
-                          llvm::ArrayRef<mlir::Value> words) = 0;
-  /// The next three are for one thread. Each of `steps` has a column from
-  /// `address` and a byte of `source`, and copies 128 rows of 32 bytes, or a
-  /// chunk of scales.
-  virtual void
-  copyToCells(mlir::Value address, const MatrixView &source, bool areScales,
-              llvm::ArrayRef<std::pair<int64_t, int64_t>> steps) = 0;
-  virtual void multiplyInCells(const TensorMma &mma) = 0;
-  /// `receivers` is as for `loadBox`.
-  virtual void arriveAfterTensors(SharedAddress barrier,
-                                  mlir::Value receivers) = 0;
 
   /// What is wrong with a user's assembly, as far as LLVM would trip over it.
   virtual std::optional<std::string> checkAssembly(llvm::StringRef text,
@@ -288,14 +157,12 @@ public:
                           llvm::ArrayRef<MatrixScales> scales) = 0;
   /// The i32 `word`, which the assembler cannot tell to equal any other value.
   virtual mlir::Value separate(mlir::Value word) = 0;
-  virtual Values multiplyAsync(const AsyncMma &mma) = 0;
-  /// Returns `accumulators` as values that nothing can use before the wait.
-  virtual Values waitForMmas(unsigned pending,
-                             llvm::ArrayRef<mlir::Value> accumulators) = 0;
 };
 
 std::unique_ptr<Emitter> createNVIDIAEmitter(CodeBuilder &builder,
                                              const Target &target);
+std::unique_ptr<Emitter> createAMDEmitter(CodeBuilder &builder,
+                                          const Target &target);
 
 } // namespace tilewright
 

@@ -14,6 +14,16 @@ using LLVM::ICmpPredicate;
 
 static constexpr int64_t signBit = 0x80, nanCode = 0x7f;
 
+/// Such a format's NaN is the sign bit alone.
+static bool hasOneZero(FloatType format) {
+  return isa<Float8E4M3FNUZType, Float8E5M2FNUZType>(format);
+}
+
+bool tilewright::convertsFloat8(const Target &target, FloatType format) {
+  return target.float8 ==
+         (hasOneZero(format) ? Float8Family::FNUZ : Float8Family::OCP);
+}
+
 static Values inPairs(ArrayRef<Value> inputs,
                       function_ref<Values(Value, Value)> convert) {
   Values outputs;
@@ -24,7 +34,27 @@ static Values inPairs(ArrayRef<Value> inputs,
   return outputs;
 }
 
+/// The fields go to f32's places, since f16 takes e5m2's largest exponent for
+/// infinity.
+static Value widenWithOneZero(CodeBuilder &b, Value byte, FloatType format) {
+  Type f32 = b.getF32Type();
+  Value bits = b.resize(byte, 32);
+  Value moved = b.make<LLVM::OrOp>(
+      b.with<LLVM::ShlOp>(b.with<LLVM::AndOp>(bits, signBit - 1),
+                          24 - format.getFPMantissaWidth()),
+      b.with<LLVM::ShlOp>(b.with<LLVM::AndOp>(bits, signBit), 24));
+  Value value = b.make<LLVM::FMulOp>(
+      b.bitcast(moved, f32),
+      b.real(f32, std::ldexp(1.0, 126 + APFloat::semanticsMinExponent(
+                                            format.getFloatSemantics()))));
+  return b.make<LLVM::FPTruncOp>(
+      b.getF16Type(), b.select(b.compare(ICmpPredicate::eq, bits, signBit),
+                               b.real(f32, NAN), value));
+}
+
 static Value widenByHand(CodeBuilder &b, Value byte, FloatType format) {
+  if (hasOneZero(format))
+    return widenWithOneZero(b, byte, format);
   Type half = b.getF16Type();
   Value bits = b.resize(byte, 16);
   if (isa<Float8E5M2Type>(format))
@@ -43,7 +73,7 @@ static Value widenByHand(CodeBuilder &b, Value byte, FloatType format) {
 Values tilewright::widenFloat8(Lowering &lowering, ArrayRef<Value> bytes,
                                FloatType format) {
   CodeBuilder &b = lowering.b;
-  if (!lowering.machine.target.convertsFloat8)
+  if (!convertsFloat8(lowering.machine.target, format))
     return llvm::map_to_vector(
         bytes, [&](Value byte) { return widenByHand(b, byte, format); });
   Values halves;
@@ -92,16 +122,19 @@ static Value narrowByHand(CodeBuilder &b, Value value, FloatType format,
 
   Value sign = b.with<LLVM::AndOp>(
       b.with<LLVM::LShrOp>(b.bitcast(value, i32), 24), signBit);
+  if (hasOneZero(format))
+    sign = b.select(b.compare(ICmpPredicate::eq, code, 0), code, sign);
   return b.resize(
       b.select(b.make<LLVM::FCmpOp>(LLVM::FCmpPredicate::uno, value, value),
-               b.i32(nanCode), b.make<LLVM::OrOp>(code, sign)),
+               b.i32(hasOneZero(format) ? signBit : nanCode),
+               b.make<LLVM::OrOp>(code, sign)),
       8);
 }
 
 Values tilewright::narrowToFloat8(Lowering &lowering, ArrayRef<Value> floats,
                                   FloatType format, bool towardZero) {
   CodeBuilder &b = lowering.b;
-  if (towardZero || !lowering.machine.target.convertsFloat8)
+  if (towardZero || !convertsFloat8(lowering.machine.target, format))
     return llvm::map_to_vector(floats, [&](Value value) {
       return narrowByHand(b, value, format, towardZero);
     });

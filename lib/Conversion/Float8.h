@@ -7,6 +7,9 @@
 
 namespace tilewright {
 
+/// Whether the hardware converts from and to `format`.
+bool convertsFloat8(const Target &target, mlir::FloatType format);
+
 /// From the bits of floats in `format` to f16, which holds each exactly.
 Values widenFloat8(Lowering &lowering, llvm::ArrayRef<mlir::Value> bytes,
                    mlir::FloatType format);

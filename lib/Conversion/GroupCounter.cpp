@@ -40,8 +40,8 @@ void GroupCounter::wait(unsigned pending) const {
                          body, exit);
   b.setInsertionPointToEnd(body);
   Value round = b.with<LLVM::UDivOp>(group, slots);
-  lowering.emitter->waitForPhase(get(group), b.with<LLVM::AndOp>(round, 1),
-                                 nullptr);
+  lowering.units->waitForPhase(get(group), b.with<LLVM::AndOp>(round, 1),
+                               nullptr);
   LLVM::StoreOp::create(b, b.with<LLVM::AddOp>(group, 1), awaited);
   LLVM::BrOp::create(b, test);
   b.setInsertionPointToEnd(exit);

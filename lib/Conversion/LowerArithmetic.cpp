@@ -219,12 +219,15 @@ static void convertFloat8(Lowering &lowering, Operation *op) {
   lowering.define(result, [&](Point) { return values[next++]; });
 }
 
-/// One instruction works on two 16-bit floats, and rounds each as it would
-/// alone.
+/// One instruction works on two floats, and rounds each as it would alone.
 static bool lowerInPairs(Lowering &lowering, Operation *op) {
   Value result = op->getResult(0);
   const Layout &layout = lowering.getLayout(result);
-  if (!getElementTypeOrSelf(result).isFloat(16) ||
+  Type element = getElementTypeOrSelf(result);
+  bool isPacked =
+      element.isF32() && lowering.machine.target.packsFloats &&
+      isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, math::FmaOp>(op);
+  if (!(element.isFloat(16) || isPacked) ||
       !(layout.pointOf(1) & layout.box().wholeBits()) ||
       !isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::NegFOp,
            arith::MaxNumFOp, arith::MinNumFOp, arith::MaximumFOp,

@@ -69,8 +69,8 @@ private:
   /// infinite.
   Values widenExponents(Value word, bool upper) {
     constexpr uint32_t leastScale = 0x0040;
-    Value codes = lowering.emitter->pickBytes(word, b.i32(0),
-                                              b.i32(upper ? 0x4342 : 0x4140));
+    Value codes = lowering.emitter->pickBytes(
+        word, b.i32(0), b.i32(upper ? 0x4342 : 0x4140), false);
     Value pair = b.make<LLVM::MaxNumOp>(
         b.bitcast(b.with<LLVM::ShlOp>(codes, 7), pairType),
         getPair(leastScale));
@@ -148,8 +148,9 @@ private:
   /// value's sign.
   Value widenFloat4(Point first) {
     constexpr int64_t fields = 0x81c081c0, twoToThe126 = 0x7e80;
-    Value byte = lowering.emitter->pickBytes(
-        getWord(first, 0), b.i32(0), getSelector(first, 0x8440, 0x1001));
+    Value byte = lowering.emitter->pickBytes(getWord(first, 0), b.i32(0),
+                                             getSelector(first, 0x8440, 0x1001),
+                                             /*withSigns=*/true);
     Value placed =
         b.make<LLVM::OrOp>(b.with<LLVM::MulOp>(byte, 1 << 6 | 1 << 18),
                            b.with<LLVM::ShlOp>(byte, 12));
@@ -162,11 +163,11 @@ private:
     FloatType format = tile::getFloatType(b.getContext(), op.getFormat());
     Value bytes = b.resize(
         lowering.emitter->pickBytes(getWord(first, 0), getWord(first, 1),
-                                    getSelector(first, 0x10, 0x22)),
+                                    getSelector(first, 0x10, 0x22), false),
         16);
     // What comes from a buffer is no constant, and needs no hiding from ptxas.
     Value pair =
-        lowering.machine.target.convertsFloat8 &&
+        convertsFloat8(lowering.machine.target, format) &&
                 skipViews(op.getSource()).getDefiningOp<gpu::SharedLoadOp>()
             ? b.bitcast(lowering.emitter->widenFloat8(bytes, format),
                         VectorType::get(2, b.getF16Type()))

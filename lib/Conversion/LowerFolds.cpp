@@ -224,7 +224,7 @@ private:
     bool isSigned = (kind == smax || kind == smin) && !type.isInteger(32);
     Value word = isSigned ? b.make<LLVM::SExtOp>(b.getI32Type(), value)
                           : b.resize(value, 32);
-    return b.resize(lowering.emitter->reduceWarp(*kind, word),
+    return b.resize(lowering.units->reduceWarp(*kind, word),
                     type.getIntOrFloatBitWidth());
   }
 
@@ -244,7 +244,7 @@ private:
         b.i32(isa<arith::MaximumFOp, arith::MinNumFOp>(combiner) ? INT32_MAX
                                                                  : INT32_MIN),
         flip(b.bitcast(wide, b.getI32Type())));
-    key = lowering.emitter->reduceWarp(
+    key = lowering.units->reduceWarp(
         isa<arith::MaxNumFOp, arith::MaximumFOp>(combiner)
             ? tile::AtomicKind::smax
             : tile::AtomicKind::smin,

@@ -12,6 +12,25 @@
 using namespace mlir;
 using namespace tilewright;
 
+GlobalAddress tilewright::getGlobalAddress(Lowering &lowering,
+                                           Operation *access, unsigned reg) {
+  Value pointers = access->getOperand(0);
+  GlobalAddress address{lowering.get(pointers)[reg]};
+  if (!lowering.machine.target.takesOffsets ||
+      !access->hasAttr(gpu::nearAttrName))
+    return address;
+  if (auto cast = pointers.getDefiningOp<tile::PtrCastOp>())
+    pointers = cast.getSource();
+  auto sum = pointers.getDefiningOp<tile::AddPtrOp>();
+  auto base = sum ? sum.getPointer().getDefiningOp<tile::SplatOp>() : nullptr;
+  if (base && getElementTypeOrSelf(sum.getOffset()).isInteger(32) &&
+      tile::getElementBytes(tile::getPointeesType(sum.getType())) == 1) {
+    address.base = lowering.getScalar(base.getSource());
+    address.offset = lowering.get(sum.getOffset())[reg];
+  }
+  return address;
+}
+
 /// Visits each vector of a load or store with its address and its predicate.
 template <typename Op>
 static void
@@ -49,9 +68,13 @@ static void lower(Lowering &lowering, tile::LoadOp load) {
   forEachVector(
       lowering, load, getGlobalAccess(load.getPointer(), load.getAccessAttr()),
       [&](const Groups &vectors, Point first, Value pointer, Value predicate) {
-        Values words = lowering.emitter->loadGlobal(
-            pointer, predicate,
-            b.pack(vectors.read(other, first, b.zero(element))), options);
+        Values words = b.pack(vectors.read(other, first, b.zero(element)));
+        GlobalAddress address = getGlobalAddress(
+            lowering, load, lowering.getLayout(load).registerOf(first));
+        words = address.base ? lowering.warpAccesses->loadNear(
+                                   address, predicate, words, options)
+                             : lowering.emitter->loadGlobal(pointer, predicate,
+                                                            words, options);
         vectors.write(result, first, b.unpack(words, element));
       });
   lowering.set(load, std::move(result));

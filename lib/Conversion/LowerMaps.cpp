@@ -68,8 +68,8 @@ static void build(Lowering &lowering, size_t number, Value staging) {
   }
   state.isInvalid = b.compare(ICmpPredicate::ne, strayBits, 0);
   b.when(lowering.isFirstWarp(), [&] {
-    lowering.emitter->buildMap(like, fields, {lowering.getScalar(staging), 0},
-                               state.address);
+    lowering.units->buildMap(like, fields, {lowering.getScalar(staging), 0},
+                             state.address);
     return Values();
   });
 }
@@ -94,7 +94,7 @@ void tilewright::useMap(Lowering &lowering, const TensorCopy &copy,
   issue(box);
   // A map may be built that is never used, so only a copy can refuse it. The
   // simulator has said why by now.
-  lowering.emitter->trap(b.both(box.predicate, state.isInvalid));
+  lowering.units->trap(b.both(box.predicate, state.isInvalid));
   Value following =
       b.with<LLVM::URemOp>(b.with<LLVM::AddOp>(state.place, 1), built.places);
   Value wanted = llvm::TypeSwitch<Operation *, Value>(op)

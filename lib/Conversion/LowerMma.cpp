@@ -69,13 +69,14 @@ private:
   DenseMap<Point, Values> packed;
 };
 
-/// The scales of operand 0 or 1. A word has those of four blocks along K.
+/// The scales of operand 0 or 1. A word has four of a thread's along K.
 class ScaleOperand {
 public:
   ScaleOperand(Lowering &lowering, gpu::MmaOp mma, unsigned index)
       : lowering(lowering), instruction(*mma.getMatrixInstruction()),
         tile(mma.getScales()[index]), layout(lowering.getLayout(tile)),
-        accBox(mma.getLayout().getValue().box()), index(index) {}
+        positions(lowering, layout), accBox(mma.getLayout().getValue().box()),
+        index(index) {}
 
   /// For the accumulator's fragment at `acc`, at depth `k`.
   MatrixScales get(Point acc, int64_t k) {
@@ -84,25 +85,35 @@ public:
     Point row = box.point(rows, accBox.coordinate(acc, rows + index)) |
                 (rows ? box.point(0, accBox.coordinate(acc, 0)) : 0);
     unsigned holder = 0, place = 0;
-    for (auto [fixed, step] :
-         llvm::zip(instruction.scaleLanes[index], layout.lanes()))
-      if (!fixed)
+    // The blocks from one of a thread's scales to its next.
+    int64_t stride = 1;
+    for (auto [lane, step] :
+         llvm::zip(instruction.scaleLanes[index], layout.lanes())) {
+      if (lane.row < 0)
         holder |= (row & step ? 1U : 0U) << place++;
-
+      stride += lane.column;
+    }
     constexpr int64_t perWord = 4;
-    int64_t block = k / instruction.scaleBlock, first = block - block % perWord;
+    int64_t block = k / instruction.scaleBlock,
+            first = block - block % (perWord * stride);
     Value &word =
         words[(row & layout.registerMask()) | box.point(rows + 1, first)];
     if (!word) {
       // Past the end of K the values are zeros, and their scale must be no NaN.
-      Values bytes(perWord, lowering.b.zero(lowering.b.getI8Type()));
-      for (int64_t i = 0; i < std::min(perWord, box.extent(rows + 1) - first);
-           ++i)
-        bytes[i] = lowering.get(
-            tile)[layout.registerOf(row | box.point(rows + 1, first + i))];
+      Value zero = lowering.b.zero(lowering.b.getI8Type());
+      Values bytes;
+      for (int64_t at = first; at < first + perWord * stride; at += stride) {
+        Point point = row | box.point(rows + 1, at);
+        bytes.push_back(at < box.extent(rows + 1)
+                            ? lowering.b.select(
+                                  positions.isLive(point, rows + 1),
+                                  lowering.get(tile)[layout.registerOf(point)],
+                                  zero)
+                            : zero);
+      }
       word = lowering.b.pack(bytes)[0];
     }
-    return {word, static_cast<unsigned>(block - first), holder};
+    return {word, static_cast<unsigned>((block - first) / stride), holder};
   }
 
 private:
@@ -110,6 +121,7 @@ private:
   const MatrixInstruction &instruction;
   Value tile;
   const Layout &layout;
+  Positions positions;
   const Box &accBox;
   unsigned index;
   DenseMap<Point, Value> words;
@@ -235,7 +247,7 @@ static Values multiplyInParts(Lowering &lowering, const AsyncMma &whole,
   Deferral deferral(lowering, needs, kept);
   for (auto [i, part] : llvm::enumerate(parts)) {
     deferral.emitReads(i);
-    lowering.emitter->waitForMmas(1, {});
+    lowering.units->waitForMmas(1, {});
     deferral.emitArithmetic(i);
     part.lhsWords = needs[i];
     for (Value &word : part.lhsWords)
@@ -243,7 +255,7 @@ static Values multiplyInParts(Lowering &lowering, const AsyncMma &whole,
         word = lowering.emitter->separate(word);
     part.accumulators = sums;
     part.startsAtZero &= i == 0;
-    sums = lowering.emitter->multiplyAsync(part);
+    sums = lowering.units->multiplyAsync(part);
   }
   deferral.emitRest();
   return sums;
@@ -253,7 +265,7 @@ static Values multiplyAtOnce(Lowering &lowering, AsyncMma &group) {
   if (lowering.separatesOperands)
     for (Value &word : group.lhsWords)
       word = lowering.emitter->separate(word);
-  return lowering.emitter->multiplyAsync(group);
+  return lowering.units->multiplyAsync(group);
 }
 
 static void lowerAsync(Lowering &lowering, gpu::MmaOp mma) {
@@ -323,7 +335,7 @@ static void lower(Lowering &lowering, gpu::MmaWaitOp wait) {
   unsigned pending = lowering.separatesOperands
                          ? std::min(wait.getPending(), 1U)
                          : wait.getPending();
-  Values ready = lowering.emitter->waitForMmas(pending, inFlight);
+  Values ready = lowering.units->waitForMmas(pending, inFlight);
   size_t next = 0;
   for (auto [value, result] : llvm::zip(wait.getValues(), wait.getResults())) {
     Values registers(lowering.get(value));
@@ -336,7 +348,7 @@ static void lower(Lowering &lowering, gpu::MmaWaitOp wait) {
 
 bool tilewright::lowerMma(Lowering &lowering, Operation *op) {
   auto mma = dyn_cast<gpu::MmaOp>(op);
-  if (auto wait = dyn_cast<gpu::MmaWaitOp>(op))
+  if (auto wait = dyn_cast<gpu::MmaWaitOp>(op); wait && lowering.units)
     lower(lowering, wait);
   else if (!mma)
     return false;

@@ -17,7 +17,7 @@ static constexpr unsigned commonBarrier = 15;
 
 static void meet(Lowering &lowering) {
   if (lowering.machine.ctaBits)
-    lowering.emitter->clusterBarrier(gpu::Publishes::everything);
+    lowering.units->clusterBarrier(gpu::Publishes::everything);
   else
     lowering.emitter->barrier(commonBarrier, 0);
 }
@@ -26,7 +26,7 @@ static void run(Lowering &lowering, const RolePlan &plan,
                 const RoleWarps &warps) {
   meet(lowering);
   if (warps.registers)
-    lowering.emitter->setRegisters(plan.entryRegisters, warps.registers);
+    lowering.units->setRegisters(plan.entryRegisters, warps.registers);
   if (warps.role)
     lowering.lower(warps.role->front());
   if (warps.first)

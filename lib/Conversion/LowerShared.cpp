@@ -162,7 +162,7 @@ static void lower(Lowering &lowering, gpu::SharedLoadOp load) {
                            kind, address, predicate,
                            b.pack(groups.read(result, first, zero)));
                        Operation *read = words[0].getDefiningOp();
-                       if (isa<LLVM::ExtractValueOp>(read))
+                       if (isa_and_nonnull<LLVM::ExtractValueOp>(read))
                          read = read->getOperand(0).getDefiningOp();
                        lowering.sharedReads.insert(read);
                        groups.write(result, first, b.unpack(words, element));
@@ -210,6 +210,70 @@ static void lower(Lowering &lowering, gpu::SharedCountOp count) {
   });
 }
 
+namespace {
+/// Where a warp's lanes land side by side, a swizzle cannot move their targets.
+/// So each copies for the lane whose vector belongs in its place.
+class SideBySide {
+public:
+  SideBySide(Lowering &lowering, const Layout &layout, Value buffer)
+      : b(lowering.b), box(layout.box()),
+        shared(cast<gpu::BufferType>(buffer.getType()).getLayout()),
+        bytes(tile::getElementBytes(
+            cast<gpu::BufferType>(buffer.getType()).getElementType())),
+        vectorBytes(lowering.machine.target.vectorBytes),
+        lanes(lowering.machine.target.warpSize) {
+    BitMatrix places, parts;
+    SmallVector<int64_t> starts;
+    for (Point step : layout.lanes())
+      places.append(getPlace(step));
+    toLane = *places.inverse();
+    for (Point step : layout.warps()) {
+      places.append(getPlace(step));
+      parts.append(getPart(step));
+      starts.push_back(shared.offsetOf(box, step).atomStart * bytes);
+    }
+    for (unsigned bit = 0; bit < toLane.size(); ++bit)
+      places[bit] = 1U << bit;
+    Value warp = lowering.getUniformWarpId();
+    atom = addBytes(b, lowering.getScalar(buffer), b.weigh(starts, warp));
+    part = b.apply(parts, warp);
+    sources = toLane.after(places);
+    source = b.apply(sources, lowering.threadId);
+  }
+
+  Value getStart(Point first) {
+    return addBytes(
+        b, atom,
+        b.with<LLVM::AddOp>(b.with<LLVM::XOrOp>(part, getPart(first)),
+                            shared.offsetOf(box, first).atomStart * bytes));
+  }
+
+  /// Null if each lane copies for itself.
+  Value getSource(Point first) {
+    uint32_t flips = toLane.apply(getPlace(first));
+    bool isOwn = !flips && toLane == BitMatrix::identity(toLane.size()) &&
+                 !(~sources.ignoredInputs() & ((1U << sources.size()) - lanes));
+    return isOwn ? nullptr : b.with<LLVM::XOrOp>(source, flips);
+  }
+
+private:
+  uint32_t getPlace(Point point) const {
+    return shared.offsetOf(box, point).inside * bytes / vectorBytes % lanes;
+  }
+  /// The bytes from the atom's start to the warp's part of it.
+  uint32_t getPart(Point point) const {
+    return shared.offsetOf(box, point).inside * bytes & -(vectorBytes * lanes);
+  }
+
+  CodeBuilder &b;
+  const Box &box;
+  const SharedLayout &shared;
+  uint32_t bytes, vectorBytes, lanes;
+  BitMatrix toLane, sources;
+  Value atom, part, source;
+};
+} // namespace
+
 static void lower(Lowering &lowering, gpu::AsyncCopyOp copy) {
   CodeBuilder &b = lowering.b;
   const Target &target = lowering.machine.target;
@@ -221,7 +285,7 @@ static void lower(Lowering &lowering, gpu::AsyncCopyOp copy) {
       layout, getCommonBits(layout.box(), access, type.getLayout()),
       access.elementBytes, target);
   unsigned bytes = access.elementBytes << vector.size();
-  if (!target.minAsyncCopyBytes || bytes < target.minAsyncCopyBytes)
+  if (bytes < target.minAsyncCopyBytes && !target.copiesByWarp)
     return lowering.refuse(copy, "has vectors too narrow for this GPU to copy");
 
   Window window(type.getShape());
@@ -229,19 +293,32 @@ static void lower(Lowering &lowering, gpu::AsyncCopyOp copy) {
                       window);
   Positions positions(lowering, layout);
   Value owner = positions.isFirstCopyInCta();
-  ArrayRef<Value> pointers = lowering.get(copy.getPointer());
+  std::optional<SideBySide> sideBySide;
+  if (target.copiesByWarp && bytes == target.vectorBytes)
+    if (std::optional<BitMatrix> lanes = getLanesSideBySide(
+            layout.box(), type.getLayout(), access.elementBytes, target);
+        lanes && lanes->outputMask() == layout.lanes().outputMask())
+      sideBySide.emplace(lowering, layout, copy.getBuffer());
   Groups(layout, vector).forEach(window, [&](Point first) {
     unsigned reg = layout.registerOf(first);
-    Value pointer = pointers.front(), reads = b.integer(b.getI1Type(), 0);
-    if (layout.box().isLive(first)) {
-      pointer = pointers[reg];
-      reads =
-          b.both(positions.isLive(first),
-                 copy.getMask() ? lowering.get(copy.getMask())[reg] : nullptr);
-    }
-    lowering.emitter->copyAsync(
-        addresses.get(first), pointer, bytes,
-        b.both(owner, positions.isWithin(first, window)), reads);
+    bool isLive = layout.box().isLive(first);
+    GlobalAddress address = getGlobalAddress(lowering, copy, isLive ? reg : 0);
+    Value reads =
+        isLive ? b.both(positions.isLive(first),
+                        copy.getMask() ? lowering.get(copy.getMask())[reg]
+                                       : nullptr)
+               : b.integer(b.getI1Type(), 0);
+    Value predicate = b.both(owner, positions.isWithin(first, window));
+    if (!sideBySide)
+      return lowering.emitter->copyAsync(addresses.get(first), address.pointer,
+                                         bytes, predicate, reads);
+    // The lanes stay inside an atom, so they agree on the predicate.
+    b.when(predicate, [&] {
+      Value start = sideBySide->getStart(first);
+      lowering.warpAccesses->copySideBySide(start, address, reads,
+                                            sideBySide->getSource(first));
+      return Values();
+    });
   });
 }
 
@@ -316,6 +393,11 @@ bool tilewright::lowerShared(Lowering &lowering, Operation *op) {
         lowering.set(view, {lowering.getScalar(view.getSource())});
       })
       .Case([](gpu::FreeOp) {})
+      .Case([&](gpu::CopyCommitOp) { emitter.commitCopies(); })
+      .Case([&](gpu::CopyWaitOp it) { emitter.waitForCopies(it.getPending()); })
+      .Case([&](gpu::TmaStoreWaitOp it) {
+        emitter.waitForStores(it.getPending(), it.getWritten());
+      })
       .Case([&](gpu::AsyncFenceOp it) { emitter.fenceAsync(it.getGlobal()); })
       .Default([&](Operation *) { handled = false; });
   return handled;

@@ -41,7 +41,7 @@ static void lower(Lowering &lowering, gpu::MbarrierArriveOp arrive) {
   } else {
     predicate = b.both(predicate, lowering.emitter->electLane());
   }
-  lowering.emitter->arrive(barrier, arrive.getCount(), predicate);
+  lowering.units->arrive(barrier, arrive.getCount(), predicate);
 }
 
 /// The coordinates that an im2col walk has after `pixels` more. Its first pass
@@ -143,8 +143,8 @@ static void lower(Lowering &lowering, gpu::TmaLoadOp load) {
     box.predicate = predicate;
     for (Value offset : load.getOffsets())
       box.offsets.push_back(lowering.getScalar(offset));
-    lowering.emitter->loadBox(box, getCounting(lowering, load.getBarrier()),
-                              receivers);
+    lowering.units->loadBox(box, getCounting(lowering, load.getBarrier()),
+                            receivers);
   });
 }
 
@@ -155,7 +155,7 @@ static void lower(Lowering &lowering, gpu::TmaStoreOp store) {
           store.getBuffer().getType().getLayout(), lowering.machine)));
   forEachBox(lowering, store, nullptr, [&](TensorBox &box) {
     box.predicate = predicate;
-    lowering.emitter->storeBox(box, store.getCombines());
+    lowering.units->storeBox(box, store.getCombines());
   });
   lowering.emitter->commitStores();
 }
@@ -171,7 +171,7 @@ static void lower(Lowering &lowering, gpu::CountGroupsOp count) {
   for (int64_t first = 0; first < groups.size();
        first += lowering.machine.target.warpSize << lowering.machine.warpBits) {
     Value slot = b.with<LLVM::AddOp>(lowering.emitter->threadId(), first);
-    lowering.emitter->initMbarrier(
+    lowering.units->initMbarrier(
         groups.get(slot), 1,
         b.compare(ICmpPredicate::ult, slot, groups.size()));
   }
@@ -184,31 +184,28 @@ static void lower(Lowering &lowering, gpu::BoxCopyOp copy) {
         copy, "has no mbarrier; run --tile-gpu-count-groups first");
   SharedAddress barrier = lowering.groups->getOpen();
   Value predicate = lowering.elect(copy.getPredicate());
-  lowering.emitter->expectBytes(barrier, countBoxBytes(copy),
-                                /*arrives=*/false, predicate);
+  lowering.units->expectBytes(barrier, countBoxBytes(copy),
+                              /*arrives=*/false, predicate);
   forEachBox(lowering, copy, nullptr, [&](TensorBox &box) {
     box.predicate = predicate;
     for (Value offset : copy.getOffsets())
       box.offsets.push_back(lowering.getScalar(offset));
-    lowering.emitter->loadBox(box, barrier, nullptr);
+    lowering.units->loadBox(box, barrier, nullptr);
   });
 }
 
 static void lower(Lowering &lowering, gpu::CopyCommitOp) {
-  if (!lowering.groups || lowering.hasThreadCopies)
+  if (lowering.hasThreadCopies)
     lowering.emitter->commitCopies();
-  if (!lowering.groups)
-    return;
   SharedAddress barrier = lowering.groups->getOpen();
-  lowering.emitter->arrive(barrier, 1, lowering.elect());
+  lowering.units->arrive(barrier, 1, lowering.elect());
   lowering.groups->close();
 }
 
 static void lower(Lowering &lowering, gpu::CopyWaitOp wait) {
-  if (!lowering.groups || lowering.hasThreadCopies)
+  if (lowering.hasThreadCopies)
     lowering.emitter->waitForCopies(wait.getPending());
-  if (lowering.groups)
-    lowering.groups->wait(wait.getPending());
+  lowering.groups->wait(wait.getPending());
 }
 
 static void lower(Lowering &lowering, gpu::MbarrierWaitOp wait) {
@@ -218,27 +215,28 @@ static void lower(Lowering &lowering, gpu::MbarrierWaitOp wait) {
     predicate = b.both(predicate, lowering.isFirstWarp());
   if (servesPair(wait.getBarrier()))
     predicate = b.both(predicate, lowering.isFirstCta(1));
-  lowering.emitter->waitForPhase(
+  lowering.units->waitForPhase(
       getAddress(lowering, wait.getBarrier()),
       b.with<LLVM::AndOp>(lowering.getScalar(wait.getPhase()), 1), predicate);
 }
 
 static void lower(Lowering &lowering, gpu::TryCancelOp cancel) {
   Value isFirst = lowering.isFirstCta((1U << lowering.machine.ctaBits) - 1);
-  lowering.emitter->tryCancel(getAddress(lowering, cancel.getAnswer()),
-                              getAddress(lowering, cancel.getBarrier()),
-                              lowering.b.both(isFirst, lowering.elect()));
+  lowering.units->tryCancel(getAddress(lowering, cancel.getAnswer()),
+                            getAddress(lowering, cancel.getBarrier()),
+                            lowering.b.both(isFirst, lowering.elect()));
 }
 
 static void lower(Lowering &lowering, gpu::ReadCancelledOp read) {
   for (auto [result, value] :
-       llvm::zip(read.getResults(), lowering.emitter->readCancelled(getAddress(
+       llvm::zip(read.getResults(), lowering.units->readCancelled(getAddress(
                                         lowering, read.getAnswer()))))
     lowering.set(result, {value});
 }
 
 bool tilewright::lowerTensorCopies(Lowering &lowering, Operation *op) {
-  Emitter &emitter = *lowering.emitter;
+  if (!lowering.groups && isa<gpu::CopyCommitOp, gpu::CopyWaitOp>(op))
+    return false;
   auto barrier = [&] { return getAddress(lowering, op->getOperand(0)); };
   bool handled = true;
   llvm::TypeSwitch<Operation *>(op)
@@ -247,23 +245,20 @@ bool tilewright::lowerTensorCopies(Lowering &lowering, Operation *op) {
             gpu::CopyWaitOp, gpu::MbarrierWaitOp, gpu::TryCancelOp,
             gpu::ReadCancelledOp>([&](auto typed) { lower(lowering, typed); })
       .Case([&](gpu::MbarrierInitOp it) {
-        emitter.initMbarrier(
+        lowering.units->initMbarrier(
             barrier(), it.getCount() * (servesPair(it.getBarrier()) ? 2 : 1),
             lowering.elect());
       })
       .Case([&](gpu::MbarrierInvalidateOp) {
-        emitter.invalidateMbarrier(barrier(), lowering.elect());
+        lowering.units->invalidateMbarrier(barrier(), lowering.elect());
       })
       .Case([&](gpu::MbarrierExpectOp it) {
-        emitter.expectBytes(getCounting(lowering, it.getBarrier()),
-                            it.getBytes(), /*arrives=*/true,
-                            lowering.elect(it.getPredicate()));
+        lowering.units->expectBytes(getCounting(lowering, it.getBarrier()),
+                                    it.getBytes(), /*arrives=*/true,
+                                    lowering.elect(it.getPredicate()));
       })
       .Case([&](gpu::MbarrierTrackCopiesOp) {
-        emitter.arriveAfterCopies(barrier());
-      })
-      .Case([&](gpu::TmaStoreWaitOp it) {
-        emitter.waitForStores(it.getPending(), it.getWritten());
+        lowering.units->arriveAfterCopies(barrier());
       })
       .Default([&](Operation *) { handled = false; });
   return handled;

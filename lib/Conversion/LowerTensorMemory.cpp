@@ -57,14 +57,14 @@ void tilewright::takeTensorMemory(Lowering &lowering, func::FuncOp kernel) {
   SharedAddress note{lowering.getScalar(hold.getNote()), 0};
   lowering.isPaired = hold.getPair();
   inFirstWarp(lowering, isFirstWarpOfCta(lowering), [&] {
-    emitter.allocateColumns(note, countColumns(kernel), hold.getPair());
+    lowering.units->allocateColumns(note, countColumns(kernel), hold.getPair());
   });
-  emitter.fenceTensors(/*isBefore=*/true);
+  lowering.units->fenceTensors(/*isBefore=*/true);
   if (hold.getPair())
-    emitter.clusterBarrier(gpu::Publishes::shared);
+    lowering.units->clusterBarrier(gpu::Publishes::shared);
   else
     emitter.barrier(0, 0);
-  emitter.fenceTensors(/*isBefore=*/false);
+  lowering.units->fenceTensors(/*isBefore=*/false);
   lowering.tensorMemory = emitter.uniform(emitter.loadShared(
       SharedCopy::Vector, note, nullptr, lowering.b.i32(0))[0]);
 }
@@ -80,13 +80,13 @@ void tilewright::returnTensorMemory(Lowering &lowering, func::FuncOp kernel) {
     last = last->getPrevNode();
   if (!isa<gpu::RolesOp>(last)) {
     if (lowering.isPaired)
-      emitter.clusterBarrier(gpu::Publishes::shared);
+      lowering.units->clusterBarrier(gpu::Publishes::shared);
     else
       lowering.synchronizeCta();
   }
-  emitter.fenceTensors(/*isBefore=*/false);
+  lowering.units->fenceTensors(/*isBefore=*/false);
   inFirstWarp(lowering, isFirstWarpOfCta(lowering), [&] {
-    emitter.freeColumns(lowering.tensorMemory, countColumns(kernel));
+    lowering.units->freeColumns(lowering.tensorMemory, countColumns(kernel));
   });
 }
 
@@ -138,9 +138,9 @@ static void lower(Lowering &lowering, gpu::TensorLoadOp load) {
   TensorCells cells;
   SmallVector<Point> points =
       findCells(lowering, load.getBuffer(), layout, cells);
-  lowering.emitter->fenceTensors(/*isBefore=*/false);
-  Values words = lowering.emitter->loadCells(cells);
-  lowering.emitter->fenceTensors(/*isBefore=*/true);
+  lowering.units->fenceTensors(/*isBefore=*/false);
+  Values words = lowering.units->loadCells(cells);
+  lowering.units->fenceTensors(/*isBefore=*/true);
 
   int64_t perCell =
       std::min(gpu::TensorPlacement(load.getBuffer().getType()).perCell(),
@@ -184,9 +184,9 @@ static void lower(Lowering &lowering, gpu::TensorStoreOp store) {
                   b.with<LLVM::AndOp>(lowering.getUniformWarpId(), copying),
                   0));
   b.when(predicate, [&] {
-    lowering.emitter->fenceTensors(/*isBefore=*/false);
-    lowering.emitter->storeCells(cells, words);
-    lowering.emitter->fenceTensors(/*isBefore=*/true);
+    lowering.units->fenceTensors(/*isBefore=*/false);
+    lowering.units->storeCells(cells, words);
+    lowering.units->fenceTensors(/*isBefore=*/true);
     return Values();
   });
 }
@@ -204,7 +204,7 @@ static void asLeader(Lowering &lowering, Value predicate,
              lowering.isFirstCta(lowering.isPaired ? 1 : 0));
   inFirstWarp(lowering, isWanted, [&] {
     inFirstWarp(lowering, lowering.emitter->electLane(), [&] {
-      lowering.emitter->fenceTensors(/*isBefore=*/false);
+      lowering.units->fenceTensors(/*isBefore=*/false);
       body();
     });
   });
@@ -253,8 +253,8 @@ static void copy(Lowering &lowering, Value source, Value target) {
                                                 lowering.b.getI32Type()),
                              true, rowBytes, 8 * rowBytes, 0}
                 : getView(lowering, source, 1);
-  lowering.emitter->copyToCells(lowering.getScalar(target), view, areScales,
-                                steps);
+  lowering.units->copyToCells(lowering.getScalar(target), view, areScales,
+                              steps);
 }
 
 static void commit(Lowering &lowering, SharedAddress barrier,
@@ -267,7 +267,7 @@ static void commit(Lowering &lowering, SharedAddress barrier,
       masks.push_back((mask & all) | pair);
   if (masks.empty() && pair)
     masks.push_back(pair);
-  lowering.emitter->arriveAfterTensors(
+  lowering.units->arriveAfterTensors(
       barrier, masks.empty() ? nullptr : lowering.getReceivers(masks));
 }
 
@@ -348,7 +348,7 @@ static void lower(Lowering &lowering, gpu::TensorMmaOp mma) {
   asLeader(lowering, mma.getPredicate(), [&] {
     for (auto [source, scales] : llvm::zip(mma.getSources(), mma.getScales()))
       copy(lowering, source, scales);
-    lowering.emitter->multiplyInCells(describe(lowering, mma));
+    lowering.units->multiplyInCells(describe(lowering, mma));
   });
   if (mma.getManual())
     return;
@@ -371,8 +371,8 @@ static void lower(Lowering &lowering, gpu::CountProductsOp count) {
   const GroupCounter &products =
       lowering.products.emplace(lowering, count.getRing());
   for (unsigned slot = 0; slot < products.size(); ++slot)
-    lowering.emitter->initMbarrier(products.get(lowering.b.i32(slot)), 1,
-                                   lowering.elect());
+    lowering.units->initMbarrier(products.get(lowering.b.i32(slot)), 1,
+                                 lowering.elect());
   lowering.emitter->warpBarrier();
 }
 

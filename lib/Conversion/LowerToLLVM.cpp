@@ -25,7 +25,10 @@ using namespace tilewright;
 Lowering::Lowering(LLVM::LLVMFuncOp function, const gpu::Machine &machine,
                    std::optional<RolePlan> plan)
     : machine(machine), roles(std::move(plan)), b(function),
-      emitter(createNVIDIAEmitter(b, machine.target)) {
+      emitter((machine.target.vendor == Vendor::AMD
+                   ? createAMDEmitter
+                   : createNVIDIAEmitter)(b, machine.target)),
+      units(emitter->getUnits()), warpAccesses(emitter->getWarpAccesses()) {
   emitter->markKernel(machine.target.warpSize *
                           (roles ? roles->totalWarps() : 1 << machine.warpBits),
                       1U << machine.ctaBits);
@@ -59,7 +62,7 @@ void Lowering::synchronizeCta() {
 
 void Lowering::synchronizeProgram() {
   if (machine.ctaBits && !roles)
-    emitter->clusterBarrier(gpu::Publishes::everything);
+    units->clusterBarrier(gpu::Publishes::everything);
   else
     synchronizeCta();
 }
@@ -234,7 +237,7 @@ static bool lowerBasic(Lowering &lowering, Operation *op) {
                                      "mbarriers can order the CTAs");
         if (!lowering.machine.ctaBits)
           return lowering.synchronizeCta();
-        lowering.emitter->clusterBarrier(it.getPublishes());
+        lowering.units->clusterBarrier(it.getPublishes());
       })
       .Default([&](Operation *) { handled = false; });
   return handled;
@@ -245,10 +248,15 @@ void Lowering::lower(Block &block) {
   for (Operation &op : block.without_terminator()) {
     b.setLoc(op.getLoc());
     bool handled = false;
-    for (auto family : {lowerBasic, lowerArithmetic, lowerControlFlow,
-                        lowerGlobal, lowerTensorMemory, lowerShared, lowerMma,
-                        lowerDecode, lowerFold, lowerForeign, lowerDebug,
-                        lowerHints, lowerMaps, lowerTensorCopies, lowerRoles})
+    // Those for a GPU's own units go first, since they take some of the others'
+    // ops.
+    for (auto family :
+         {lowerTensorMemory, lowerMaps, lowerTensorCopies, lowerRoles})
+      handled = handled || (units && family(*this, &op));
+    for (auto family :
+         {lowerBasic, lowerArithmetic, lowerControlFlow, lowerGlobal,
+          lowerShared, lowerMma, lowerDecode, lowerFold, lowerForeign,
+          lowerDebug, lowerHints, lowerBoxMoves})
       handled = handled || family(*this, &op);
     if (!handled)
       refuse(&op, "cannot be lowered to a thread's code");
@@ -269,10 +277,24 @@ static LogicalResult verifyTypes(func::FuncOp kernel) {
   return failure(result.wasInterrupted());
 }
 
+/// These are lowered as the kernel starts, before any op can be refused.
+static LogicalResult verifyFeatures(func::FuncOp kernel, const Target &target) {
+  WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
+    auto alloc = dyn_cast<gpu::AllocOp>(op);
+    if (!target.namesBarriers &&
+        (isa<gpu::RolesOp>(op) ||
+         (alloc && alloc.getType().isInTensorMemory())))
+      return op->emitOpError("needs what ") << target.name << " lacks";
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
 static LogicalResult lowerKernel(func::FuncOp kernel,
                                  const gpu::Machine &machine,
                                  bool separatesOperands) {
-  if (failed(verifyTypes(kernel)))
+  if (failed(verifyTypes(kernel)) ||
+      failed(verifyFeatures(kernel, machine.target)))
     return failure();
   FailureOr<TensorCopies> copies = planTensorCopies(kernel, machine);
   if (failed(copies))
@@ -319,7 +341,7 @@ static LogicalResult lowerKernel(func::FuncOp kernel,
   for (size_t i = 0; i < copies->built.size(); ++i)
     lowering.builtMaps.push_back({lowering.declareCounter()});
   for (size_t i = firstMap; i < parameters.size(); ++i)
-    lowering.maps.push_back(lowering.emitter->takeMap(i));
+    lowering.maps.push_back(lowering.units->takeMap(i));
   lowering.tensorCopies = std::move(*copies);
   lowering.separatesOperands = separatesOperands;
   for (auto [old, parameter] :
@@ -328,12 +350,15 @@ static LogicalResult lowerKernel(func::FuncOp kernel,
         old, {old.getType().isInteger(1)
                   ? lowering.b.compare(LLVM::ICmpPredicate::ne, parameter, 0)
                   : parameter});
-  takeTensorMemory(lowering, kernel);
+  if (lowering.units)
+    takeTensorMemory(lowering, kernel);
   if (roles)
     branchToRoles(lowering, roles);
   lowering.lower(kernel.front());
-  returnTensorMemory(lowering, kernel);
+  if (lowering.units)
+    returnTensorMemory(lowering, kernel);
   LLVM::ReturnOp::create(lowering.b, ValueRange());
+  lowering.emitter->finish();
   kernel.erase();
   return failure(lowering.hasFailed());
 }

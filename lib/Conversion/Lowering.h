@@ -3,8 +3,9 @@
 #ifndef TILEWRIGHT_LIB_CONVERSION_LOWERING_H
 #define TILEWRIGHT_LIB_CONVERSION_LOWERING_H
 
-#include "Emitter.h"
 #include "GroupCounter.h"
+#include "UnitEmitter.h"
+#include "WarpEmitter.h"
 #include "tilewright/Planning/RolePlan.h"
 #include "tilewright/Planning/TensorCopy.h"
 
@@ -87,6 +88,9 @@ public:
   bool isPaired = false;
   CodeBuilder b;
   std::unique_ptr<Emitter> emitter;
+  /// Its other faces, each null if the GPU lacks it.
+  UnitEmitter *units;
+  WarpEmitter *warpAccesses;
   /// Counts through all the CTAs of the program.
   mlir::Value threadId;
   bool separatesOperands = false;
@@ -103,6 +107,7 @@ private:
 
 /// Each lowers the ops of one family, and returns false for any other.
 bool lowerArithmetic(Lowering &lowering, mlir::Operation *op);
+bool lowerBoxMoves(Lowering &lowering, mlir::Operation *op);
 bool lowerControlFlow(Lowering &lowering, mlir::Operation *op);
 bool lowerDebug(Lowering &lowering, mlir::Operation *op);
 bool lowerDecode(Lowering &lowering, mlir::Operation *op);
@@ -124,6 +129,9 @@ void returnTensorMemory(Lowering &lowering, mlir::func::FuncOp kernel);
 /// Waits until the role's products can touch no memory any more.
 void finishProducts(Lowering &lowering);
 
+/// The address in register `reg` of a load or a copy.
+GlobalAddress getGlobalAddress(Lowering &lowering, mlir::Operation *access,
+                               unsigned reg);
 mlir::Value getSlotNumber(Lowering &lowering, gpu::SlotOp slot);
 
 /// Gives `box` the map of `copy`, which plans `op`, and calls `issue`.

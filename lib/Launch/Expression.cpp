@@ -21,6 +21,7 @@ enum class Expression::Op : uint8_t {
   GridExtent,
   Processors,
   Apart,
+  Within,
   Int32,
   Or,
   And,
@@ -112,7 +113,8 @@ private:
 
   int64_t parseCall(Op op) {
     expect("(");
-    int64_t left = op == Op::Apart ? parseParameter() : parseBinary(0);
+    int64_t left =
+        op == Op::Apart || op == Op::Within ? parseParameter() : parseBinary(0);
     expect(",");
     int64_t right = op == Op::Apart ? parseParameter() : parseBinary(0);
     expect(")");
@@ -133,7 +135,8 @@ private:
     for (auto [name, op] : {std::pair{"min", Op::Min},
                             {"max", Op::Max},
                             {"cdiv", Op::CeilDivide},
-                            {"apart", Op::Apart}})
+                            {"apart", Op::Apart},
+                            {"within", Op::Within}})
       if (accept(name))
         return parseCall(op);
     for (int axis = 0; axis < 3; ++axis)
@@ -207,6 +210,17 @@ std::optional<int64_t> Expression::evaluate(const Node &node,
     return facts.processors;
   if (node.op == Op::Apart)
     return areApart(facts.spans, nodes[node.left].left, nodes[node.right].left);
+  if (node.op == Op::Within) {
+    std::optional<int64_t> address = evaluate(nodes[node.left], facts),
+                           bytes = evaluate(nodes[node.right], facts);
+    auto number = static_cast<size_t>(nodes[node.left].left);
+    if (!address || !bytes)
+      return std::nullopt;
+    Span span = number < facts.spans.size() ? facts.spans[number] : Span();
+    return span.begin < span.end &&
+           span.begin == static_cast<uint64_t>(*address) &&
+           std::cmp_less_equal(span.end - span.begin, *bytes);
+  }
   if (node.op == Op::Parameter) {
     if (static_cast<size_t>(node.left) >= facts.parameters.size())
       return std::nullopt;

@@ -137,11 +137,45 @@ SharedLayout SharedLayout::startingWith(const Box &box,
   return {roundUp(box, atom), atom, inAtom, lastAxisFirst(box)};
 }
 
+SharedLayout SharedLayout::inRows(const Box &box, unsigned axis, int64_t run) {
+  SmallVector<int32_t, 4> order = lastAxisFirst(box);
+  erase(order, static_cast<int32_t>(axis));
+  order.insert(order.begin(), static_cast<int32_t>(axis));
+  Box atom = Box(SmallVector<int64_t, 4>(box.rank(), 1))
+                 .withExtent(axis, std::min(run, box.span(axis)));
+  return {roundUp(box, atom), atom, BitMatrix::identity(atom.bits()), order};
+}
+
+bool SharedLayout::canHave(Gaps gaps) const {
+  return gaps.amount > 0 && gaps.amount <= INT16_MAX &&
+         isPowerOf2_64(gaps.interval) &&
+         gaps.interval >= atomBox.numElements() &&
+         gaps.amount % atomBox.numElements() == 0 &&
+         all_of(gridStrides, [&](int64_t stride) {
+           return isPowerOf2_64(stride) || stride % gaps.interval == 0;
+         });
+}
+
+SharedLayout SharedLayout::with(Gaps gaps) const {
+  SharedLayout result = *this;
+  result.padding = gaps;
+  return result;
+}
+
+static int64_t addGaps(int64_t offset, SharedLayout::Gaps gaps) {
+  return offset + offset / gaps.interval * gaps.amount;
+}
+
+int64_t SharedLayout::size() const {
+  return addGaps(share().numElements(), padding);
+}
+
 SharedOffset SharedLayout::offsetOf(unsigned axis, int64_t coordinate) const {
   coordinate =
       closeGaps(coordinate, bufferBox.coordinate(ctaBits.outputMask(), axis));
-  return {(coordinate >> atomBox.bits(axis)) * gridStrides[axis],
-          atomOffsets.apply(atomBox.point(axis, coordinate))};
+  return {
+      addGaps((coordinate >> atomBox.bits(axis)) * gridStrides[axis], padding),
+      atomOffsets.apply(atomBox.point(axis, coordinate))};
 }
 
 SharedOffset SharedLayout::offsetOf(const Box &tile, Point point) const {
@@ -178,7 +212,7 @@ SharedLayout SharedLayout::permuted(ArrayRef<int32_t> order) const {
   Box box = parentBox.permuted(order);
   SharedLayout parent(box, atom, atomBox.mapAxes(atom, order).after(atomPoints),
                       grid, bufferBox.mapAxes(box, order).after(ctaBits));
-  return parent.sliced(bufferBox.permuted(order));
+  return parent.with(padding).sliced(bufferBox.permuted(order));
 }
 
 SharedLayout SharedLayout::sliced(const Box &shape) const {
@@ -204,5 +238,5 @@ SharedLayout SharedLayout::slab() const {
 hash_code tilewright::hash_value(const SharedLayout &layout) {
   return hash_combine(layout.box().shape(), layout.atom().shape(),
                       hash_combine_range(layout.points()), layout.order(),
-                      hash_combine_range(layout.ctas()));
+                      hash_combine_range(layout.ctas()), layout.gaps().amount);
 }

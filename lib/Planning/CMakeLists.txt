@@ -1,5 +1,6 @@
 tilewright_library(Planning PCH mlir
   SOURCES
+    BoxMove.cpp
     GlobalCopy.cpp
     LaunchValues.cpp
     LayoutPlan.cpp

@@ -75,6 +75,24 @@ static gpu::BufferType getBuffer(Operation *op) {
       .Default([](Operation *) { return nullptr; });
 }
 
+static std::optional<Layout> getWarpCopyLayout(gpu::AsyncCopyOp copy,
+                                               const gpu::Machine &machine) {
+  Box box = gpu::getBox(copy.getPointer().getType());
+  gpu::BufferType buffer = copy.getBuffer().getType();
+  unsigned bytes = tile::getElementBytes(buffer.getElementType());
+  std::optional<BitMatrix> lanes =
+      getLanesSideBySide(box, buffer.getLayout(), bytes, machine.target);
+  if (!lanes)
+    return std::nullopt;
+  BitMatrix unit = buffer.getLayout().contiguousBits(box);
+  Point rest = box.mask() & ~lanes->outputMask() &
+               ~unit.apply(machine.target.vectorBytes / bytes - 1);
+  auto order = llvm::to_vector(*lanes);
+  for (Point bits : {box.wholeBits(), ~box.wholeBits()})
+    llvm::append_range(order, BitMatrix::spread(rest & bits));
+  return Layout::deal(box, order, lanes->size(), machine.warpBits);
+}
+
 static bool isView(Operation *op) {
   return isa<tile::BroadcastOp, tile::ReshapeOp, tile::PermuteOp>(op);
 }
@@ -217,6 +235,10 @@ private:
     GlobalAccess access = node.access.value_or(
         GlobalAccess{box.rank() - 1, width,
                      std::min<unsigned>(width, box.span(box.rank() - 1)), 4});
+    if (auto copy = dyn_cast<gpu::AsyncCopyOp>(node.site.op);
+        copy && machine.target.copiesByWarp)
+      if (std::optional<Layout> layout = getWarpCopyLayout(copy, machine))
+        return *layout;
     BitMatrix ctas = chooseCtas(box, access, machine.target, machine.warpBits,
                                 machine.ctaBits);
     if (machine.ctaBits)

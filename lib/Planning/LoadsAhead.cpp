@@ -10,6 +10,16 @@
 //   refill the slot just read, which saves a slot. They follow the last MMA
 //   too, or their barrier would force whole operands into registers before it.
 //
+// A target that tailors its loops has a slot for each stage, and its copies
+// share the barrier that follows the wait. They precede the first reader. If
+// the product is cut into steps, the reads for the first have a lead of 1, and
+// the copies one more than before:
+//
+//     R1 M0 R2 M1 R3 M2  copies(t + stages)  R0(t + 1)  M3
+//
+// There, a load that no copy can make gets a lead of 1. It starts once its last
+// tile has gone from its registers to a buffer.
+//
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Analysis/Accumulation.h"
@@ -118,76 +128,162 @@ unsigned tilewright::getLoadLead(scf::ForOp loop) {
   return ordered.wasInterrupted() ? 0 : getStages(loop) - 1;
 }
 
+/// Whether `op` is a load whose tile goes to a buffer and nowhere else.
+static bool isStaged(Operation &op) {
+  return isa<tile::LoadOp>(op) && canRunAhead(&op) && op.hasOneUse() &&
+         isa<gpu::SharedStoreOp>(*op.user_begin()) &&
+         op.user_begin()->getBlock() == op.getBlock() &&
+         !isManual(op.user_begin()->getOperand(1));
+}
+
+namespace {
+class Scheduler {
+public:
+  explicit Scheduler(scf::ForOp loop) : loop(loop) {
+    std::optional<gpu::Machine> machine = gpu::Machine::around(loop);
+    isTailored = machine && machine->target.tailorsLoops;
+  }
+
+  std::optional<Schedule> run(std::string &reason) {
+    SmallVector<Operation *> loads;
+    for (Operation &op : *loop.getBody())
+      if (Value buffer = getCopiedBuffer(&op);
+          buffer ? !isManual(buffer) : isTailored && isStaged(op))
+        loads.push_back(&op);
+    if (getStages(loop) < 2 || loads.empty())
+      return std::nullopt;
+    lead = getLoadLead(loop);
+    if (lead == 0) {
+      reason = "it has a store or barrier that its loads may not pass";
+      return std::nullopt;
+    }
+    for (Operation *load : loads)
+      add(load);
+    if (copies.ops.empty() && staged.ops.empty()) {
+      reason = "its addresses depend on its own results";
+      return std::nullopt;
+    }
+    findFirstStep();
+    return arrange();
+  }
+
+private:
+  void add(Operation *load) {
+    Value buffer = getCopiedBuffer(load);
+    Slice &slice = buffer ? copies : staged, larger = slice;
+    if ((buffer && !fillsLocalBuffer(loop, load)) ||
+        !larger.grow(loop, load, buffer))
+      return;
+    slice = std::move(larger);
+    if (buffer)
+      rings.insert(getAlloc(buffer));
+  }
+
+  void findFirstStep() {
+    for (gpu::BufferSliceOp slice :
+         loop.getBody()->getOps<gpu::BufferSliceOp>())
+      if (isTailored && rings.contains(slice.getSource().getDefiningOp()) &&
+          slice->hasOneUse() && isa<gpu::SharedLoadOp>(*slice->user_begin()) &&
+          slice->user_begin()->getNumOperands() == 1 &&
+          slice->user_begin()->getBlock() == loop.getBody() &&
+          llvm::all_of(slice.getOrigin(),
+                       [](int64_t start) { return start == 0; }))
+        firstStep.append({slice, *slice->user_begin()});
+    lead += !firstStep.empty();
+  }
+
+  /// Places in the order of the ops that run for their own iteration.
+  struct Marks {
+    DenseMap<Operation *, size_t> afterReaders;
+    DenseSet<Operation *> readInBackground;
+    std::optional<size_t> firstReader, afterFirstMma;
+    size_t afterLastReader = 0, afterLastMma = 0, afterStaging = 0;
+  };
+
+  Marks findMarks(ArrayRef<Operation *> order) {
+    Marks marks;
+    for (auto [index, op] : llvm::enumerate(order)) {
+      size_t after = index + 1;
+      if (isa<gpu::MmaOp>(op) && !isAsyncMma(op))
+        marks.afterLastMma = after;
+      if (auto store = dyn_cast<gpu::SharedStoreOp>(op);
+          store && staged.ops.contains(store.getValue().getDefiningOp()))
+        marks.afterStaging = after;
+      op->walk([&](Operation *inner) {
+        for (const SharedAccess &access : getSharedAccesses(inner)) {
+          if (!rings.contains(access.alloc))
+            continue;
+          marks.firstReader = marks.firstReader.value_or(after - 1);
+          marks.afterLastReader = marks.afterReaders[access.alloc] = after;
+          if (isa<gpu::MmaOp, gpu::TensorMmaOp>(inner)) {
+            marks.readInBackground.insert(access.alloc);
+            marks.afterFirstMma = marks.afterFirstMma.value_or(after);
+          }
+        }
+      });
+    }
+    return marks;
+  }
+
+  size_t placeCopies(const Marks &marks) {
+    if (!firstStep.empty())
+      return std::max(marks.afterLastReader + 1,
+                      std::max<size_t>(marks.afterLastMma, 1)) -
+             1;
+    if (isTailored)
+      return marks.firstReader.value_or(0);
+    size_t last = std::max(marks.afterLastReader, marks.afterLastMma);
+    return onlyAccumulates(loop) ? last : marks.afterFirstMma.value_or(last);
+  }
+
+  Schedule arrange() {
+    Schedule schedule;
+    SmallVector<Operation *> loading, copying;
+    for (Operation &op : loop.getBody()->without_terminator()) {
+      auto free = dyn_cast<gpu::FreeOp>(op);
+      if (rings.contains(free ? getAlloc(free.getBuffer()) : &op) ||
+          llvm::is_contained(firstStep, &op))
+        continue;
+      if (staged.ops.contains(&op) || copies.ops.contains(&op))
+        schedule.leads[&op] = copies.ops.contains(&op) ? lead : 1;
+      (staged.ops.contains(&op)   ? loading
+       : copies.ops.contains(&op) ? copying
+                                  : schedule.order)
+          .push_back(&op);
+    }
+    for (Operation *op : firstStep)
+      schedule.leads[copying.emplace_back(op)] = 1;
+    Marks marks = findMarks(schedule.order);
+    // The copies may need what is computed for the other loads.
+    size_t position = std::max(placeCopies(marks), marks.afterStaging);
+    schedule.order.insert(schedule.order.begin() + position, copying.begin(),
+                          copying.end());
+    schedule.order.insert(schedule.order.begin() + marks.afterStaging,
+                          loading.begin(), loading.end());
+    for (Value carried : staged.carried)
+      schedule.carriedLeads[carried] = 1;
+    for (Value carried : copies.carried)
+      schedule.carriedLeads[carried] = lead;
+    for (gpu::AllocOp alloc : loop.getBody()->getOps<gpu::AllocOp>()) {
+      bool stillRead = marks.readInBackground.contains(alloc) ||
+                       marks.afterReaders.lookup(alloc) > position;
+      if (rings.contains(alloc))
+        schedule.rings.emplace_back(alloc, stillRead ? lead + 1 : lead);
+    }
+    return schedule;
+  }
+
+  scf::ForOp loop;
+  bool isTailored;
+  unsigned lead = 0;
+  Slice copies, staged;
+  DenseSet<Operation *> rings;
+  /// The reads for the first step of a product, and their slices.
+  SmallVector<Operation *> firstStep;
+};
+} // namespace
+
 std::optional<Schedule> tilewright::scheduleLoadsAhead(scf::ForOp loop,
                                                        std::string &reason) {
-  SmallVector<Operation *> copies;
-  for (Operation &op : *loop.getBody())
-    if (Value buffer = getCopiedBuffer(&op); buffer && !isManual(buffer))
-      copies.push_back(&op);
-  if (getStages(loop) < 2 || copies.empty())
-    return std::nullopt;
-  unsigned lead = getLoadLead(loop);
-  if (lead == 0) {
-    reason = "it has a store or barrier that its loads may not pass";
-    return std::nullopt;
-  }
-
-  Slice ahead;
-  DenseSet<Operation *> rings;
-  for (Operation *copy : copies) {
-    Slice larger = ahead;
-    if (!fillsLocalBuffer(loop, copy) ||
-        !larger.grow(loop, copy, getCopiedBuffer(copy)))
-      continue;
-    ahead = std::move(larger);
-    rings.insert(getAlloc(getCopiedBuffer(copy)));
-  }
-  if (rings.empty()) {
-    reason = "its addresses depend on its own results";
-    return std::nullopt;
-  }
-
-  Schedule schedule;
-  SmallVector<Operation *> early;
-  DenseMap<Operation *, size_t> afterReaders;
-  std::optional<size_t> afterFirstMma;
-  DenseSet<Operation *> readInBackground;
-  size_t position = 0;
-  for (Operation &op : loop.getBody()->without_terminator()) {
-    auto free = dyn_cast<gpu::FreeOp>(op);
-    if (rings.contains(free ? getAlloc(free.getBuffer()) : &op))
-      continue;
-    if (ahead.ops.contains(&op)) {
-      early.push_back(&op);
-      schedule.leads[&op] = lead;
-      continue;
-    }
-    schedule.order.push_back(&op);
-    if (isa<gpu::MmaOp>(op) && !isAsyncMma(&op))
-      position = schedule.order.size();
-    op.walk([&](Operation *inner) {
-      for (const SharedAccess &access : getSharedAccesses(inner)) {
-        if (!rings.contains(access.alloc))
-          continue;
-        position = afterReaders[access.alloc] = schedule.order.size();
-        if (isa<gpu::MmaOp, gpu::TensorMmaOp>(inner)) {
-          readInBackground.insert(access.alloc);
-          afterFirstMma = afterFirstMma.value_or(position);
-        }
-      }
-    });
-  }
-  if (!onlyAccumulates(loop))
-    position = afterFirstMma.value_or(position);
-  schedule.order.insert(schedule.order.begin() + position, early.begin(),
-                        early.end());
-  for (Value carried : ahead.carried)
-    schedule.carriedLeads[carried] = lead;
-  for (gpu::AllocOp alloc : loop.getBody()->getOps<gpu::AllocOp>()) {
-    bool stillRead = readInBackground.contains(alloc) ||
-                     afterReaders.lookup(alloc) > position;
-    if (rings.contains(alloc))
-      schedule.rings.emplace_back(alloc, stillRead ? lead + 1 : lead);
-  }
-  return schedule;
+  return Scheduler(loop).run(reason);
 }

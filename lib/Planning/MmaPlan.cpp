@@ -25,6 +25,23 @@ BitMatrix tilewright::chooseAccumulatorCtas(const DotShape &dot,
   return ctas;
 }
 
+bool tilewright::suits(const MatrixInstruction &it, const DotShape &dot,
+                       const Target &target, unsigned warpBits) {
+  if (it.warpBits() > warpBits || dot.k <= it.k / 2 ||
+      (it.isChained && !dot.isFed))
+    return false;
+  Layout acc = chooseAccumulatorLayout(dot, &it, target, warpBits);
+  const Box &box = dot.acc;
+  unsigned last = box.rank() - 1;
+  // A small one would be faster, unless K is too short for it.
+  if (it.isLarge && dot.k > it.k &&
+      (box.span(last - 1) < it.m || box.span(last) < it.n ||
+       acc.warps().ignoredInputs() ||
+       (dot.chained && acc.warps().outputMask() & box.mask(last))))
+    return false;
+  return canAccumulateIn(it, acc);
+}
+
 const MatrixInstruction *tilewright::chooseInstruction(const DotShape &dot,
                                                        MatrixElement lhs,
                                                        MatrixElement rhs,
@@ -32,9 +49,7 @@ const MatrixInstruction *tilewright::chooseInstruction(const DotShape &dot,
                                                        unsigned warpBits) {
   for (const MatrixInstruction *it : target.matrixInstructions)
     if (it->lhsElement == lhs && it->rhsElement == rhs && !it->scaleBlock &&
-        it->warpBits() <= warpBits && dot.k > it->k / 2 &&
-        canAccumulateIn(*it,
-                        chooseAccumulatorLayout(dot, it, target, warpBits)))
+        suits(*it, dot, target, warpBits))
       return it;
   return nullptr;
 }

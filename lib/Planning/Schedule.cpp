@@ -45,7 +45,7 @@ LogicalResult Schedule::verify(scf::ForOp loop) const {
   };
   for (Operation *op : order) {
     unsigned lead = leads.lookup(op);
-    bool ready = lead == 0 || canRunAhead(op);
+    bool ready = lead == 0 || canRunAhead(op) || isa<gpu::SharedLoadOp>(op);
     op->walk([&](Operation *inner) {
       for (Value operand : inner->getOperands())
         ready &= isReady(operand, lead);

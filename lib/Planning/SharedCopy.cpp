@@ -23,24 +23,29 @@ static constexpr int64_t barrierCost = 32;
 
 static Point lowestBit(Point mask) { return mask & -mask; }
 
-/// The lanes that the banks serve together.
-static unsigned getPhaseBits(const SharedCopy &copy, unsigned elementBytes,
-                             const Target &target) {
-  unsigned bytes = copy.kind == SharedCopy::Vector
-                       ? elementBytes << copy.elements.size()
-                       : target.vectorBytes;
-  return std::min(target.laneBits(), Log2_32(target.banks * wordBytes /
-                                             std::max(bytes, wordBytes)));
+/// The steps between the lanes that the banks serve together.
+static BitMatrix getPhase(const SharedCopy &copy, unsigned elementBytes,
+                          Direction direction, const Target &target) {
+  unsigned bytes = copy.kind == SharedCopy::Matrices ||
+                           copy.kind == SharedCopy::TransposedMatrices
+                       ? target.vectorBytes
+                       : elementBytes << copy.elements.size();
+  unsigned adjacent = std::min<unsigned>(
+      target.warpSize, target.banks * wordBytes / std::max(bytes, wordBytes));
+  return copy.addressLanes.after(BitMatrix::spread(
+      direction != Direction::Store && bytes == target.vectorBytes
+          ? target.phaseLanes
+          : adjacent - 1));
 }
 
 static void setCost(SharedCopy &copy, const Layout &layout,
                     const SharedLayout &buffer, unsigned elementBytes,
-                    const Target &target) {
+                    Direction direction, const Target &target) {
   SmallSet<int64_t, 32> words;
   SmallVector<int64_t, 64> perBank(target.banks);
-  for (unsigned lane = 0; lane < 1U << getPhaseBits(copy, elementBytes, target);
-       ++lane) {
-    Point point = copy.addressLanes.apply(lane);
+  BitMatrix phase = getPhase(copy, elementBytes, direction, target);
+  for (unsigned lane = 0; lane < 1U << phase.size(); ++lane) {
+    Point point = phase.apply(lane);
     int64_t word =
         buffer.offsetOf(layout.box(), point).total() * elementBytes / wordBytes;
     if (words.insert(word).second)
@@ -100,6 +105,36 @@ planMatrices(const Layout &layout, const SharedLayout &buffer,
   return copy;
 }
 
+static std::optional<SharedCopy> planTransposing(const Layout &layout,
+                                                 const SharedLayout &buffer,
+                                                 const TransposingLoad &load) {
+  const Box &box = layout.box();
+  const BitMatrix &lanes = layout.lanes();
+  BitMatrix unit = buffer.contiguousBits(box);
+  // Lanes cannot opt out here either.
+  Point whole = buffer.box().mapTo(box).apply(buffer.box().wholeBits());
+  if (unit.size() < load.runBits || lanes.outputMask() & ~whole ||
+      !std::equal(lanes.begin(), lanes.begin() + load.runBits, unit.begin()))
+    return std::nullopt;
+  Point free = layout.registerMask() & whole,
+        across = ~box.mask(box.axisOf(unit[0]));
+  SharedCopy copy{load.elementBytes == 1 ? SharedCopy::TransposedBytes
+                                         : SharedCopy::TransposedHalves};
+  for (int bit : load.readers) {
+    if (bit >= 0) {
+      copy.addressLanes.append(lanes[bit]);
+      continue;
+    }
+    Point step = lowestBit(free & across ? free & across : free);
+    if (!step)
+      return std::nullopt;
+    free &= ~step;
+    copy.elements.append(step);
+    copy.addressLanes.append(step);
+  }
+  return copy;
+}
+
 SharedCopy tilewright::planSharedCopy(const Layout &layout,
                                       const SharedLayout &buffer,
                                       unsigned elementBytes,
@@ -109,23 +144,33 @@ SharedCopy tilewright::planSharedCopy(const Layout &layout,
                   getVectorBits(layout, buffer.contiguousBits(layout.box()),
                                 elementBytes, target),
                   layout.lanes()};
-  setCost(best, layout, buffer, elementBytes, target);
-  if (direction == Direction::LoadRemote)
-    return best;
-  if (direction == Direction::Load
-          ? !target.loadsMatrices
-          : !target.storesMatrices || layout.lanes().ignoredInputs())
-    return best;
-  for (bool transposed : {false, true}) {
-    std::optional<SharedCopy> copy = planMatrices(layout, buffer, elementBytes,
-                                                  transposed, isUsedTransposed);
+  setCost(best, layout, buffer, elementBytes, direction, target);
+  auto consider = [&](std::optional<SharedCopy> copy) {
     if (!copy)
-      continue;
-    setCost(*copy, layout, buffer, elementBytes, target);
+      return;
+    setCost(*copy, layout, buffer, elementBytes, direction, target);
     if (copy->cost < best.cost)
       best = *copy;
-  }
+  };
+  if (direction == Direction::Load
+          ? target.loadsMatrices
+          : direction == Direction::Store && target.storesMatrices &&
+                !layout.lanes().ignoredInputs())
+    for (bool transposed : {false, true})
+      consider(planMatrices(layout, buffer, elementBytes, transposed,
+                            isUsedTransposed));
+  for (const TransposingLoad &load : target.transposingLoads)
+    if (direction == Direction::Load && load.elementBytes == elementBytes)
+      consider(planTransposing(layout, buffer, load));
   return best;
+}
+
+static BitMatrix getPhase(const Layout &layout, const SharedLayout &buffer,
+                          unsigned elementBytes, Direction direction,
+                          const Target &target) {
+  return getPhase(
+      planSharedCopy(layout, buffer, elementBytes, direction, target),
+      elementBytes, direction, target);
 }
 
 Layout tilewright::searchLayouts(const Box &box, const SharedLayout &buffer,
@@ -245,15 +290,9 @@ static SharedLayout deriveSwizzle(const Layout &from, const Layout &to,
                                   const Target &target) {
   const Box &box = from.box();
   SharedLayout plain = SharedLayout::startingWith(box, unit);
-  auto getPhase = [&](const Layout &layout, Direction direction) {
-    SharedCopy copy =
-        planSharedCopy(layout, plain, elementBytes, direction, target);
-    return BitMatrix(ArrayRef(copy.addressLanes.begin(),
-                              getPhaseBits(copy, elementBytes, target)));
-  };
-  BitMatrix stored = getPhase(from, Direction::Store);
-  BitMatrix loaded = getPhase(to, Direction::Load);
-
+  BitMatrix stored =
+      getPhase(from, plain, elementBytes, Direction::Store, target);
+  BitMatrix loaded = getPhase(to, plain, elementBytes, Direction::Load, target);
   BitMatrix points = unit;
   for (const BitMatrix &more :
        {stored, loaded, BitMatrix::identity(box.bits())})
@@ -319,4 +358,78 @@ int64_t tilewright::getConversionCost(const Layout &from, const Layout &to,
   });
   return (barrierCost + bytes / (int64_t{target.banks} * wordBytes)) *
          (isRemote ? slowerAcrossCtas : 1);
+}
+
+//===----------------------------------------------------------------------===//
+// Buffers that are filled from global memory
+//===----------------------------------------------------------------------===//
+
+static SharedLayout padRows(const Layout &reader, unsigned axis,
+                            unsigned elementBytes, const Target &target) {
+  constexpr int64_t longestIntervalBytes = 1024;
+  int64_t unit = target.vectorBytes / elementBytes,
+          bankRow = target.banks * wordBytes / elementBytes;
+  const SharedLayout dense = SharedLayout::inRows(reader.box(), axis, unit);
+  int64_t row = dense.box().extent(axis);
+  int64_t interval =
+      std::clamp(row & -row, bankRow, longestIntervalBytes / elementBytes);
+  auto price = [&](const SharedLayout &buffer) {
+    return planSharedCopy(reader, buffer, elementBytes, Direction::Load, target)
+        .cost;
+  };
+  SharedLayout best = dense;
+  for (int64_t amount = unit; amount < bankRow; amount *= 2)
+    if (SharedLayout::Gaps gaps{interval, amount};
+        dense.canHave(gaps) && price(dense.with(gaps)) < price(best))
+      best = dense.with(gaps);
+  return best;
+}
+
+/// Each bit of the reader's phase that lies above the banks flips one of theirs
+/// that the phase leaves idle.
+static SharedLayout swizzleRows(const Layout &reader, unsigned axis,
+                                unsigned elementBytes, const Target &target) {
+  const Box &box = reader.box();
+  unsigned unitBits = Log2_32(target.vectorBytes / elementBytes),
+           bankBits = Log2_32(target.banks * wordBytes / elementBytes);
+  int64_t row = std::clamp<int64_t>(box.extent(axis) & -box.extent(axis),
+                                    1 << unitBits, 1 << bankBits);
+  BitMatrix points = BitMatrix::spread(box.point(axis, row - 1));
+  for (Point bits : {box.mask() & ~box.mask(axis), box.mask(axis)})
+    extend(points, BitMatrix::spread(bits), unitBits + target.laneBits());
+  Point phase = getPhase(reader, SharedLayout::startingWith(box, points),
+                         elementBytes, Direction::Load, target)
+                    .outputMask();
+  extend(points, BitMatrix::spread(phase), Box::maxBits);
+  Point idle = 0;
+  for (unsigned i = unitBits; i < points.size(); ++i) {
+    if (i < bankBits) {
+      idle |= points[i] & ~phase;
+    } else if (points[i] & phase) {
+      points[i] |= lowestBit(idle);
+      idle &= idle - 1;
+    }
+  }
+  return SharedLayout::startingWith(box, points);
+}
+
+SharedLayout tilewright::chooseBufferFor(const Layout &reader, unsigned axis,
+                                         unsigned elementBytes,
+                                         const Target &target) {
+  return (target.movesBoxes ? padRows : swizzleRows)(reader, axis, elementBytes,
+                                                     target);
+}
+
+std::optional<BitMatrix>
+tilewright::getLanesSideBySide(const Box &box, const SharedLayout &buffer,
+                               unsigned elementBytes, const Target &target) {
+  unsigned unitBits = Log2_32(target.vectorBytes / elementBytes);
+  BitMatrix steps = buffer.atom().mapTo(box).after(buffer.points()), lanes;
+  if (steps.size() < unitBits + target.laneBits() ||
+      buffer.contiguousBits(box).size() < unitBits)
+    return std::nullopt;
+  for (Point step : ArrayRef(steps.begin() + unitBits, target.laneBits()))
+    extend(lanes, BitMatrix::spread(step), Box::maxBits);
+  return lanes.size() == target.laneBits() ? std::optional(lanes)
+                                           : std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include "tilewright/Planning/TensorCopy.h"
 
 #include "tilewright/Analysis/MemoryAccesses.h"
+#include "tilewright/Planning/BoxMove.h"
 #include "tilewright/Planning/LaunchValues.h"
 
 using namespace mlir;
@@ -266,6 +267,8 @@ int64_t TensorCopies::getScratchOffset(size_t number) const {
 FailureOr<TensorCopies>
 tilewright::planTensorCopies(func::FuncOp kernel, const gpu::Machine &machine) {
   TensorCopies all;
+  if (machine.target.movesBoxes)
+    return all;
   llvm::StringMap<unsigned> keys;
   auto add = [&](auto op, bool multicasts) {
     uint32_t copying =
@@ -295,6 +298,8 @@ tilewright::planTensorCopies(func::FuncOp kernel, const gpu::Machine &machine) {
 
 bool tilewright::canCopyBox(Value map, gpu::BufferType buffer) {
   Operation *op = map.getDefiningOp();
+  if (op && gpu::hasMover(op))
+    return !llvm::errorToBool(planBoxMove(buffer, false, 0).takeError());
   if (!op || buffer.getAlignment() < tensorCopyAlignment)
     return false;
   ScopedDiagnosticHandler silence(op->getContext(),

@@ -1,1 +1,1 @@
-tilewright_library(Target SOURCES MatrixInstruction.cpp Target.cpp LINK TilewrightLayout)
+tilewright_library(Target SOURCES AMD.cpp MatrixInstruction.cpp NVIDIA.cpp Target.cpp LINK TilewrightLayout)

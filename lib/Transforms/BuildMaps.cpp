@@ -21,7 +21,7 @@ using namespace tilewright;
 static bool needsBuilding(gpu::MakeMapOp map) {
   return isa<gpu::TiledMapType>(map.getType()) && !map->use_empty() &&
          llvm::none_of(map->getUsers(), llvm::IsaPred<gpu::BuildMapOp>) &&
-         !isBuiltByLaunch(map);
+         !gpu::hasMover(map) && !isBuiltByLaunch(map);
 }
 
 /// Moves `map` out of the loops, and the branches in loops, that it need not be

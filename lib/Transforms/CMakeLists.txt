@@ -21,6 +21,7 @@ tilewright_library(Transforms PCH mlir
     LocalizeReductions.cpp
     LoopPartials.cpp
     MarkHints.cpp
+    NarrowPointers.cpp
     OnlineSoftmax.cpp
     OrderGlobal.cpp
     Overlap.cpp
@@ -43,6 +44,7 @@ tilewright_library(Transforms PCH mlir
     SplitDepth.cpp
     SplitOperands.cpp
     SplitReductions.cpp
+    SplitSteps.cpp
     Staging.cpp
     StoreBoxes.cpp
     StreamLoads.cpp

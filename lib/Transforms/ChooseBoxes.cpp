@@ -3,7 +3,8 @@
 // Expects: dots are MMAs.
 // Ensures: pointers stay marked as a box only for accesses that the engine may
 // make, and each other mark leaves a remark. It stores only in a kernel that
-// has asynchronous MMAs, whose results pass through shared memory in any case.
+// has asynchronous MMAs, whose results pass through shared memory in any case,
+// or with a mover through a descriptor.
 //
 // The engine's accesses are not ordered with the threads' own. So it takes only
 // an array that the kernel just reads, or that one store alone touches, and
@@ -16,7 +17,9 @@
 #include "Boxes.h"
 #include "tilewright/Analysis/Accumulation.h"
 #include "tilewright/Analysis/Arrays.h"
+#include "tilewright/Analysis/AxisFacts.h"
 #include "tilewright/Analysis/Obstacles.h"
+#include "tilewright/Planning/BoxMove.h"
 #include "tilewright/Planning/LaunchValues.h"
 #include "tilewright/Planning/Schedule.h"
 #include "tilewright/Planning/TensorCopy.h"
@@ -29,6 +32,40 @@ namespace tilewright {
 
 using namespace mlir;
 using namespace tilewright;
+
+/// Whether a copy can use `map` without first building it in memory.
+static bool isReady(gpu::MakeMapOp map) {
+  return gpu::hasMover(map) || isBuiltByLaunch(map);
+}
+
+static StringRef getOptimization(gpu::MakeMapOp map) {
+  return map.getInferred() ? "pointer-boxes" : "tensor-copies";
+}
+
+/// A mover knows only how much of the array is left, so it takes no negative
+/// coordinate, and no negative stride. What the launch has to check of that is
+/// added to `conditions`.
+static StringRef findMoverObstacle(Operation *access, gpu::BoxPointersOp box,
+                                   const AxisFactsAnalysis &facts,
+                                   SmallVectorImpl<std::string> &conditions) {
+  auto map = box.getMap().getDefiningOp<gpu::MakeMapOp>();
+  if (map.getFillsNan() || !isa<gpu::TiledMapType>(map.getType()))
+    return "it can only fill a box with zeros";
+  unsigned flat = countFlatAxes(map, box.getType().getShape());
+  auto values = llvm::to_vector_of<Value>(map.getStrides().drop_front(flat));
+  // An inferred box starts inside its window, and a store tests for itself.
+  if (!map.getInferred() && isa<tile::LoadOp>(access))
+    llvm::append_range(values, box.getCoordinates().drop_front(flat));
+  for (Value value : values) {
+    if (facts.lookup(value).isNonNegative)
+      continue;
+    std::optional<SmallVector<std::string>> proof = proveNonNegative(value);
+    if (!proof)
+      return "an offset or a stride may be negative";
+    conditions.append(*proof);
+  }
+  return "";
+}
 
 /// A map that the kernel builds takes time, which a loop has to win back.
 static bool isWorthBuilding(gpu::MakeMapOp map, Operation *load) {
@@ -45,13 +82,13 @@ static StringRef findObstacle(Operation *access, gpu::MakeMapOp map,
           return root && uses.writes.contains(root);
         }))
       return "the kernel also stores to this array";
-    return isBuiltByLaunch(map) || isWorthBuilding(map, access)
+    return isReady(map) || isWorthBuilding(map, access)
                ? ""
                : "the kernel would have to build a map for one load";
   }
   if (map.getInferred() && isInInnermostProduct(access))
     return "each trip of this loop would wait for it";
-  if (!isBuiltByLaunch(map))
+  if (!isReady(map))
     return "the kernel would have to build a map for one store";
   if (uses.reads.contains(Value()) || uses.writes.contains(Value()))
     return "some pointers come from memory, and may be to this array";
@@ -96,10 +133,10 @@ static void assumeApart(Operation *access, const ArrayUses &uses,
 
 static void choose(Operation *access, gpu::MakeMapOp map,
                    const ArrayUses &uses) {
-  StringRef name = map.getInferred() ? "pointer-boxes" : "tensor-copies";
+  StringRef name = getOptimization(map);
   map.setChosenBy(name);
   assumeApart(access, uses, name);
-  if (isBuiltByLaunch(map))
+  if (isReady(map))
     return;
   int64_t bytes = tile::getElementBytes(map.getBase().getType().getPointee());
   for (Value stride : map.getStrides())
@@ -147,6 +184,19 @@ struct ChooseBoxes : tilewright::impl::ChooseBoxesBase<ChooseBoxes> {
     if (machine->ctaBits &&
         (uses.reads.contains(Value()) || uses.writes.contains(Value())))
       obstacle = "it runs on a cluster, and some pointers come from memory";
+    const Target &target = machine->target;
+    auto wants = [&](Operation *access, gpu::MakeMapOp map) {
+      bool isLoad = isa<tile::LoadOp>(access);
+      if (isLoad ? !loads : !stores || !isa<tile::StoreOp>(access))
+        return false;
+      if (target.movesBoxes)
+        return multiplies && (isLoad || !map.getInferred());
+      return target.copiesTensors &&
+             (isLoad && !map.getInferred() ? multiplies : multipliesAsync);
+    };
+    std::optional<AxisFactsAnalysis> facts;
+    if (target.movesBoxes)
+      facts.emplace(getOperation());
     bool readsBoxes = false, readsAnything = false;
     for (gpu::BoxPointersOp box : boxes) {
       auto map = box.getMap().getDefiningOp<gpu::MakeMapOp>();
@@ -154,22 +204,24 @@ struct ChooseBoxes : tilewright::impl::ChooseBoxesBase<ChooseBoxes> {
         Operation *access = use.getOwner();
         bool isLoad = isa<tile::LoadOp>(access);
         bool isWanted =
-            map && machine->target.copiesTensors &&
-            use.getOperandNumber() == 0 &&
-            (isLoad
-                 ? loads && (map.getInferred() ? multipliesAsync : multiplies)
-                 : stores && multipliesAsync && isa<tile::StoreOp>(access));
+            map && use.getOperandNumber() == 0 && wants(access, map);
         StringRef reason = !isWanted || !obstacle.empty()
                                ? obstacle
                                : findObstacle(access, map, uses);
+        SmallVector<std::string> conditions;
+        if (isWanted && reason.empty() && facts)
+          reason = findMoverObstacle(access, box, *facts, conditions);
         if (isWanted && !reason.empty())
-          emitRemark(access->getLoc(), "TMA does not make this ")
-              << (isLoad ? "load: " : "store: ") << reason;
+          emitRemark(access->getLoc(), target.getEngineName())
+              << " does not make this " << (isLoad ? "load: " : "store: ")
+              << reason;
         if (!isWanted || !reason.empty()) {
           use.set(box.getSource());
           continue;
         }
         choose(access, map, uses);
+        for (const std::string &condition : conditions)
+          assumeAtLaunch(access, getOptimization(map), condition);
         readsBoxes |= isLoad;
         readsAnything |= llvm::is_contained(findRoots(access), Value());
       }

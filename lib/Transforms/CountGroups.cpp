@@ -1,7 +1,7 @@
 //===- CountGroups.cpp - mbarriers for the copy engine's groups -----------===//
 //
 // Expects: loops are pipelined.
-// Ensures: a kernel with a `box_copy` starts with a `count_groups`.
+// Ensures: a kernel with a `box_copy` by TMA starts with a `count_groups`.
 //
 // Each group in flight fills a slot of its own, and a barrier follows the wait
 // before that slot is filled again. So a ring with more mbarriers than there
@@ -31,7 +31,7 @@ static void countGroups(func::FuncOp kernel) {
       slots += alloc.getSlots();
     copiesBoxes |= isa<gpu::BoxCopyOp>(op);
   });
-  if (!copiesBoxes)
+  if (!copiesBoxes || gpu::hasMover(kernel))
     return;
   OpBuilder builder(kernel.getBody());
   gpu::AllocOp ring =

@@ -121,7 +121,8 @@ static void insertBarriers(func::FuncOp function, const Target &target) {
   bool copiesBoxes = !function.getOps<gpu::CountGroupsOp>().empty();
   DenseSet<Operation *> privateBuffers;
   function.walk([&](gpu::AllocOp alloc) {
-    if (!copiesBoxes && !alloc.getManual() && isPrivate(alloc, target))
+    if (target.copiesInOrder && !copiesBoxes && !alloc.getManual() &&
+        isPrivate(alloc, target))
       privateBuffers.insert(alloc);
   });
   DenseSet<Operation *> readInBackground;

@@ -218,6 +218,28 @@ static void protectMemory(Operation *op, OpenAccesses &open) {
     open.apply(waitForCopies(next, *age));
 }
 
+/// Copies that refill a ring need a barrier before them, and a wait needs one
+/// after it. If the wait goes first, one barrier serves both.
+static void waitBeforeRefilling(gpu::CopyWaitOp wait) {
+  if (!isa<scf::ForOp>(wait->getParentOp()) || wait.getPending() == 0)
+    return;
+  auto getEarlier = [](Operation *op) {
+    do
+      op = op->getPrevNode();
+    while (op && isMemoryEffectFree(op));
+    return op;
+  };
+  Operation *first = getEarlier(wait);
+  if (!isa_and_nonnull<gpu::CopyCommitOp>(first))
+    return;
+  for (Operation *op = first; (op = getEarlier(op)) && getCopiedBuffer(op);)
+    first = op;
+  if (Value buffer = getCopiedBuffer(first); !buffer || isManual(buffer))
+    return;
+  wait.setPending(wait.getPending() - 1);
+  wait->moveBefore(first);
+}
+
 /// A consumer waits before it gives a slot back, perhaps for nothing.
 static void dropIdleWaits(func::FuncOp function) {
   if (function.getOps<gpu::RolesOp>().empty())
@@ -243,6 +265,9 @@ struct PlaceWaits : tilewright::impl::PlaceWaitsBase<PlaceWaits> {
       protectRegisters(function);
       OpenAccesses::walk(function, protectMemory);
       dropIdleWaits(function);
+      if (std::optional<gpu::Machine> machine = gpu::Machine::around(function);
+          machine && machine->target.tailorsLoops)
+        function.walk(waitBeforeRefilling);
     }
   }
 };

@@ -31,14 +31,15 @@ static bool waitsFor(Operation *op, Operation *start) {
         auto stores = dyn_cast<gpu::TmaStoreWaitOp>(inner);
         bool ends =
             (mmas && !mmas.getPending() && isa<gpu::AsyncDotOp>(start)) ||
-            (copies && !copies.getPending() && isa<gpu::AsyncCopyOp>(start)) ||
+            (copies && !copies.getPending() &&
+             isa<gpu::AsyncCopyOp, gpu::BoxCopyOp>(start)) ||
             (stores && !stores.getPending() && isa<gpu::TmaStoreOp>(start));
         return ends ? WalkResult::interrupt() : WalkResult::advance();
       })
       .wasInterrupted();
 }
 
-/// A load by the copy engine needs no such wait: something reads what it
+/// A load by TMA needs no such wait: something reads what it
 /// brings.
 static void addFree(gpu::AllocOp alloc) {
   Block *block = alloc->getBlock();
@@ -49,7 +50,8 @@ static void addFree(gpu::AllocOp alloc) {
               *end = block->findAncestorOpInBlock(*user);
     if (gpu::isBufferView(user))
       llvm::append_range(users, user->getUsers());
-    if (isa<gpu::AsyncDotOp, gpu::AsyncCopyOp, gpu::TmaStoreOp>(user))
+    if (isa<gpu::AsyncDotOp, gpu::AsyncCopyOp, gpu::BoxCopyOp, gpu::TmaStoreOp>(
+            user))
       while (end->getNextNode() != block->getTerminator() &&
              !waitsFor(end = end->getNextNode(), user))
         continue;
@@ -96,6 +98,23 @@ static LogicalResult standAlone(Region &role) {
   for (Operation *op : ops)
     for (Value result : op->getResults())
       replaceAllUsesInRegionWith(result, mapping.lookup(result), role);
+  return success();
+}
+
+static LogicalResult checkEngine(Operation *op, const Target &target) {
+  auto lacks = [&](StringRef feature) -> LogicalResult {
+    return emitError(op->getLoc()) << target.name << " has no " << feature;
+  };
+  if (!target.movesBoxes && isa<gpu::BoxCopyOp, gpu::BoxPrefetchOp>(op))
+    return lacks("tensor data mover (TDM)");
+  if (!target.copiesTensors && !target.movesBoxes &&
+      isa<gpu::MbarrierInitOp, gpu::TmaLoadOp, gpu::TmaStoreOp,
+          gpu::TmaStoreWaitOp>(op))
+    return lacks("tensor copy engine and no mbarriers for it");
+  if (!target.copiesTensors && isa<gpu::MbarrierInitOp, gpu::TmaLoadOp>(op))
+    return lacks("TMA and no mbarriers");
+  if (!target.namesBarriers && isa<gpu::RolesOp>(op))
+    return lacks("barriers for some of its warps, which roles need");
   return success();
 }
 
@@ -146,13 +165,8 @@ struct PrepareExplicit
   }
 
   LogicalResult prepare(Operation *op, const gpu::Machine &machine) {
-    if (!machine.target.copiesTensors &&
-        isa<gpu::MbarrierInitOp, gpu::TmaLoadOp, gpu::TmaStoreOp,
-            gpu::TmaStoreWaitOp>(op))
-      return emitError(op->getLoc())
-             << machine.target.name
-             << " has no tensor copy engine and no mbarriers for it";
-    if (failed(checkTensorMemory(op, machine.at(op))))
+    if (failed(checkEngine(op, machine.target)) ||
+        failed(checkTensorMemory(op, machine.at(op))))
       return failure();
     if (auto named = dyn_cast<gpu::WithLayoutOp>(op);
         named || op->hasAttr(gpu::layoutAttrName)) {
@@ -161,8 +175,12 @@ struct PrepareExplicit
                  : op->getAttrOfType<gpu::LayoutAttr>(gpu::layoutAttrName))
               .getValue();
       Layout all = machine.at(op).getCopies({});
-      if (layout.lanes().size() != all.lanes().size() ||
-          layout.warps().size() != all.warps().size() ||
+      if (layout.lanes().size() != all.lanes().size())
+        return emitError(op->getLoc())
+               << "this has a layout for warps of "
+               << (1 << layout.lanes().size()) << " lanes, but those of "
+               << machine.target.name << " have " << machine.target.warpSize;
+      if (layout.warps().size() != all.warps().size() ||
           layout.ctas().size() != all.ctas().size())
         return emitError(op->getLoc())
                << "this has a layout for " << (1 << layout.warps().size())

@@ -390,6 +390,8 @@ static bool isCandidate(Operation *op) {
 
 namespace {
 struct RaiseBoxes : tilewright::impl::RaiseBoxesBase<RaiseBoxes> {
+  using Base::Base;
+
   void runOnOperation() override {
     bool isWorthwhile = false;
     getOperation().walk([&](Operation *op) {
@@ -401,7 +403,7 @@ struct RaiseBoxes : tilewright::impl::RaiseBoxesBase<RaiseBoxes> {
     Recognizer recognizer(getOperation());
     SmallVector<RaisedBox, 0> boxes;
     getOperation().walk([&](Operation *op) {
-      if (!isCandidate(op))
+      if (!isCandidate(op) || (forMover && isa<tile::StoreOp>(op)))
         return;
       auto load = dyn_cast<tile::LoadOp>(op);
       Value other = load ? load.getOther() : nullptr;
@@ -413,11 +415,18 @@ struct RaiseBoxes : tilewright::impl::RaiseBoxesBase<RaiseBoxes> {
         box = recognizer.recognize(op, op->getOperand(0),
                                    load ? load.getMask()
                                         : cast<tile::StoreOp>(op).getMask());
+      if (box && forMover && llvm::any_of(box->axes, [](const Bounds &axis) {
+            return !axis.starts.empty();
+          })) {
+        box.reset();
+        recognizer.reason = "its mask has a lower bound that may apply";
+      }
       if (box)
         boxes.push_back(std::move(*box));
       else if (!op->getOperand(0).getDefiningOp<gpu::BoxPointersOp>())
-        emitRemark(op->getLoc(), "TMA does not make this ")
-            << (load ? "load: " : "store: ") << recognizer.reason;
+        emitRemark(op->getLoc(), forMover ? "TDM" : "TMA")
+            << " does not make this " << (load ? "load: " : "store: ")
+            << recognizer.reason;
     });
     for (const RaisedBox &box : boxes)
       Marker(box).mark();

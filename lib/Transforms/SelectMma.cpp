@@ -46,9 +46,11 @@ public:
       Value feeder = findSource(dot.getLhs(), [](Value source) {
         return source.getDefiningOp<tile::DotOp>() != nullptr;
       });
-      if (feeder)
+      if (feeder) {
+        fed.insert(dot);
         chained.insert_range(
             ArrayRef{dot.getOperation(), feeder.getDefiningOp()});
+      }
       if (auto loop = dot->getParentOfType<scf::ForOp>();
           loop && isComputedIn(loop, dot.getLhs()) && !chainsProducts(loop))
         computedFromLoads.insert(dot);
@@ -71,6 +73,30 @@ private:
                          : nullptr;
   }
 
+  /// Takes the accumulator's layout that the user named, if an instruction for
+  /// the same types gives it.
+  static void followNamedLayout(tile::DotOp dot,
+                                const MatrixInstruction *&chosen,
+                                Layout &layout, const Target &target) {
+    auto named = dot->getAttrOfType<gpu::LayoutAttr>(gpu::layoutAttrName);
+    const Box box = layout.box();
+    if (!named || named.getValue().box().rank() != box.rank())
+      return;
+    Layout wanted =
+        named.getValue().mapped(named.getValue().box().mapTo(box), box);
+    for (const MatrixInstruction *it : target.matrixInstructions) {
+      if (it->lhsElement != chosen->lhsElement ||
+          it->rhsElement != chosen->rhsElement || it->isAsync ||
+          it->scaleBlock || it->isChained ||
+          dot.getLhs().getType().getShape().back() <= it->k / 2 ||
+          !canAccumulateIn(*it, wanted))
+        continue;
+      chosen = it;
+      layout = wanted;
+      return;
+    }
+  }
+
   Value select(tile::DotOp dot) {
     gpu::Machine machine = kernelMachine.at(dot);
     OpBuilder builder(dot);
@@ -86,6 +112,7 @@ private:
       shape.isDecoded[index] =
           skipViews(dot.getOperand(index)).getDefiningOp<tile::DecodeOp>() !=
           nullptr;
+    shape.isFed = fed.contains(dot);
     Box whole = shape.acc;
     BitMatrix ctas = chooseAccumulatorCtas(shape, machine.ctaBits);
     shape.acc = whole.squeezed(ctas.outputMask());
@@ -101,10 +128,15 @@ private:
       lhs = widen(builder, loc, lhs, instruction ? half : sum);
       rhs = widen(builder, loc, rhs, instruction ? half : sum);
     }
+    if (MatrixElement exact = *gpu::getMatrixElement(sum, false); !instruction)
+      instruction = chooseInstruction(shape, exact, exact, machine.target,
+                                      machine.warpBits);
 
     Layout layout = chooseAccumulatorLayout(shape, instruction, machine.target,
                                             machine.warpBits)
                         .inCluster(whole, ctas);
+    if (instruction && !instruction->isAsync)
+      followNamedLayout(dot, instruction, layout, machine.target);
     if (instruction && instruction->isAsync) {
       // What a loop computes from its loads alone can be read transposed in the
       // first place.
@@ -164,7 +196,7 @@ private:
   static constexpr int64_t slabDepth = 8;
 
   const gpu::Machine &kernelMachine;
-  DenseSet<Operation *> chained, computedFromLoads;
+  DenseSet<Operation *> chained, fed, computedFromLoads;
   Staging staging;
 };
 

@@ -57,16 +57,18 @@ static Value multiplyDecoded(ImplicitLocOpBuilder &b, tile::DotScaledOp dot) {
 }
 
 static const MatrixInstruction *findInstruction(tile::DotScaledOp dot,
-                                                const Target &target) {
+                                                const gpu::Machine &machine) {
+  DotShape shape{gpu::getBox(dot.getType()), dot.getDepth()};
   auto takes = [&](const MatrixInstruction *it, unsigned index) {
     Value scale = dot.getScale(index);
     return getName(index ? it->rhsElement : it->lhsElement) ==
                stringifyFormat(dot.getFormat(index)) &&
            (!scale || tile::getScaleBlock(scale.getType()) == it->scaleBlock);
   };
-  for (const MatrixInstruction *it : target.matrixInstructions)
+  for (const MatrixInstruction *it : machine.target.matrixInstructions)
     if (it->scaleBlock && takes(it, 0) && takes(it, 1) &&
-        dot.getDepth() > it->k / 2 && dot.getDepth() % it->scaleBlock == 0)
+        dot.getDepth() % it->scaleBlock == 0 &&
+        suits(*it, shape, machine.target, machine.warpBits))
       return it;
   return nullptr;
 }
@@ -111,7 +113,7 @@ struct SelectScaled : tilewright::impl::SelectScaledBase<SelectScaled> {
     getOperation().walk([&](tile::DotScaledOp dot) {
       ImplicitLocOpBuilder b(dot.getLoc(), dot);
       const MatrixInstruction *instruction =
-          findInstruction(dot, machine->target);
+          findInstruction(dot, machine->at(dot));
       emitRemark(dot.getLoc(),
                  instruction
                      ? "the matrix instruction applies this product's scales"

@@ -172,16 +172,21 @@ struct StoreBoxes : tilewright::impl::StoreBoxesBase<StoreBoxes> {
     unsigned last = whole.rank() - 1;
     auto type = gpu::BufferType::get(
         getElementTypeOrSelf(tile),
-        chooseOperandBuffer(window.squeezed(windowCtas.outputMask()), last,
-                            bytes, window.span(last))
-            .inCluster(window, windowCtas));
-    if (type.getBytes() > mostStoredBytes || !box.getOffsets().empty() ||
-        !canCopyBox(box.getMap(), type)) {
-      emitRemark(store.getLoc(), "TMA does not make this store: the tile fits "
-                                 "no buffer that it can read");
+        gpu::hasMover(store)
+            ? SharedLayout::inRows(window, last, unitBytes / bytes)
+            : chooseOperandBuffer(window.squeezed(windowCtas.outputMask()),
+                                  last, bytes, window.span(last))
+                  .inCluster(window, windowCtas));
+    StringRef engine = machine ? machine->target.getEngineName() : "TMA";
+    if (type.getBytes() > mostStoredBytes ||
+        (gpu::hasMover(store) && type.getShape() != window.shape()) ||
+        !box.getOffsets().empty() || !canCopyBox(box.getMap(), type)) {
+      emitRemark(store.getLoc(), engine)
+          << " does not make this store: the tile fits no buffer that it can "
+             "read";
       return;
     }
-    emitRemark(store.getLoc(), "TMA makes this store");
+    emitRemark(store.getLoc(), engine) << " makes this store";
 
     ImplicitLocOpBuilder b(store.getLoc(), store);
     bool isKept =

@@ -166,7 +166,7 @@ struct StreamLoads : tilewright::impl::StreamLoadsBase<StreamLoads> {
                    : WalkResult::advance();
       });
       if (!inner.wasInterrupted() && !loop.getUnsignedCmp() &&
-          machine->target.minAsyncCopyBytes)
+          machine->target.copiesInOrder)
         loops.push_back(loop);
     });
     SmallVector<Stream, 0> streams;

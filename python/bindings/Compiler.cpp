@@ -70,6 +70,9 @@ void bindCompiler(py::module_ &module) {
       .def_readwrite("ptxas", &Options::ptxas)
       .def_readwrite("ptxas_arguments", &Options::ptxasArguments)
       .def_readwrite("libdevice", &Options::libdevice)
+      .def_readwrite("linker", &Options::linker)
+      .def_readwrite("device_libraries", &Options::deviceLibraries)
+      .def_readwrite("waves_per_eu", &Options::wavesPerUnit)
       .def_readwrite("libraries", &Options::libraries);
 
   // The keywords are the fields of `CompileOptions`.

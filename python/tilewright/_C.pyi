@@ -33,6 +33,9 @@ def compile(
     ptxas_arguments: list[str],
     libdevice: str,
     libraries: list[bytes],
+    linker: str = "",
+    device_libraries: str = "",
+    waves_per_eu: int = 0,
 ) -> dict[str, Any]: ...
 def run_tile_opt(arguments: list[bytes], /) -> int: ...
 def load(device: int, recipe: str, image: str | bytes, /) -> object: ...

@@ -61,12 +61,14 @@ Generated generate(StringRef body, const CompileOptions &options = {}) {
   if (!module)
     return {.error = "the test's source does not parse"};
 
-  Backend backend(*tilewright::Target::find(options.target), options);
+  auto backend =
+      Backend::create(*tilewright::Target::find(options.target), options);
   Generated result;
-  Error error = backend.optimize(translateToLLVM(*module, backend.getContext()))
-                    .moveInto(result.llir);
+  Error error =
+      backend->optimize(translateToLLVM(*module, backend->getContext()))
+          .moveInto(result.llir);
   if (!error)
-    error = backend.emitAssembly().moveInto(result.ptx);
+    error = backend->emitAssembly().moveInto(result.ptx);
   result.error = toString(std::move(error));
   return result;
 }

@@ -23,7 +23,12 @@ static Coordinates locate(const Fragment &fragment, int64_t thread,
 }
 
 TEST(MatrixInstruction, FragmentsAreThoseOfThePtxManual) {
-  for (const MatrixInstruction &it : MatrixInstruction::all()) {
+  std::set<const MatrixInstruction *> all;
+  for (const Target &target : Target::all())
+    if (target.vendor == Vendor::NVIDIA)
+      all.insert(target.matrixInstructions.begin(),
+                 target.matrixInstructions.end());
+  for (const MatrixInstruction &it : llvm::make_pointee_range(all)) {
     SCOPED_TRACE(it.name);
     EXPECT_EQ(MatrixInstruction::find(it.name), &it);
     // Within a block, such an instruction takes K in an order of its own.

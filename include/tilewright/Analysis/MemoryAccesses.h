@@ -18,7 +18,7 @@ struct SharedAccess {
   bool isRemote = false;
   /// Made by the one thread that drives mbarriers and the copy engine.
   bool isLeader = false;
-  /// A write by the copy engine, which all threads see after their wait.
+  /// A write by TMA, which all threads see after their wait.
   bool isBox = false;
 
   /// Of a whole buffer in tensor memory, where each cell has one thread.

@@ -12,12 +12,23 @@
 namespace tilewright {
 
 /// What a compile can be told to leave out.
-inline constexpr llvm::StringLiteral optimizations[] = {
-    "alignment",     "local-reductions", "operand-parts",
-    "overlap",       "passing-stores",   "persistence",
-    "pointer-boxes", "resizing",         "roles",
-    "signs",         "streaming",        "swapping",
-    "tensor-copies", "tensor-memory",    "unaligned-vectors"};
+inline constexpr llvm::StringLiteral optimizations[] = {"alignment",
+                                                        "local-reductions",
+                                                        "offsets",
+                                                        "operand-parts",
+                                                        "overlap",
+                                                        "passing-stores",
+                                                        "persistence",
+                                                        "pointer-boxes",
+                                                        "resizing",
+                                                        "roles",
+                                                        "signs",
+                                                        "steps",
+                                                        "streaming",
+                                                        "swapping",
+                                                        "tensor-copies",
+                                                        "tensor-memory",
+                                                        "unaligned-vectors"};
 
 struct CompileOptions {
   std::string target = "sm_90a";
@@ -52,6 +63,12 @@ struct CompileOptions {
   std::string libdevice;
   /// The paths of more bitcode, which is searched before libdevice.
   std::vector<std::string> libraries;
+  /// For AMD: the path of `ld.lld`, without which the compile ends with
+  /// assembly, and the folder of ROCm's device libraries.
+  std::string linker, deviceLibraries;
+  /// For AMD: how many waves should fit on a SIMD, which limits registers; 0
+  /// for no wish.
+  int wavesPerUnit = 0;
   /// What messages call the source, where its ops have no location of their
   /// own.
   std::string sourceName = "<input>";
@@ -84,7 +101,7 @@ struct Compilation {
   std::optional<Shortage> shortage;
   std::vector<Message> remarks;
 
-  /// The text of each stage, in order: tile, tile_gpu, llir, ptx.
+  /// The text of each stage, in order: tile, tile_gpu, llir, and ptx or amdgcn.
   std::vector<std::pair<std::string, std::string>> stages;
   std::string binary;
   /// The launch recipe, serialised.

@@ -10,6 +10,7 @@
 // == != < <= > >= + - * / % !` and unary `-`. The functions are `min`, `max`
 // and `cdiv`, which rounds a quotient up. `processors` counts those of the
 // device, and `apart($i, $j)` is 1 if two arrays are known to share no byte.
+// `within($i, n)` is 1 if an array is known to lie in the `n` bytes at `$i`.
 //
 //===----------------------------------------------------------------------===//
 

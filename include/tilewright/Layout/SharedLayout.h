@@ -26,6 +26,12 @@ struct SharedOffset {
 /// grid is then that of one CTA's share, which lacks those bits.
 class SharedLayout {
 public:
+  /// `amount` unused elements follow each `interval` of the others.
+  struct Gaps {
+    int64_t interval = 1, amount = 0;
+    bool operator==(const Gaps &other) const = default;
+  };
+
   SharedLayout() = default;
   /// `order` lists the grid's axes, the fastest first. The arguments must pass
   /// `isValid`.
@@ -46,6 +52,17 @@ public:
   /// Offset bit `i` moves by `points[i]` in `box`, and the bits of the box that
   /// no column has follow them. The shape is `box`, rounded up to whole atoms.
   static SharedLayout startingWith(const Box &box, const BitMatrix &points);
+
+  /// Whole rows along `axis`, in atoms of `run` elements of one row. The shape
+  /// is `box`, rounded up to whole atoms.
+  static SharedLayout inRows(const Box &box, unsigned axis, int64_t run);
+
+  /// Gaps lie between atoms, and where they do, offsets must still add up.
+  bool canHave(Gaps gaps) const;
+  SharedLayout with(Gaps gaps) const;
+  Gaps gaps() const { return padding; }
+  /// The elements of one CTA's share, with their gaps.
+  int64_t size() const;
 
   const Box &box() const { return bufferBox; }
   /// What one CTA holds.
@@ -87,6 +104,7 @@ private:
   BitMatrix atomPoints, atomOffsets, ctaBits;
   llvm::SmallVector<int32_t, 4> gridOrder;
   llvm::SmallVector<int64_t, 4> gridStrides;
+  Gaps padding;
 };
 
 llvm::hash_code hash_value(const SharedLayout &layout);

@@ -17,14 +17,19 @@ struct DotShape {
   bool chained;
   /// Each warp that shares such an operand has to decode it again.
   std::array<bool, 2> isDecoded;
+  /// Whether this is the dot that takes such a result.
+  bool isFed = false;
 };
 
 /// The steps that share an accumulator out among 2^`ctaBits` CTAs. Each halves
 /// the longest axis, and CTAs make copies once a share would be too small.
 BitMatrix chooseAccumulatorCtas(const DotShape &dot, unsigned ctaBits);
 
-/// The target's first instruction for these elements that fits the shape and
-/// the warps, or null.
+/// Whether `instruction` fits the shape and the warps, and is meant for them.
+bool suits(const MatrixInstruction &instruction, const DotShape &dot,
+           const Target &target, unsigned warpBits);
+
+/// The target's first instruction for these elements that suits, or null.
 const MatrixInstruction *chooseInstruction(const DotShape &dot,
                                            MatrixElement lhs, MatrixElement rhs,
                                            const Target &target,

@@ -50,8 +50,8 @@ unsigned getStages(mlir::scf::ForOp loop);
 /// `tile.num_stages`, or none if it has an op that loads may not pass.
 unsigned getLoadLead(mlir::scf::ForOp loop);
 
-/// The policy in which the same warps start their asynchronous copies early. If
-/// it declines a loop that has such copies and asks for stages, it says why.
+/// The policy in which the same warps start the loads for their buffers early.
+/// If it declines a loop that has such loads and asks for stages, it says why.
 std::optional<Schedule> scheduleLoadsAhead(mlir::scf::ForOp loop,
                                            std::string &reason);
 

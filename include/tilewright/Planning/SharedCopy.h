@@ -15,7 +15,14 @@ enum class Direction : uint8_t { Load, LoadRemote, Store };
 /// The instruction that moves a tile between a layout and a buffer. It runs
 /// once for each value of the register bits that `elements` leaves.
 struct SharedCopy {
-  enum Kind : uint8_t { Vector, Matrices, TransposedMatrices };
+  /// The last two are a target's transposing loads.
+  enum Kind : uint8_t {
+    Vector,
+    Matrices,
+    TransposedMatrices,
+    TransposedHalves,
+    TransposedBytes
+  };
 
   Kind kind;
   /// From an element's place in the instruction's data to its register's point.
@@ -38,6 +45,18 @@ Layout searchLayouts(const Box &box, const SharedLayout &buffer,
                      unsigned elementBytes, const Target &target,
                      unsigned warpBits, unsigned ctaBits,
                      llvm::function_ref<int64_t(const Layout &)> price);
+
+/// A buffer that is contiguous along `axis`, and that `reader` reads with as
+/// few bank conflicts as the target's copies allow.
+SharedLayout chooseBufferFor(const Layout &reader, unsigned axis,
+                             unsigned elementBytes, const Target &target);
+
+/// Where a warp's lanes land side by side: the bits of `box` that they have to
+/// move along, so that their widest vectors fill a part of `buffer`.
+std::optional<BitMatrix> getLanesSideBySide(const Box &box,
+                                            const SharedLayout &buffer,
+                                            unsigned elementBytes,
+                                            const Target &target);
 
 /// A change of layout: each round stores one window and loads it again.
 struct Conversion {

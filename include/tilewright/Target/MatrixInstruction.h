@@ -24,7 +24,10 @@ enum class MatrixElement : uint8_t {
   S32,
   E2M1,
   UE8M0,
-  UE4M3
+  UE4M3,
+  E4M3FNUZ,
+  E5M2FNUZ,
+  F64
 };
 
 /// The element's name in assembly, and its size. A byte holds two `E2M1`.
@@ -61,18 +64,25 @@ struct MatrixInstruction {
   /// For a block-scaled instruction: its scales, and the values that share one.
   MatrixElement scaleElement = MatrixElement::UE8M0;
   int64_t scaleBlock = 0;
-  /// The row that each bit of a lane's number adds to the scales of each
-  /// operand. A 0 marks a bit that tells apart the holders, of which one is
-  /// read.
-  std::array<llvm::SmallVector<int64_t, 5>, 2> scaleLanes;
+  /// The step that each bit of a lane's number takes through the scales of each
+  /// operand, in rows and blocks. A row of -1 marks a bit that tells apart the
+  /// holders, of which one is read.
+  std::array<llvm::SmallVector<Fragment::Step, 6>, 2> scaleLanes;
+  /// On AMD's GPUs: the intrinsic, and how many of them share K.
+  std::string intrinsic;
+  int64_t repeats = 1;
+  /// Whether it is worth taking only if all warps have tiles of their own.
+  bool isLarge = false;
+  /// Whether its order along K is there to take another's result as `lhs`.
+  bool isChained = false;
 
   /// How many values one element of operand 0 or 1 holds.
   int64_t packing(unsigned index) const {
     return (index ? rhsElement : lhsElement) == MatrixElement::E2M1 ? 2 : 1;
   }
   unsigned warpBits() const { return acc.warps.size(); }
+  /// Null unless some target has it.
   static const MatrixInstruction *find(llvm::StringRef name);
-  static llvm::ArrayRef<MatrixInstruction> all();
 };
 
 /// The register layout of operand 0 (`lhs`) or 1 (`rhs`), with the shape

@@ -48,6 +48,7 @@ def AssumeFacts : Pass<"tile-assume-facts", "::mlir::ModuleOp"> {
 
 def RaiseBoxes : Pass<"tile-raise-boxes", "::mlir::ModuleOp"> {
   let summary = "Marks the pointers of matrix operands and results that are boxes of a strided array";
+  let options = [Option<"forMover", "for-mover", "bool", "false", "Whether to mark only what a mover (TDM) would take">];
   let dependentDialects = ["::tilewright::gpu::TileGPUDialect"];
 }
 
@@ -56,6 +57,11 @@ def AnnotateAccesses : Pass<"tile-annotate-accesses", "::mlir::ModuleOp"> {
   let options = [Option<"unalignedVectors", "unaligned-vectors", "bool", "true",
                         "Use vectors in the middle of rows whose ends do not allow them">];
   let dependentDialects = ["::tilewright::tile::TileDialect"];
+}
+
+def NarrowPointers : Pass<"tile-narrow-pointers", "::mlir::ModuleOp"> {
+  let summary = "Makes the pointers of a matrix loop's loads one scalar plus offsets of 32 bits";
+  let dependentDialects = ["::tilewright::gpu::TileGPUDialect"];
 }
 
 def DropHints : Pass<"tile-drop-hints", "::mlir::ModuleOp"> {
@@ -148,6 +154,10 @@ def CountGroups : GPUPass<"count-groups"> {
 
 def CopyAsync : GPUPass<"copy-async"> {
   let summary = "Turns the loads that feed matrix products into asynchronous copies";
+}
+
+def SplitSteps : GPUPass<"split-steps"> {
+  let summary = "Cuts a loop's product along K, so that the reads for one step overlap the step before";
 }
 
 def PipelineLoops : GPUPass<"pipeline-loops"> {

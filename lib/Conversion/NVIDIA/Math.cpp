@@ -40,7 +40,7 @@ Value NVIDIAEmitter::narrowTowardZero(Value value, Type type) {
                    type);
 }
 
-Value NVIDIAEmitter::pickBytes(Value low, Value high, Value selector) {
+Value NVIDIAEmitter::pickBytes(Value low, Value high, Value selector, bool) {
   InlinePtx ptx(b);
   ptx.setOutputs(low, /*tied=*/false);
   std::string text = "prmt.b32 $0";

@@ -31,7 +31,7 @@ static Values spreadNibbles(NVIDIAEmitter &emitter, CodeBuilder &b,
       spread.push_back(emitter.pickBytes(
           b.with<LLVM::AndOp>(b.with<LLVM::ShlOp>(word, 2), field),
           b.with<LLVM::AndOp>(b.with<LLVM::LShrOp>(word, 2), field),
-          b.i32(selector)));
+          b.i32(selector), false));
   return spread;
 }
 

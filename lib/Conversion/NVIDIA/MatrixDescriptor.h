@@ -3,6 +3,7 @@
 #ifndef TILEWRIGHT_LIB_CONVERSION_NVIDIA_MATRIXDESCRIPTOR_H
 #define TILEWRIGHT_LIB_CONVERSION_NVIDIA_MATRIXDESCRIPTOR_H
 
+#include "../UnitEmitter.h"
 #include "InlinePtx.h"
 
 #include "llvm/Support/FormatVariadic.h"

@@ -3,17 +3,20 @@
 #ifndef TILEWRIGHT_LIB_CONVERSION_NVIDIA_NVIDIAEMITTER_H
 #define TILEWRIGHT_LIB_CONVERSION_NVIDIA_NVIDIAEMITTER_H
 
+#include "../UnitEmitter.h"
 #include "InlinePtx.h"
 
 namespace tilewright {
 
-class NVIDIAEmitter : public Emitter {
+class NVIDIAEmitter : public Emitter, public UnitEmitter {
   using Value = mlir::Value;
   using Words = llvm::ArrayRef<Value>;
 
 public:
   NVIDIAEmitter(CodeBuilder &builder, const Target &target)
       : b(builder), target(target) {}
+
+  UnitEmitter *getUnits() override { return this; }
 
   // Threads.cpp
   void markKernel(unsigned threads, unsigned ctas) override;
@@ -36,7 +39,8 @@ public:
   Value callMath(llvm::StringRef name, mlir::ValueRange operands) override;
   Value approximate(Approximation kind, mlir::ValueRange operands) override;
   Value narrowTowardZero(Value value, mlir::Type type) override;
-  Value pickBytes(Value low, Value high, Value selector) override;
+  Value pickBytes(Value low, Value high, Value selector,
+                  bool withSigns) override;
   Value widenFloat8(Value pair, mlir::Type format) override;
   Value narrowToFloat8(Value low, Value high, mlir::Type format) override;
 

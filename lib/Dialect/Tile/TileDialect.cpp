@@ -120,8 +120,9 @@ bool tile::isScalar(Type type) {
   if (auto integer = dyn_cast<IntegerType>(type))
     return integer.isSignless() &&
            llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth());
-  return isa<Float8E4M3FNType, Float8E5M2Type, Float16Type, BFloat16Type,
-             Float32Type, Float64Type, PointerType>(type);
+  return isa<Float8E4M3FNType, Float8E5M2Type, Float8E4M3FNUZType,
+             Float8E5M2FNUZType, Float16Type, BFloat16Type, Float32Type,
+             Float64Type, PointerType>(type);
 }
 
 ArrayRef<int64_t> tile::getShape(Type type) {

@@ -6,16 +6,12 @@ using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::tile;
 
-static bool isFloat8(Type type) {
-  return isa<Float8E4M3FNType, Float8E5M2Type>(type);
-}
-
 static bool canAccumulate(Type input, Type sum) {
   if (input.isInteger(8))
     return sum.isInteger(32);
   if (input.isF64())
     return sum.isF64();
-  if (input.isF16() || isFloat8(input))
+  if (input.isF16() || input.isFloat(8))
     return sum.isF32() || sum.isF16();
   return isa<FloatType>(input) && sum.isF32();
 }
@@ -46,7 +42,7 @@ LogicalResult DotOp::verify() {
     return failure();
   Type lhs = getElementTypeOrSelf(getLhs());
   Type rhs = getElementTypeOrSelf(getRhs());
-  if (lhs != rhs && !(isFloat8(lhs) && isFloat8(rhs)))
+  if (lhs != rhs && !(lhs.isFloat(8) && rhs.isFloat(8)))
     return emitOpError("cannot multiply ") << lhs << " by " << rhs;
   if (!canAccumulate(lhs, getType().getElementType()))
     return emitOpError("cannot accumulate products of ")

@@ -39,6 +39,12 @@ LogicalResult BufferSliceOp::verify() {
     if (start % source.atom().extent(axis))
       return emitOpError("must start at a multiple of ")
              << source.atom().extent(axis) << " along axis " << axis;
+    // Otherwise the slice's gaps would fall in other places than the buffer's.
+    if (source.gaps().amount && start % part.span(axis) &&
+        source.offsetOf(axis, start).total() %
+            (source.gaps().interval + source.gaps().amount))
+      return emitOpError("must start right after a gap, or at a multiple of ")
+             << part.span(axis) << " along axis " << axis;
     if (source.ctas().outputMask() & whole.mask(axis) &&
         part.extent(axis) != whole.extent(axis))
       return emitOpError("cannot cut an axis that CTAs share out");
@@ -139,6 +145,15 @@ LogicalResult TmaLoadOp::verify() {
 LogicalResult BoxCopyOp::verify() {
   return verifyLoad(*this, getBuffer().getType().getShape(),
                     getBuffer().getType().getElementType());
+}
+
+LogicalResult BoxPrefetchOp::verify() {
+  size_t rank = getRank(getMap());
+  if (getCoordinates().size() != rank || getShape().size() != rank ||
+      !Box::isValid(getShape()))
+    return emitOpError("needs ")
+           << rank << " coordinates and as many positive extents";
+  return success();
 }
 
 LogicalResult BoxPointersOp::verify() {

@@ -121,6 +121,13 @@ Attribute SharedAttr::parse(AsmParser &parser, Type) {
     return {};
   Box within = box;
   bool more = succeeded(parser.parseOptionalComma());
+  SharedLayout::Gaps gaps;
+  if (more && succeeded(parser.parseOptionalKeyword("gaps"))) {
+    if (parser.parseEqual() || parser.parseInteger(gaps.amount) ||
+        parser.parseKeyword("every") || parser.parseInteger(gaps.interval))
+      return {};
+    more = succeeded(parser.parseOptionalComma());
+  }
   if (more && succeeded(parser.parseOptionalKeyword("within"))) {
     if (parser.parseEqual() || parseBox(parser, within))
       return {};
@@ -139,9 +146,15 @@ Attribute SharedAttr::parse(AsmParser &parser, Type) {
                           "axis once");
     return {};
   }
-  return get(parser.getContext(), SharedLayout(within, atom, points, order,
-                                               box.mapTo(within).after(ctas))
-                                      .sliced(box));
+  SharedLayout whole(within, atom, points, order,
+                     box.mapTo(within).after(ctas));
+  if (gaps != SharedLayout::Gaps() && !whole.canHave(gaps)) {
+    parser.emitError(
+        loc, "gaps must be whole atoms, and come after each power of two of "
+             "atoms; that must divide any row whose length is no power of two");
+    return {};
+  }
+  return get(parser.getContext(), whole.with(gaps).sliced(box));
 }
 
 void SharedAttr::print(AsmPrinter &printer) const {
@@ -152,6 +165,9 @@ void SharedAttr::print(AsmPrinter &printer) const {
   printer.printDimensionList(layout.atom().shape());
   printSteps(printer, "offsets", layout.atom(), layout.points());
   printer << ", order = [" << layout.order() << ']';
+  if (layout.gaps().amount)
+    printer << ", gaps = " << layout.gaps().amount << " every "
+            << layout.gaps().interval;
   if (layout.within() != layout.box()) {
     printer << ", within = ";
     printer.printDimensionList(layout.within().shape());

@@ -24,13 +24,16 @@ std::optional<MatrixElement> gpu::getMatrixElement(Type type, bool isInput) {
       .Case([&](Float32Type) { return isInput ? TF32 : F32; })
       .Case([](Float8E4M3FNType) { return E4M3; })
       .Case([](Float8E5M2Type) { return E5M2; })
+      .Case([](Float8E4M3FNUZType) { return E4M3FNUZ; })
+      .Case([](Float8E5M2FNUZType) { return E5M2FNUZ; })
+      .Case([](Float64Type) { return F64; })
       .Default(std::nullopt);
 }
 
 std::optional<OperandWalk> gpu::getOperandWalk(BufferType buffer) {
   const SharedLayout &layout = buffer.getLayout();
   unsigned bytes = tile::getElementBytes(buffer.getElementType());
-  if (layout.box().rank() != 2)
+  if (layout.box().rank() != 2 || layout.gaps().amount)
     return std::nullopt;
   for (unsigned axis : {1, 0}) {
     auto rowBytes = static_cast<unsigned>(layout.atom().extent(axis) * bytes);
@@ -151,7 +154,8 @@ LogicalResult MmaOp::verify() {
     return success();
   }
   auto takes = [&](Value operand, MatrixElement element) {
-    return getMatrixElement(operand.getType(), true) == element ||
+    return getMatrixElement(operand.getType(), element != MatrixElement::F32) ==
+               element ||
            (scaled && getElement(operand.getType()).isInteger(8));
   };
   if (!takes(getLhs(), instruction->lhsElement) ||

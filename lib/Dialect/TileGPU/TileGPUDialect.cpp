@@ -65,7 +65,8 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
     if (!isa<DenseI32ArrayAttr>(attr.getValue()))
       return op->emitError("expected an array of i32, not ") << attr.getValue();
   } else if (attr.getName() == persistentAttrName ||
-             attr.getName() == unreadAttrName) {
+             attr.getName() == unreadAttrName ||
+             attr.getName() == nearAttrName) {
     if (!isa<UnitAttr>(attr.getValue()))
       return op->emitError() << attr.getName() << " takes no value";
   } else if (attr.getName() == numCtasAttrName) {
@@ -146,6 +147,11 @@ Machine Machine::at(Operation *op) const {
   return *this;
 }
 
+bool gpu::hasMover(Operation *op) {
+  std::optional<Machine> machine = Machine::around(op);
+  return machine && machine->target.movesBoxes;
+}
+
 bool gpu::isMbarrier(Type type) {
   auto buffer = dyn_cast<BufferType>(type);
   return buffer && buffer.getElementType().isInteger(64) &&
@@ -188,8 +194,7 @@ int64_t BufferType::getAlignment() const {
 int64_t BufferType::getBytes() const {
   if (isInTensorMemory())
     return cellBytes * TensorPlacement(*this).numColumns();
-  int64_t bytes = getLayout().share().numElements() *
-                  tile::getElementBytes(getElementType());
+  int64_t bytes = getLayout().size() * tile::getElementBytes(getElementType());
   return llvm::divideCeilSigned(bytes, getAlignment()) * getAlignment();
 }
 

@@ -92,6 +92,8 @@ LogicalResult SlabOp::verify() {
   if (layout.ctas().outputMask() & layout.box().mask(layout.order().back()) ||
       layout.within() != layout.box())
     return emitOpError("cannot cut a slice, or an axis that CTAs share out");
+  if (layout.gaps().amount)
+    return emitOpError("cannot cut a buffer with gaps");
   if (getType() !=
       BufferType::get(source.getElementType(), source.getLayout().slab()))
     return emitOpError("must give one atom's thickness along the slowest axis");

@@ -28,12 +28,12 @@ def convert(x: tensor, to: dtype, toward_zero: bool = False) -> tensor:
     source = x.dtype
     if source == to:
         return x
-    if (source._is_emulated() or to._is_emulated()) and not (source.is_ptr() or to.is_ptr()):
+    if (source.is_fp8e4b15() or to.is_fp8e4b15()) and not (source.is_ptr() or to.is_ptr()):
         from ._float8 import decode, encode
 
-        if source._is_emulated():
+        if source.is_fp8e4b15():
             return convert(decode(x), to, toward_zero)
-        return encode(convert(x, float32, toward_zero), to, toward_zero)
+        return encode(convert(x, float32, toward_zero), toward_zero)
     if source._ir == to._ir:
         return _relabel(x, to)
     if source.is_ptr() or to.is_ptr():

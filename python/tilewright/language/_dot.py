@@ -48,7 +48,7 @@ def dot(
             notes=["help: pass out_dtype=tl.float16 to accumulate in float16"] if is_half else [],
         )
     is_limited = element == float32 and constant(max_num_imprecise_acc, "max_num_imprecise_acc") is not None
-    if a.dtype.is_fp8() and (is_limited or a.dtype._is_emulated() or b.dtype._is_emulated()):
+    if a.dtype.is_fp8() and (is_limited or a.dtype.is_fp8e4b15() or b.dtype.is_fp8e4b15()):
         # float16 holds every 8-bit float, and its products accumulate in full precision, which meets any limit.
         a, b = convert(a, float16), convert(b, float16)
     if a.dtype == float32 and precision in _BFLOAT16_TERMS:

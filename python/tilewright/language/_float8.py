@@ -1,4 +1,4 @@
-"""Conversions for the 8-bit floats that no instruction handles. In the IR such a float is its byte."""
+"""Conversions for float8e4b15, which no instruction handles. In the IR such a float is its byte."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 from ._arithmetic import maximum, minimum, where
 from ._casts import convert, reinterpret
 from ._tensor import tensor
-from ._types import FLOAT8_MAX, dtype, float32, int32, uint8
+from ._types import FLOAT8_MAX, float8e4b15, float32, int32, uint8
 
 _FRACTION_BITS, _BIAS = float32.fp_mantissa_width, float32.exponent_bias
 _SIGN = 0x80
@@ -25,15 +25,12 @@ def decode(x: tensor) -> tensor:
     exponent: Any = maximum(code >> width, 1)
     steps = code - ((exponent - 1) << width)
     magnitude: Any = reinterpret(convert(steps, float32) * _power_of_two(exponent - bias - width), int32)
-    value = reinterpret(magnitude | (byte >> 7 << 31), float32)
-    return value if x.dtype.is_fp8e4b15() else where(byte == _SIGN, float("nan"), value)
+    return reinterpret(magnitude | (byte >> 7 << 31), float32)
 
 
-def encode(x: tensor, to: dtype, toward_zero: bool = False) -> tensor:
-    """The float32 `x` in the type `to`, saturated.
-
-    float8e4b15 has no NaN, and rounds ties away from zero. The others have NaN in place of -0.0, and round to even.
-    """
+def encode(x: tensor, toward_zero: bool) -> tensor:
+    """The float32 `x`, saturated. The type has no NaN, and rounds ties away from zero."""
+    to = float8e4b15
     width, least = to.fp_mantissa_width, 1 - to.exponent_bias
     bits: Any = reinterpret(x, int32)
     magnitude: Any = minimum(reinterpret(bits & 0x7FFFFFFF, float32), FLOAT8_MAX[to.name])
@@ -42,10 +39,6 @@ def encode(x: tensor, to: dtype, toward_zero: bool = False) -> tensor:
     exact = magnitude * _power_of_two(width - exponent)
     steps: Any = convert(exact, int32)
     if not toward_zero:
-        rest = exact - steps
-        steps += where((rest == 0.5) & (not to.is_fp8e4b15()), steps & 1, rest >= 0.5)
+        steps += exact - steps >= 0.5
     code = steps + ((exponent - least) << width)
-    byte = where(bits < 0, code | _SIGN, code)
-    if not to.is_fp8e4b15():
-        byte = where(x != x, _SIGN, where(code == 0, 0, byte))
-    return reinterpret(convert(byte, uint8), to)
+    return reinterpret(convert(where(bits < 0, code | _SIGN, code), uint8), to)

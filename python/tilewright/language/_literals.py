@@ -55,9 +55,9 @@ def literal(value: float, element: dtype, shape: Shape = ()) -> tensor:
     if element.is_ptr():
         return emit("tile.ptr_cast", [literal(value, int64, shape)], type)
     if element._is_emulated():
-        from ._float8 import encode
+        from ._casts import convert
 
-        return encode(literal(value, float32, shape), element)
+        return convert(literal(value, float32, shape), element)
     text = _float_text(float(value), element) if element.is_floating() else _int_text(value, element)
     return emit("arith.constant", [], type, value=f"dense<{text}> : {type._ir}" if shape else f"{text} : {type._ir}")
 

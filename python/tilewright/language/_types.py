@@ -26,9 +26,9 @@ _SCALARS = {
     **{f"uint{bits}": (f"uint{bits}", f"u{bits}", f"i{bits}", bits, None) for bits in (8, 16, 32, 64)},
     "fp8e4nv": ("float8e4nv", "fp8e4nv", "f8E4M3FN", 8, 3),
     "fp8e5": ("float8e5", "fp8e5", "f8E5M2", 8, 2),
-    "fp8e4b8": ("float8e4b8", "fp8e4b8", "i8", 8, 3),
+    "fp8e4b8": ("float8e4b8", "fp8e4b8", "f8E4M3FNUZ", 8, 3),
     "fp8e4b15": ("float8e4b15", "fp8e4b15", "i8", 8, 3),
-    "fp8e5b16": ("float8e5b16", "fp8e5b16", "i8", 8, 2),
+    "fp8e5b16": ("float8e5b16", "fp8e5b16", "f8E5M2FNUZ", 8, 2),
     "fp16": ("float16", "fp16", "f16", 16, 10),
     "bf16": ("bfloat16", "bf16", "bf16", 16, 7),
     "fp32": ("float32", "fp32", "f32", 32, 23),
@@ -37,7 +37,7 @@ _SCALARS = {
 
 #: The greatest finite value of each 8-bit float that a conversion gives.
 FLOAT8_MAX = {"fp8e4nv": 448.0, "fp8e5": 57344.0, "fp8e4b8": 240.0, "fp8e4b15": 1.75, "fp8e5b16": 57344.0}
-# The 8-bit floats that no instruction handles, and the bias of each one's exponent.
+# The 8-bit floats that most targets, or all, handle in software, and the bias of each one's exponent.
 _EMULATED = {"fp8e4b8": 8, "fp8e4b15": 15, "fp8e5b16": 16}
 
 

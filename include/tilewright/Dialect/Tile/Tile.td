@@ -108,8 +108,8 @@ def Tile_HintKind : Tile_Enum<"HintKind", "what a hint promises", [
   I32EnumAttrCase<"multiple_of", 0>, I32EnumAttrCase<"contiguous", 1>,
   I32EnumAttrCase<"constant", 2>]>;
 
-def Tile_Scalar : AnyTypeOf<[I1, I8, I16, I32, I64, F8E4M3FN, F8E5M2, F16, BF16, F32, F64,
-                             Tile_PointerType], "scalar">;
+def Tile_Scalar : AnyTypeOf<[I1, I8, I16, I32, I64, F8E4M3FN, F8E5M2, F8E4M3FNUZ, F8E5M2FNUZ, F16, BF16,
+                             F32, F64, Tile_PointerType], "scalar">;
 class Tile_Of<list<Type> elements> : RankedTensorOf<elements,
     [CPred<"::tilewright::tile::hasTileShape($_self)">], "tile (a tensor with axes, each of a fixed positive extent)">;
 class Tile_OrScalarOf<Type element> : AnyTypeOf<[element, Tile_Of<[element]>]>;

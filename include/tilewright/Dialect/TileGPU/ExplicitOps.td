@@ -211,7 +211,8 @@ def TileGPU_TmaStoreOp : TileGPU_Op<"tma_store", [AttrSizedOperandSegments]> {
   let description = [{
     Coordinates are not negative, and elements out of range are dropped, but for those
     that share 16 bytes with the end of a row. With `combines` (add, smin, smax, umin,
-    umax, andi, ori or xori), each element is updated atomically.
+    umax, andi, ori or xori), each element is updated atomically. With a mover (TDM), each
+    warp stores a part, nothing combines, and the buffer has no gaps.
 
         tile_gpu.tma_store %m[%i, %j], %b combines add : !tile_gpu.tiled_map<2>, !tile_gpu.buffer<f32, #s>
   }];
@@ -244,7 +245,10 @@ def TileGPU_BoxPointersOp : TileGPU_Op<"box_pointers", [Pure, Elementwise, AttrS
 def TileGPU_BoxCopyOp : TileGPU_Op<"box_copy", [AttrSizedOperandSegments]> {
   let summary = "A `tile_gpu.tma_load` that is committed and waited for like a `tile_gpu.async_copy`";
   let description = [{
-    All threads see the whole buffer after the wait. It needs a `tile_gpu.count_groups`.
+    With TMA, all threads see the whole buffer after the wait, and it needs a
+    `tile_gpu.count_groups`. With a mover (TDM), each warp copies a part, so a barrier
+    follows the wait. Coordinates and strides are then not negative, but along axes that
+    the box does not extend along.
 
         tile_gpu.box_copy %m[%i, %j], %b if %p : !tile_gpu.tiled_map<2>, !tile_gpu.buffer<f16, #s>
   }];
@@ -254,6 +258,14 @@ def TileGPU_BoxCopyOp : TileGPU_Op<"box_copy", [AttrSizedOperandSegments]> {
     $map `[` $coordinates `]` (`offsets` ` ` `[` $offsets^ `]`)? `,` $buffer (`if` $predicate^)? attr-dict
     `:` qualified(type($map)) `,` qualified(type($buffer))
   }];
+  let hasVerifier = 1;
+}
+
+def TileGPU_BoxPrefetchOp : TileGPU_Op<"box_prefetch", [AttrSizedOperandSegments, MemoryEffects<[MemWrite]>]> {
+  let summary = "Starts to bring the part of a box that is in range to the L2 cache";
+  let description = "    tile_gpu.box_prefetch %m[%i, %j] [64, 32] if %p : !tile_gpu.tiled_map<2>";
+  let arguments = (ins TileGPU_TiledMapType:$map, Variadic<I32>:$coordinates, Optional<I1>:$predicate, DenseI64ArrayAttr:$shape);
+  let assemblyFormat = "$map `[` $coordinates `]` $shape (`if` $predicate^)? attr-dict `:` qualified(type($map))";
   let hasVerifier = 1;
 }
 

@@ -40,6 +40,10 @@ inline constexpr llvm::StringLiteral wantedFactorsAttrName =
     "tile_gpu.wanted_factors";
 /// On a store or atomic: no load of the kernel reads what it writes.
 inline constexpr llvm::StringLiteral unreadAttrName = "tile_gpu.unread";
+/// On a load or copy: its pointers are one scalar plus bytes in [0,
+/// `nearBytes`).
+inline constexpr llvm::StringLiteral nearAttrName = "tile_gpu.near";
+inline constexpr int64_t nearBytes = INT32_MAX - 1;
 /// On an op: the layout that the user named for its tiles.
 inline constexpr llvm::StringLiteral layoutAttrName = "tile_gpu.layout";
 
@@ -63,6 +67,9 @@ struct Machine {
   /// What `op` runs on, with no checks; nothing before the target is set.
   static std::optional<Machine> around(mlir::Operation *op);
 };
+
+/// Whether the target of `op` is set, and copies boxes with a mover.
+bool hasMover(mlir::Operation *op);
 
 bool isMbarrier(mlir::Type type);
 /// Whether `op` gives another name to the memory of its first operand.

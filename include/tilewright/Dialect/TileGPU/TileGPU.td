@@ -60,6 +60,7 @@ def TileGPU_SharedAttr : AttrDef<TileGPU_Dialect, "Shared"> {
     steps combine by XOR. In a cluster, `ctas` may follow, as in a layout: each
     CTA then holds its share, and the atoms are those of a share. Before `ctas`, a
     slice has `within = 8x4`: the shape whose grid gives the atoms' strides.
+    Before that, `gaps = 8 every 64` leaves 8 unused elements after each 64.
 
         #tile_gpu.shared<6x4, atom = 2x4, offsets = [[0, 1], [0, 2], [1, 2]], order = [0, 1]>
   }];

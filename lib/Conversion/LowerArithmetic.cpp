@@ -192,6 +192,7 @@ static Rule getRule(Lowering &lowering, Operation *op) {
         };
       })
       .Case([&](arith::RemFOp) { return library("fmod"); })
+      .Case([&](math::PowFOp) { return library("pow"); })
       .Case<math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::SinOp,
             math::CosOp, math::ErfOp, math::RsqrtOp>(
           [&](auto) { return library(op->getName().stripDialect()); })

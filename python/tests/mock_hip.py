@@ -4,7 +4,6 @@ import ctypes
 import json
 import os
 
-import mock_hip_compiler  # noqa: F401
 from mock_host import Exported, Tensor, fill, install_torch  # noqa: F401
 
 from tilewright import _C

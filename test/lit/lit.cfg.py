@@ -2,6 +2,7 @@
 
 # ruff: noqa: F821
 import os
+import shutil
 
 import lit.formats
 
@@ -12,3 +13,4 @@ config.excludes = ["Inputs"]
 config.test_source_root = os.path.dirname(__file__)
 config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, config.environment["PATH"]])
 config.environment["TILEWRIGHT_VERIFY_EACH"] = "1"
+config.substitutions.append(("%lld", shutil.which("ld.lld", path=config.environment["PATH"]) or "ld.lld"))

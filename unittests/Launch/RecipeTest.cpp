@@ -52,6 +52,18 @@ TEST(Expression, KnowsTheDeviceAndWhichArraysAreApart) {
   EXPECT_TRUE(failsWith(Expression::parse("apart($0, 16)"), "expected '$'"));
 }
 
+TEST(Expression, KnowsHowFarAnArrayReaches) {
+  auto holds = [](llvm::StringRef text) {
+    return parsed(text).evaluate(
+        {{64, 80, 64}, {1, 1, 1}, 1, {{64, 96}, {64, 96}, {}}});
+  };
+  EXPECT_EQ(holds("within($0, 32)"), 1);
+  // Too long, reaching back before its address, and of unknown size.
+  for (const char *text :
+       {"within($0, 31)", "within($0, -1)", "within($1, 99)", "within($2, 99)"})
+    EXPECT_EQ(holds(text), 0) << text;
+}
+
 TEST(Expression, DivisionTruncatesAndCdivRoundsUp) {
   EXPECT_EQ(valueOf("$1 / 2"), -3);
   EXPECT_EQ(valueOf("$1 % 2"), -1);

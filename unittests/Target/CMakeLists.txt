@@ -1,1 +1,1 @@
-tilewright_unittest(Target SOURCES TargetTest.cpp LINK TilewrightTarget)
+tilewright_unittest(Target SOURCES AMDTest.cpp TargetTest.cpp LINK TilewrightTarget)

@@ -5,6 +5,8 @@
 
 #include "tilewright/Dialect/TileGPU/TileGPU.h"
 
+#include "llvm/Support/Error.h"
+
 namespace tilewright {
 
 /// One instruction in each warp. The first `parts` warps each move `part`, one

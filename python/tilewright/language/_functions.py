@@ -12,6 +12,7 @@ from ._literals import literal, to_tensor
 from ._shapes import broadcast_all
 from ._tensor import describe, emit, method, tensor
 from ._types import dtype, float32, get_int_dtype, uint8, uint64
+from .target_info import is_hip
 
 
 def _working_type(name: str, type: dtype) -> dtype:
@@ -81,9 +82,19 @@ def umulhi(x: Any, y: Any) -> tensor:
     width = type.int_bitwidth
     operands = (convert(convert(to_tensor(value), type), get_int_dtype(width, signed=False)) for value in (x, y))
     a, b = broadcast_all(*(convert(operand, uint64) for operand in operands))
-    if width == 64:
-        return convert(emit("tile.extern_call", [a, b], a.type, symbol='"__nv_umul64hi"', pure="unit"), type)
-    return convert(apply("logical >>", apply("*", a, b), literal(width, uint64, a.shape)), type)
+    if width < 64:
+        return convert(apply("logical >>", apply("*", a, b), literal(width, uint64, a.shape)), type)
+    if is_hip():
+        return convert(_multiply_by_words(a, b), type)
+    return convert(emit("tile.extern_call", [a, b], a.type, symbol='"__nv_umul64hi"', pure="unit"), type)
+
+
+def _multiply_by_words(x: Any, y: Any) -> Any:
+    """The high half of the product of two uint64."""
+    word = 0xFFFFFFFF
+    a, b, c, d = x >> 32, x & word, y >> 32, y & word
+    middle = a * d + ((b * d) >> 32)
+    return a * c + (middle >> 32) + ((b * c + (middle & word)) >> 32)
 
 
 def _quotient(name: str, x: Any, y: Any, exact: bool) -> tensor:

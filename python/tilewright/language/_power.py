@@ -41,8 +41,7 @@ def power(x: Any, y: Any) -> tensor:
     elif known == -1:
         result = divide(1, base, exact=True)
     else:
-        symbol = '"__nv_pow"' if wide.is_fp64() else '"__nv_powf"'
-        result = emit("tile.extern_call", [base, exponent], base.type, symbol=symbol, pure="unit")
+        result = emit("math.powf", [base, exponent], base.type)
     return convert(result, type)
 
 

@@ -6,10 +6,8 @@ from typing import Any
 
 from .._arithmetic import add, mul, sub, where
 from .._casts import convert
-from .._functions import abs
+from .._functions import abs, umulhi
 from .._types import dtype, get_int_dtype, int32, int64, uint32, uint64
-
-_LOW_WORD = 0xFFFFFFFF
 
 
 def _to(x: Any, type: dtype) -> Any:
@@ -72,11 +70,8 @@ def mul24(x: Any, y: Any) -> Any:
 def mulhi(x: Any, y: Any) -> Any:
     if x.dtype.int_bitwidth == 32:
         return (_to(x, int64) * y) >> 32
-    (a, b), (c, d) = _halves(_unsigned(x), 32), _halves(_unsigned(y), 32)
-    middle = a * d + ((b * d) >> 32)
-    high = a * c + (middle >> 32) + ((b * c + (middle & _LOW_WORD)) >> 32)
     # A negative operand is 2^64 less than its bits read as unsigned.
-    return high - _unsigned(add(where(x < 0, y, 0), where(y < 0, x, 0)))
+    return _unsigned(umulhi(x, y)) - _unsigned(add(where(x < 0, y, 0), where(y < 0, x, 0)))
 
 
 def sad(x: Any, y: Any, z: Any) -> Any:

@@ -2,7 +2,7 @@
 # Runs each GPU pass alone on each stage of a kernel. A run must succeed, or exit with an error message.
 
 passes="set-target=target=$2 prepare-explicit select-tensor-mma=scaled select-scaled select-tensor-mma keep-accumulators
-        swap-operands select-mma choose-boxes pass-stores copy-async assign-roles store-boxes pipeline-loops
+        swap-operands select-mma choose-boxes pass-stores copy-async assign-roles store-boxes split-steps pipeline-loops
         assign-layouts split-reductions expand-conversions resize split-depth localize-reductions stream-loads order-global
         split-operands place-waits count-groups build-maps hold-tensor-memory allocate-shared insert-barriers to-llvm"
 stage=$3.stage log=$3.log

@@ -1,0 +1,2 @@
+// RUN: sh %S/Inputs/passes-alone.sh %S/Inputs/matmul.mlir gfx1250 %t
+// RUN: sh %S/Inputs/passes-alone.sh %S/Inputs/matmul.mlir gfx942 %t

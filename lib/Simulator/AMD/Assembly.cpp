@@ -1,7 +1,8 @@
 //===- Assembly.cpp - Inline assembly -------------------------------------===//
 //
 // A template is lines of plain VALU instructions on whole 32-bit registers.
-// With none, each result is the operand that is tied to it.
+// With none, each result is the operand that is tied to it. A wait for LDS may
+// stand alone.
 //
 //===----------------------------------------------------------------------===//
 
@@ -154,6 +155,17 @@ Values Assembly::run() {
 
 } // namespace
 
-Values lowerAssembly(Step &step) { return Assembly(step).run(); }
+bool isWaitForLds(const CallInst &call) {
+  const auto *assembly = dyn_cast<InlineAsm>(call.getCalledOperand());
+  return assembly && call.getType()->isVoidTy() &&
+         assembly->getAsmString().trim() == "s_waitcnt lgkmcnt(0)";
+}
+
+Values lowerAssembly(Step &step) {
+  if (!isWaitForLds(step.call))
+    return Assembly(step).run();
+  emitWaitForLds(step.emit, step.site);
+  return {};
+}
 
 } // namespace tilewright::simulator::amd

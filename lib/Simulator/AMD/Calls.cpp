@@ -74,7 +74,7 @@ public:
         return waitsForLds(*fence);
       auto *call = dyn_cast<CallInst>(&instruction);
       const Rule *rule = call ? ruleOf(*call) : nullptr;
-      return rule && rule->scope == Scope::Wave;
+      return rule ? rule->scope == Scope::Wave : call && isWaitForLds(*call);
     });
   }
 

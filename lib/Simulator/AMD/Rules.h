@@ -74,6 +74,8 @@ llvm::ArrayRef<Rule> printRules();
 llvm::ArrayRef<Rule> waveRules();
 
 Values lowerAssembly(Step &step);
+/// Whether `call` is inline assembly that does only that.
+bool isWaitForLds(const llvm::CallInst &call);
 /// Completes the wave's accesses to LDS.
 void emitWaitForLds(Emitter &emit, WaveSite site);
 

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from small_workloads import aligned
 
 from tilewright import simulator
 
@@ -56,7 +57,7 @@ def run(target, *steps, x=None, waves=1, lds=4096, more="", result="i32", out=No
         }}
         {more}"""
     text = re.sub(r"\bLDS\b", "ptr addrspace(3)", text.replace("GLOBAL", "ptr addrspace(1)"))
-    x = np.arange(1000, 2024, dtype=np.int32) if x is None else x
+    x = aligned(np.arange(1000, 2024, dtype=np.int32)) if x is None else x
     out = np.full(waves * lanes, -7, np.int32) if out is None else out
     simulator.run_llvm(text.replace("@.", "@llvm.amdgcn."), "k", grid, waves * lanes, lds, {"x": x, "out": out})
     return out

@@ -49,6 +49,7 @@ func.func @a_wave_folds_without_memory(%out: !tile.ptr<i32>) {
 func.func @an_ordered_atomic_is_fenced(%p: !tile.ptr<f32>, %q: !tile.ptr<i32>, %x: f32, %y: i32) {
   %a = tile.atomic add release gpu %p, %x : !tile.ptr<f32>
   %b = tile.atomic cas acquire sys %q, %y expected %y : !tile.ptr<i32>
+  tile.store %q, %b : !tile.ptr<i32>
   return
 }
 

@@ -225,7 +225,7 @@ static void rewrite(tile::LoadOp load, const gpu::Machine &machine) {
     SharedLayout layout = chooseBuffer(load, machine);
     isStaged = !canCopy(load, layout, target);
     if (isStaged &&
-        (!target.tailorsLoops || !startsEarly ||
+        (!target.tailorsLoops || !loop || getStages(loop) < 2 ||
          llvm::any_of(load->getUsers(), llvm::IsaPred<gpu::SharedStoreOp>)))
       return;
     alloc = createBuffer(

@@ -35,9 +35,13 @@ def has_async_mma():
     return has_wgmma() or has_tensor_memory()
 
 
+def has_tdm():
+    return driver.active.get_current_target().arch == "gfx1250"
+
+
 def has_large_shared_memory():
     """Whether a CTA can have as much as on an A100."""
-    return _capability() in (80, 90, 100, 103)
+    return _capability() in (80, 90, 100, 103) or has_tdm()
 
 
 def _needs(feature, name):
@@ -49,6 +53,7 @@ def _needs(feature, name):
     return pytest.mark.skipif(Lacks(), reason=f"needs {name}")
 
 
+needs_nvidia = _needs(is_nvidia, "PTX or libdevice")
 needs_clusters = _needs(has_clusters, "clusters")
 needs_tma = _needs(has_tma, "TMA")
 needs_async_mma = _needs(has_async_mma, "wgmma or tensor memory")

@@ -55,7 +55,7 @@ def test_tuning_leaves_the_result_of_one_launch(dev, option, before):
 def test_the_simulator_takes_the_first_that_fits_and_stores_nothing(simulator, monkeypatch, tmp_path):
     monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path))
     configs = [*blocks(4), *blocks(16, num_warps=64), *blocks(32, 64)]
-    tuned = tw.autotune(configs, ["n"], do_bench=pytest.fail, cache_results=True)(bump)
+    tuned = tw.autotune(configs, ["n"], do_bench=pytest.fail, cache_results=True)(tw.jit(bump.fn))
     x = np.zeros(100, np.float32)
     kernel = tuned[grid](x, 100)
     assert (x == 1).all() and tuned.best_config is configs[2] and kernel.src.constants[2,] == 32

@@ -5,7 +5,8 @@ import json
 
 import numpy as np
 import pytest
-from features import has_async_mma, has_tma
+from assembly import instructions
+from features import has_async_mma, has_tdm, has_tma
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tilewright
@@ -38,10 +39,17 @@ def window(array, row, column):
     return np.pad(array, 256)[256 + row :, 256 + column :][:64, :64]
 
 
-def check_engine(compiled, loads, stores):
-    """`loads` counts the arrays that the engine reads, and `stores` says whether it writes one."""
+def check_engine(compiled, loads, stores, tdm=None):
+    """`loads` counts the arrays that the engine reads, and `stores` says whether it writes one.
+
+    `tdm` says whether AMD's engine loads and stores, where that differs.
+    """
+    if has_tdm():
+        found = tuple(name in instructions(compiled) for name in ("tensor_load_to_lds", "tensor_store_from_lds"))
+        assert found == (tdm or (bool(loads), stores))
+        return
     loads, stores = loads * has_tma(), stores and has_async_mma()
-    copies = [line for line in compiled.asm["ptx"].splitlines() if "cp.async.bulk.tensor" in line]
+    copies = [line for line in instructions(compiled).splitlines() if "cp.async.bulk.tensor" in line]
     assert any("mbarrier" in line for line in copies) == bool(loads)
     assert any("bulk_group" in line for line in copies) == stores
     assert len(json.loads(compiled.recipe)["variants"][0].get("maps", [])) == loads + stores
@@ -95,7 +103,7 @@ def test_ragged_extents(dev, rng, shape, tile, warps):
 
 
 def test_a_dot_too_small_for_wgmma_only_loads(dev, rng):
-    check_engine(run_matmul(dev, rng, 40, 72, 136, (32, 32, 32)), 2, False)
+    check_engine(run_matmul(dev, rng, 40, 72, 136, (32, 32, 32)), 2, False, tdm=(True, True))
 
 
 @pytest.mark.parametrize("ta, tb", [(True, False), (False, True), (True, True)])

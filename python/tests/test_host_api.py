@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+from assembly import instructions
 
 import tilewright as tw
 import tilewright.language as tl
@@ -37,7 +38,8 @@ def test_a_kernels_attributes():
 def test_repr_names_each_compiled_kernel():
     kernel = tw.jit(repr=lambda given: f"put_{given.signature['out'][1:]}_x{given.constants['SCALE']}")(put)
     compiled = kernel.warmup(tw.MockTensor(tl.int8), 2, 5, grid=(1,))
-    assert compiled.name == compiled.metadata.name == "put_i8_x5" and ".entry put_i8_x5(" in compiled.asm["ptx"]
+    assert compiled.name == compiled.metadata.name == "put_i8_x5"
+    assert ".entry put_i8_x5(" in instructions(compiled) or ".amdhsa_kernel put_i8_x5\n" in instructions(compiled)
 
 
 def test_run_launches_or_only_compiles(dev, out):

@@ -229,7 +229,10 @@ def test_too_many_threads_are_out_of_resources():
         fill.warmup(np.int32, 2, num_warps=64)
 
 
-def test_too_much_shared_memory_is_out_of_resources_at_the_users_line():
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a", "gfx1250"])
+def test_too_much_shared_memory_is_out_of_resources_at_the_users_line(monkeypatch, target):
+    monkeypatch.setenv("TILEWRIGHT_SIMULATE", target)
+
     @tw.jit
     def huge(x):
         rows, depth = tl.arange(0, 128), tl.arange(0, 1024)

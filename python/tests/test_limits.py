@@ -8,6 +8,7 @@ import textwrap
 
 import numpy as np
 import pytest
+from tilewright.runtime import driver
 
 import tilewright
 from tilewright import _C, CompilationError
@@ -66,7 +67,7 @@ def nest(head, depth, body):
 
 def test_tile_elements(run, refused):
     body = "x = tl.arange(0, {})  # here\ntl.store(p, tl.max(x))"
-    assert run(body.format(2**20), num_warps=32) == 2**20 - 1
+    assert run(body.format(2**20), num_warps=1024 // driver.active.get_current_target().warp_size) == 2**20 - 1
     refused(body.format(2**20 + 1), "1048576")
 
 

@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from assembly import count_barriers, instructions
+from features import is_nvidia
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tilewright
@@ -115,12 +117,9 @@ def test_loops_that_must_stay_as_written(dev, rng, op, reason):
 
 def test_each_can_be_turned_off(dev, rng):
     kernel = run_fold(dev, rng, "sum", (1024,), 0)
-    assert (
-        "cp.async" in kernel.asm["ptx"]
-        and kernel.asm["ptx"].count("bar.sync") + kernel.asm["ptx"].count("barrier.sync") <= 2
-    )
+    assert ("cp.async" in instructions(kernel)) == is_nvidia() and count_barriers(kernel) <= 2
     assert reduces_in_loop(run_fold(dev, rng, "sum", (1024,), 0, disable="local-reductions"))
-    assert "cp.async" not in run_fold(dev, rng, "sum", (1024,), 0, disable=("streaming",)).asm["ptx"]
+    assert "cp.async" not in instructions(run_fold(dev, rng, "sum", (1024,), 0, disable=("streaming",)))
     with pytest.raises(tilewright.CompilationError, match="no optimisation 'stream' to disable; there are .*local-r"):
         run_fold(dev, rng, "sum", (1024,), 0, disable="stream")
 
@@ -234,7 +233,8 @@ def test_a_warp_orders_floats_as_the_operator_does(dev, dtype, propagate):
     kernel = extrema[(len(x),)](dev.put(x), out, propagate, num_warps=1)
     folds = (np.maximum, np.minimum) if propagate else (np.fmax, np.fmin)
     assert_array_equal(dev.get(out), np.stack([fold.reduce(x, 1) for fold in folds], 1))
-    assert "redux.sync" in kernel.asm["ptx"] and ("f16x2" in kernel.asm["ptx"]) == (dtype == np.float16)
+    code = instructions(kernel)
+    assert ("redux.sync" in code and ("f16x2" in code) == (dtype == np.float16)) if is_nvidia() else "_dpp" in code
 
 
 @pytest.mark.parametrize("grid", [(3,), (924,), (925,), (5, 31, 7)])
@@ -251,4 +251,5 @@ def test_only_a_small_grid_streams(dev, rng, grid):
     x, out = rng.integers(-99, 99, count * 16 + 2048, np.int32), dev.put(np.zeros(count, np.int32))
     kernel = total[grid](dev.put(x), out, 2048)
     assert_array_equal(dev.get(out), [x[16 * i :][:2048].sum() for i in range(count)])
-    assert [variant["shared_bytes"] for variant in json.loads(kernel.recipe)["variants"]] == [32768, 16]
+    sizes = [variant["shared_bytes"] for variant in json.loads(kernel.recipe)["variants"]]
+    assert sizes == ([32768, 16] if is_nvidia() else [16])

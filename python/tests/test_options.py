@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from assembly import instructions
+from features import is_nvidia, needs_nvidia
 
 import tilewright as tw
 import tilewright.language as tl
@@ -46,7 +48,7 @@ def fill(out):
 @pytest.fixture
 def libraries(tmp_path):
     (tmp_path / "callee.ll").write_text(CALLEE.replace("FACTOR", "3.0"))
-    (tmp_path / "the caller.ll").write_text(CALLER)
+    (tmp_path / "the caller.ll").write_text(CALLER if is_nvidia() else CALLER.replace("__nv_floorf", "__ocml_floor_f32"))
     return {"callee": str(tmp_path / "callee.ll"), "caller": tmp_path / "the caller.ll"}
 
 
@@ -59,6 +61,7 @@ def test_libraries_call_each_other_and_libdevice(dev, libraries, tmp_path):
     assert dev.get(x)[0] == 30
 
 
+@needs_nvidia
 def test_a_library_can_replace_libdevice(dev, tmp_path):
     (tmp_path / "mine.ll").write_text(CALLEE.replace("FACTOR", "7.0").replace("inner", "__nv_floorf"))
     kernel, x = tw.jit(external), dev.put(np.array([2.5], np.float32))
@@ -89,7 +92,7 @@ def test_enable_reflect_ftz(dev, flushes):
 
     x = dev.put(np.array([1e-40], np.float32))
     ceiling[(1,)](x, enable_reflect_ftz=flushes)
-    assert dev.get(x)[0] == (0 if flushes else 1)
+    assert dev.get(x)[0] == (0 if flushes and is_nvidia() else 1)
 
 
 def test_ptx_options_reach_ptxas():
@@ -100,14 +103,19 @@ def test_ptx_options_reach_ptxas():
         tw.compile(source, target, {"ptx_options": "--no-such-option"})
 
 
-def test_default_dot_input_precision():
+@pytest.mark.parametrize("target, mark", [("sm_90a", ".tf32"), ("gfx942", "xf32")])
+def test_default_dot_input_precision(monkeypatch, target, mark):
+    monkeypatch.setenv("TILEWRIGHT_SIMULATE", target)
+
     @tw.jit
     def square(x):
         at = x + tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)
         tl.store(at, tl.dot(tl.load(at), tl.load(at)))
 
-    assert ".tf32" in square.warmup(np.float32).asm["ptx"]
-    assert ".tf32" not in square.warmup(np.float32, default_dot_input_precision="ieee").asm["ptx"]
+    assert (mark in instructions(square.warmup(np.float32))) == is_nvidia()
+    for precision in "tf32", "ieee":
+        compiled = square.warmup(np.float32, default_dot_input_precision=precision)
+        assert (mark in instructions(compiled)) == (precision == "tf32")
 
 
 @pytest.mark.parametrize(

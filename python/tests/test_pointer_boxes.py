@@ -1,18 +1,16 @@
-"""Pointers and masks that are boxes of a strided array go through TMA, however they are spelled."""
+"""Pointers and masks that are boxes of a strided array go through TMA or the TDM, however they are spelled."""
 
 import json
 
 import numpy as np
 import pytest
-from features import needs_async_mma
+from features import has_async_mma, has_tdm, needs_async_mma
 from numpy.testing import assert_array_equal
 
 import tilewright as tw
 import tilewright.language as tl
 
 UNTOUCHED = -777
-
-pytestmark = needs_async_mma
 
 
 def integers(rng, *shape):
@@ -35,6 +33,16 @@ def boxed(compiled):
 
 def says(compiled, text):
     return any(text in remark.message for remark in compiled.remarks)
+
+
+def check_boxes(compiled, names, reason=None, tdm=None):
+    """`names` are the arrays that TMA moves. The TDM stores none, and loads the same ones or else those of `tdm`."""
+    if has_async_mma():
+        assert boxed(compiled) == names and (not reason or says(compiled, reason))
+    elif has_tdm():
+        moved = set(names if tdm is None else tdm) - {"c"}
+        assert says(compiled, "TDM makes this load") == bool(moved)
+        assert says(compiled, "TDM does not make this load") == (len(moved) == 1)
 
 
 @tw.jit
@@ -89,12 +97,13 @@ def run(dev, rng, M, N, K, how="advanced", turned=(), **options):
 def test_spellings(dev, rng, how, turned):
     for shape in [(144, 80, 176), (16, 16, 16)]:
         compiled = run(dev, rng, *shape, how, turned)
-        assert boxed(compiled) == "abc" and not compiled.fallbacks
+        check_boxes(compiled, "abc")
+        assert not compiled.fallbacks
 
 
 @pytest.mark.parametrize("shape", [(100, 72, 88), (3, 8, 8), (65, 200, 40)])
 def test_rows_of_any_multiple_of_16_bytes(dev, rng, shape):
-    assert boxed(run(dev, rng, *shape)) == "abc"
+    check_boxes(run(dev, rng, *shape), "abc")
 
 
 @pytest.mark.parametrize("depth", [0, 2, 31, 33, 77])
@@ -102,14 +111,14 @@ def test_a_row_may_end_anywhere_before_its_pitch(dev, rng, depth):
     a, b, c = integers(rng, 70, 80), integers(rng, 64, 80), blank(dev, 70, 64)
     compiled = matmul[2, 1](dev.put(a), dev.put(b), c, 70, 64, depth, 80, 1, 1, 80, 64, 1)
     assert_array_equal(dev.get(c), product(a[:, :depth], b[:, :depth].T))
-    assert boxed(compiled) == "abc"
+    check_boxes(compiled, "abc")
 
 
 def test_a_store_that_ends_inside_a_unit_declines(dev, rng):
     a, b, c = integers(rng, 64, 64), integers(rng, 64, 64), blank(dev, 64, 64)
     compiled = matmul[1, 1](dev.put(a), dev.put(b), c, 64, 61, 64, 64, 1, 64, 1, 64, 1)
     assert_array_equal(dev.get(c), np.where(np.arange(64) < 61, product(a, b), UNTOUCHED))
-    assert boxed(compiled) == "ab" and says(compiled, "not known to end at multiples of 16 bytes")
+    check_boxes(compiled, "ab", "not known to end at multiples of 16 bytes")
 
 
 def test_a_negative_stride_runs_the_plain_kernel(dev, rng):
@@ -118,14 +127,17 @@ def test_a_negative_stride_runs_the_plain_kernel(dev, rng):
         c = blank(dev, 80, 64)
         compiled = matmul[2, 1](dev.put(a), dev.put(b), c, 80, 64, 64, pitch, 1, 64, 1, 64, 1, start=start)
         assert_array_equal(dev.get(c), product(rows, b))
-    assert boxed(compiled) == "abc" and boxed(compiled.fallbacks["pointer-boxes"]) == ""
+    check_boxes(compiled, "abc")
+    if has_async_mma() or has_tdm():
+        check_boxes(compiled.fallbacks["pointer-boxes"], "")
 
 
 @pytest.mark.parametrize("name", ["pointer-boxes", "tensor-copies"])
 def test_it_can_be_turned_off(dev, rng, name):
-    assert boxed(run(dev, rng, 80, 64, 64, disable=name)) == ""
+    check_boxes(run(dev, rng, 80, 64, 64, disable=name), "")
 
 
+@needs_async_mma
 def test_compile_alone_gives_the_guarded_kernel():
     signature = dict.fromkeys(matmul.arg_names, "i32") | {"a": "*fp16", "b": "*fp16", "c": "*fp32"}
     constants = {"ak": 1, "bn": 1, "cn": 1, "HOW": "advanced"}
@@ -169,7 +181,7 @@ def test_bounds_that_come_from_memory(dev, rng, sides, entries, live):
     compiled = windows[(len(entries),)](dev.put(a), dev.put(b), c, dev.put(np.int32(entries)), sides)
     rows = [a.take(first + i, 0, mode="clip") * live(first + i, i, n)[:, None] for first, n in entries]
     assert_array_equal(dev.get(c), product(np.stack(rows), b))
-    assert boxed(compiled) == ("bc" if sides == "unknown" else "abc")
+    check_boxes(compiled, "bc" if sides == "unknown" else "abc", tdm="ab" if sides in ("end", "ends") else "b")
 
 
 @tw.jit
@@ -186,7 +198,7 @@ def test_a_scalar_may_wrap_round_on_its_way_to_a_bound(dev, rng):
     a, b, c = integers(rng, 64, 128), integers(rng, 128, 64), blank(dev, 64, 64)
     compiled = elapsed[(1,)](dev.put(a), dev.put(b), c, dev.put(np.int32([2**31 - 10, 10 - 2**31])))
     assert_array_equal(dev.get(c), np.pad(product(a[20:40], b), [(0, 44), (0, 0)]))
-    assert boxed(compiled) == "abc"
+    check_boxes(compiled, "abc")
 
 
 @tw.jit
@@ -206,7 +218,7 @@ def test_pointers_carried_through_nested_loops_and_out(dev, rng, outer, inner):
     compiled = carried_through[(1,)](dev.put(a), dev.put(b), c, outer, inner)
     trips = outer * len(range(1, inner, 2)) + 1
     assert_array_equal(dev.get(c), sum(product(a[:, t], b[15 - t]) for t in range(trips)))
-    assert boxed(compiled) == "abc"
+    check_boxes(compiled, "abc")
 
 
 @tw.jit
@@ -252,7 +264,7 @@ def test_reasons_to_decline(dev, rng, what, left, reason):
     a, b, c = integers(rng, 64, 128), integers(rng, 128, 64), blank(dev, 64, 64)
     compiled = odd[(1,)](dev.put(a), dev.put(b), c, 21, dev.put(np.int32([8])), what)
     assert_array_equal(dev.get(c), np.nan_to_num(product(left(a), b), nan=UNTOUCHED))
-    assert boxed(compiled) == "bc" and says(compiled, reason)
+    check_boxes(compiled, "bc", reason)
 
 
 @tw.jit
@@ -272,7 +284,7 @@ def test_a_store_with_a_tile_counter_of_its_own(dev, rng):
     a, b, c = integers(rng, 300, 128), integers(rng, 128, 64), blank(dev, 300, 64)
     compiled = counted_twice[(2,)](dev.put(a), dev.put(b), c, 300)
     assert_array_equal(dev.get(c), product(a, b))
-    assert boxed(compiled) == "abc"
+    check_boxes(compiled, "abc")
 
 
 @tw.jit
@@ -294,7 +306,8 @@ def test_the_launch_shows_that_a_wrapped_index_is_not_negative(dev, rng):
         compiled = swizzled[(programs,)](dev.put(a), dev.put(b), c, 48, 48, shift)
         m = np.arange(shift * 64, 48)
         assert_array_equal(dev.get(c)[128 + m], product(a[128 + np.fmod(m, 48)], b))
-        assert boxed(compiled) == "abc" and list(compiled.fallbacks) == ["signs"] * bool(shift)
+        check_boxes(compiled, "abc")
+        assert list(compiled.fallbacks) == ["signs"] * bool(shift)
 
 
 @pytest.mark.parametrize(
@@ -326,7 +339,8 @@ def test_a_load_does_not_pass_a_store_through_another_argument(dev, rng, is_alia
     compiled = relaying[(1,)](dev.put(a), c, dev.put(source), written, written if is_aliased else other, result, 256)
     assert_array_equal(dev.get(c), product(a, a).sum(0))
     assert_array_equal(dev.get(result), source if is_aliased else UNTOUCHED)
-    assert "written" in boxed(compiled) and ("pointer-boxes" in compiled.fallbacks) == is_aliased
+    if has_async_mma():
+        assert "written" in boxed(compiled) and ("pointer-boxes" in compiled.fallbacks) == is_aliased
 
 
 @tw.jit

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from assembly import count_barriers
 from numpy.testing import assert_array_equal
 
 import tilewright as tw
@@ -49,7 +50,7 @@ def test_a_window_that_slides(dev, rng, step, num_warps):
     for at in np.arange(steps) * step:
         x[at : at + n] = x[at : at + n] * 3 + 1
     assert_array_equal(dev.get(buffer), x)
-    assert ("bar.sync" in kernel.asm["ptx"]) == (0 < step < n)
+    assert (count_barriers(kernel) > 0) == (0 < step < n)
 
 
 @tw.jit
@@ -68,7 +69,7 @@ def test_a_thread_that_reads_only_what_it_wrote_pays_nothing(dev, rng):
     buffer = dev.put(x)
     kernel = two_sweeps[(3,)](buffer, x.shape[1], 1024)
     assert_array_equal(dev.get(buffer), (x + 1) * 2)
-    assert "bar.sync" not in kernel.asm["ptx"]
+    assert count_barriers(kernel) == 0
 
 
 @tw.jit

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from assembly import access_bytes
 from numpy.testing import assert_array_equal
 
 import tilewright
@@ -34,7 +35,7 @@ def run(dev, rng, dtype, first, cols, x_pitch, out_pitch, rows, block, **options
 @pytest.mark.parametrize("first, cols", [(0, 8192), (0, 5003), (3, 4099), (1021, 1030), (19, 21), (0, 2)])
 def test_rows_at_every_alignment(dev, rng, dtype, first, cols):
     kernel = run(dev, rng, dtype, first, cols, cols | 1, cols + 3 | 1, 1, 8192)
-    assert dtype == np.float32 or "ld.global.v4" in kernel.asm["ptx"]
+    assert dtype == np.float32 or 16 in access_bytes(kernel, "load")
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.float16])
@@ -66,8 +67,9 @@ def test_an_aligned_array_of_any_length(dev, rng, dtype, n):
     x, out = rng.integers(1, 50, n).astype(dtype), dev.put(np.zeros(n + 64, dtype))
     kernel = double[(tilewright.cdiv(n, 2048),)](dev.put(x), out, n, 2048)
     assert_array_equal(dev.get(out), np.pad(2 * x, (0, 64)))
-    assert dtype == np.float64 or ("ld.global.v4" in kernel.asm["ptx"] and "st.global.v4" in kernel.asm["ptx"])
-    assert ".global.v" not in double.warmup(out, out, n, 2048, grid=(1,), disable="unaligned-vectors").asm["ptx"]
+    assert dtype == np.float64 or 16 in access_bytes(kernel, "load") & access_bytes(kernel, "store")
+    plain = double.warmup(out, out, n, 2048, grid=(1,), disable="unaligned-vectors")
+    assert access_bytes(plain, "load") == access_bytes(plain, "store") == {x.itemsize}
 
 
 def test_a_row_updated_in_place_twice(dev, rng):

@@ -3,6 +3,8 @@
 REMARKS = {
     "TMA loads": "TMA makes this load",
     "TMA stores": "TMA makes this store",
+    "TDM loads": "TDM makes this load",
+    "TDM stores": "TDM makes this store",
     "one-warp producer": "one more warp makes",
     "four-warp producer": "four more warps make",
     "persistence": "the kernel is persistent",
@@ -25,7 +27,8 @@ def reached(compiled):
     found |= {name for name, text in REMARKS.items() if any(text in remark.message for remark in compiled.remarks)}
     marks = {
         "pointer-boxes": '"pointer-boxes"' in compiled.recipe,
-        "built maps": "tensormap.replace" in compiled.asm["ptx"],
+        "offsets": '"offsets"' in compiled.recipe,
+        "built maps": "tensormap.replace" in compiled.asm.get("ptx", ""),
         "serialised wgmma": "serialized" in compiled.assembler_log,
     }
     return found | {name for name, is_there in marks.items() if is_there}

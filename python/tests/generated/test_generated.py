@@ -2,7 +2,7 @@
 
 import pytest
 from campaign import Case, check, shrink
-from features import has_async_mma, has_tma, has_wgmma
+from features import has_async_mma, has_tdm, has_tma, has_wgmma
 from products import Products
 from statements import write
 
@@ -30,6 +30,8 @@ def test_products_agree_with_numpy_and_reach_each_optimisation():
         found |= reached
     if has_tma():
         assert found >= {"TMA loads", "built maps"}
+    if has_tdm():
+        assert found >= {"TDM loads", "TDM stores"}
     if has_async_mma():
         assert found >= {"pointer-boxes", "TMA stores", "one-warp producer", "four-warp producer", "persistence"}
         assert found >= {"fallback from roles", "fallback from pointer-boxes"}

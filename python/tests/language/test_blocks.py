@@ -5,6 +5,7 @@ import re
 import ml_dtypes
 import numpy as np
 import pytest
+from assembly import access_bytes
 from numpy.testing import assert_array_equal
 from tiles import read, write
 
@@ -111,9 +112,8 @@ def test_through_loops_and_branches(dev, rng, kernel, m, n, k, block, skip):
 
 @pytest.mark.parametrize("kernel", [blocked_product, described_product])
 def test_aligned_blocks_move_16_bytes_at_a_time(dev, rng, kernel):
-    ptx = multiply(dev, rng, kernel, 70, 80, 112, (64, 64, 32), 0, disable="tensor-copies").asm["ptx"]
-    assert set(re.findall(r"cp\.async\.c[ag]\S* [^,]+, [^,]+, (\w+)", ptx)) <= {"16", "0x10"}
-    assert set(re.findall(r"(?:ld|st)\.global\S*?((?:\.v\d)?\.\w+) ", ptx)) == {".v4.b32"}
+    compiled = multiply(dev, rng, kernel, 70, 80, 112, (64, 64, 32), 0, disable="tensor-copies")
+    assert access_bytes(compiled, "load") == access_bytes(compiled, "store") == {16}
 
 
 @tilewright.jit

@@ -1,6 +1,7 @@
 """Block-scaled matrix products, against NumPy and ml_dtypes."""
 
 import ml_dtypes
+import re
 import numpy as np
 import pytest
 from assembly import instructions
@@ -19,7 +20,7 @@ TYPES = {
     "fp16": np.float16,
 }
 # One target for each way of computing the product.
-TARGETS = ["sm_80", "sm_90a", "sm_120a"]
+TARGETS = ["sm_80", "sm_90a", "sm_120a", "gfx942", "gfx950", "gfx1250"]
 
 
 class Operand:
@@ -178,7 +179,10 @@ def test_loops(dev, rng, target, kinds, tile, k, options):
     arguments = dev.put(a.stored()), a.put_scales(dev), dev.put(b.stored()), b.put_scales(dev), out
     compiled = matmul[2, 2](*arguments, m, n, k, tile, (a.format, b.format), per, **options)
     assert_array_equal(dev.get(out), expected(a, b))
-    assert ("block_scale" in instructions(compiled)) == (target == "sm_120a" and "16 " not in f"{a.format} {b.format} ")
+    is_native = "16 " not in f"{a.format} {b.format} " and (
+        target == "sm_120a" or (a.block == 32 and tile[2] > {"gfx950": 32, "gfx1250": 64}.get(target, tile[2]))
+    )
+    assert bool(re.search("block_scale|mfma_scale|wmma_scale", instructions(compiled))) == is_native
 
 
 @pytest.mark.parametrize("kinds", ["e4m3/32 e2m1/32", "bf16 e2m1/16"])

@@ -2,11 +2,13 @@
 
 import inspect
 import math
+import re
 import statistics
 
 import ml_dtypes
 import numpy as np
 import pytest
+from features import is_nvidia, needs_nvidia
 from numpy.testing import assert_allclose, assert_array_equal
 from tiles import read, write
 
@@ -53,6 +55,7 @@ def nibbles(x):
     return tl.inline_asm_elementwise(text, "=r,=r,r", [x], (tl.uint8, tl.uint8), is_pure=False, pack=4)
 
 
+@needs_nvidia
 @pytest.mark.parametrize("shape, num_warps", SHAPES)
 def test_inline_assembly(dev, rng, shape, num_warps):
     x, y = rng.integers(0, 2**32, (2, *shape), np.uint32)
@@ -61,6 +64,22 @@ def test_inline_assembly(dev, rng, shape, num_warps):
     check(dev, packed_halves, [a, b], a + b, num_warps=num_warps)
     codes = x.astype(np.uint8)
     check(dev, nibbles, [codes], np.array([codes & 15, codes >> 4]), num_warps=num_warps)
+
+
+@tilewright.jit
+def amdgcn_nibbles(x):
+    text = "v_lshrrev_b32 $1, 4, $2\nv_and_b32 $1, 0x0f0f0f0f, $1\nv_and_b32 $0, 0x0f0f0f0f, $2"
+    return tl.inline_asm_elementwise(text, "=v,=&v,v", [x], (tl.uint8, tl.uint8), is_pure=True, pack=4)
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1250"])
+@pytest.mark.parametrize("shape, num_warps", SHAPES)
+def test_amdgcn_assembly(dev, rng, monkeypatch, target, shape, num_warps):
+    monkeypatch.setenv("TILEWRIGHT_SIMULATE", target)
+    codes = rng.integers(0, 256, shape, np.uint8)
+    check(dev, amdgcn_nibbles, [codes], np.array([codes & 15, codes >> 4]), num_warps=num_warps)
+    with pytest.raises(tilewright.CompilationError, match=rf"test_foreign.py:\d+.* PTX .*which {target} cannot run"):
+        check(dev, nibbles, [codes], np.array([codes & 15, codes >> 4]))
 
 
 @tilewright.jit
@@ -86,6 +105,7 @@ def two_float8(x):
     return tl.inline_asm_elementwise(text, "=h,f,f", [x.to(tl.float32)], [tl.float8e4nv], True, 2)
 
 
+@needs_nvidia
 @pytest.mark.parametrize("function", [widened_bytes, predicated, one_half, two_float8])
 def test_kinds_of_registers(dev, rng, function):
     x = rng.integers(0, 16, (7, 13), np.uint8)
@@ -103,6 +123,7 @@ def about_the_launch(Out):
     cuda.gdc_launch_dependents()
 
 
+@needs_nvidia
 def test_facts_about_the_launch(dev):
     out = dev.put(np.full(5, -1, np.int64))
     about_the_launch[(1,)](out, num_warps=2)
@@ -136,10 +157,19 @@ REAL = {
 }
 
 
+def is_in_library(name):
+    """AMD's has no Bessel functions of any order, and none that round in a named direction."""
+    return is_nvidia() or not re.fullmatch(r"jn|yn|rcp64h|(rsqrt|add|sub|mul)_rn|([a-z]+|.*2(float|double))_r[zdu]", name)
+
+
+def find_function(name):
+    return getattr(libdevice, name) if is_in_library(name) else pytest.skip("needs libdevice")
+
+
 @pytest.mark.parametrize("dtype, rtol", [(np.float32, 2e-6), (np.float64, 1e-12)])
 @pytest.mark.parametrize("name", REAL)
 def test_real_functions(dev, rng, name, dtype, rtol):
-    function = getattr(libdevice, name)
+    function = find_function(name)
     inputs = rng.uniform(0.05, 0.45, (len(inspect.signature(function).parameters), 37)).astype(dtype)
     check(dev, function, inputs, np.array([REAL[name](*x) for x in inputs.T.tolist()], dtype), rtol)
 
@@ -175,7 +205,7 @@ BITS = np.array([0, 1, 12, -1, 2**30], np.int32)
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_exact_functions(dev, name, inputs, want):
-    check(dev, getattr(libdevice, name), inputs, want)
+    check(dev, find_function(name), inputs, want)
 
 
 @tilewright.jit
@@ -201,6 +231,7 @@ def call_each(Out, CALLS: tl.constexpr):
 def test_every_symbol_is_in_the_library_with_its_types(dev):
     calls = tuple((name, types) for name, overloads in libdevice._table().items() for types in overloads)
     assert {name for name, _ in calls} == set(libdevice.__all__)
+    calls = tuple(call for call in calls if is_in_library(call[0]))
     out = dev.put(np.tile([-77.0, 1.0], len(calls)))
     call_each[(1,)](out, calls, num_warps=1)
     assert [name for (name, _), result in zip(calls, dev.get(out)[::2], strict=True) if result == -77] == []
@@ -208,7 +239,8 @@ def test_every_symbol_is_in_the_library_with_its_types(dev):
 
 @tl.core.extern
 def cube_root(x, _semantic=None):
-    overloads = {(tl.float32,): ("__nv_cbrtf", tl.float32), (tl.core.dtype("fp64"),): ("__nv_cbrt", tl.float64)}
+    single, double = ("__nv_cbrtf", "__nv_cbrt") if is_nvidia() else ("__ocml_cbrt_f32", "__ocml_cbrt_f64")
+    overloads = {(tl.float32,): (single, tl.float32), (tl.core.dtype("fp64"),): (double, tl.float64)}
     return tl.core.extern_elementwise("", "", [x], overloads, is_pure=True, _semantic=_semantic)
 
 

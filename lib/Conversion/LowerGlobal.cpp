@@ -23,11 +23,18 @@ GlobalAddress tilewright::getGlobalAddress(Lowering &lowering,
     pointers = cast.getSource();
   auto sum = pointers.getDefiningOp<tile::AddPtrOp>();
   auto base = sum ? sum.getPointer().getDefiningOp<tile::SplatOp>() : nullptr;
-  if (base && getElementTypeOrSelf(sum.getOffset()).isInteger(32) &&
-      tile::getElementBytes(tile::getPointeesType(sum.getType())) == 1) {
-    address.base = lowering.getScalar(base.getSource());
-    address.offset = lowering.get(sum.getOffset())[reg];
+  if (!base || !getElementTypeOrSelf(sum.getOffset()).isInteger(32) ||
+      tile::getElementBytes(tile::getPointeesType(sum.getType())) != 1)
+    return address;
+  Value offsets = sum.getOffset();
+  if (auto parts = offsets.getDefiningOp<arith::AddIOp>()) {
+    if (auto shift = parts.getRhs().getDefiningOp<tile::SplatOp>()) {
+      address.shift = lowering.getScalar(shift.getSource());
+      offsets = parts.getLhs();
+    }
   }
+  address.base = lowering.getScalar(base.getSource());
+  address.offset = lowering.get(offsets)[reg];
   return address;
 }
 

@@ -8,10 +8,10 @@
 
 namespace tilewright {
 
-/// A pointer. If `base` is set, it is that scalar plus the i32 `offset`, which
-/// is below `gpu::nearBytes` wherever the access is made.
+/// A pointer. If `base` is set, it is that scalar plus the i32 `offset` and any
+/// scalar `shift`, whose sum is below `gpu::nearBytes` wherever it is used.
 struct GlobalAddress {
-  mlir::Value pointer, base, offset;
+  mlir::Value pointer, base, offset, shift;
 };
 
 /// One warp's part of a box. Lists are outermost first, and all values are the

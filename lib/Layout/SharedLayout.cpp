@@ -147,10 +147,11 @@ SharedLayout SharedLayout::inRows(const Box &box, unsigned axis, int64_t run) {
 }
 
 bool SharedLayout::canHave(Gaps gaps) const {
+  bool isBetweenAtoms = gaps.interval >= atomBox.numElements() &&
+                        gaps.amount % atomBox.numElements() == 0;
   return gaps.amount > 0 && gaps.amount <= INT16_MAX &&
          isPowerOf2_64(gaps.interval) &&
-         gaps.interval >= atomBox.numElements() &&
-         gaps.amount % atomBox.numElements() == 0 &&
+         (isBetweenAtoms || all_of(atomPoints, std::has_single_bit<Point>)) &&
          all_of(gridStrides, [&](int64_t stride) {
            return isPowerOf2_64(stride) || stride % gaps.interval == 0;
          });
@@ -173,9 +174,9 @@ int64_t SharedLayout::size() const {
 SharedOffset SharedLayout::offsetOf(unsigned axis, int64_t coordinate) const {
   coordinate =
       closeGaps(coordinate, bufferBox.coordinate(ctaBits.outputMask(), axis));
-  return {
-      addGaps((coordinate >> atomBox.bits(axis)) * gridStrides[axis], padding),
-      atomOffsets.apply(atomBox.point(axis, coordinate))};
+  int64_t start = (coordinate >> atomBox.bits(axis)) * gridStrides[axis];
+  uint32_t inside = atomOffsets.apply(atomBox.point(axis, coordinate));
+  return {addGaps(start + inside, padding) - inside, inside};
 }
 
 SharedOffset SharedLayout::offsetOf(const Box &tile, Point point) const {
@@ -197,7 +198,8 @@ BitMatrix SharedLayout::contiguousBits(const Box &tile) const {
   BitMatrix feeders = atomOffsets.transposed(atomBox.bits());
   for (unsigned i = 0; i < atomPoints.size(); ++i) {
     Point bit = atomPoints[i];
-    if (!std::has_single_bit(bit) || feeders[i] != bit || !toTile.apply(bit))
+    if (!std::has_single_bit(bit) || feeders[i] != bit || !toTile.apply(bit) ||
+        (padding.amount && (padding.interval | padding.amount) % (2 << i)))
       break;
     result.append(toTile.apply(bit));
   }

@@ -385,6 +385,15 @@ static SharedLayout padRows(const Layout &reader, unsigned axis,
   return best;
 }
 
+/// The start of a row along `axis`, as far as it stays inside the banks.
+static BitMatrix startRow(const Box &box, unsigned axis, unsigned elementBytes,
+                          const Target &target) {
+  int64_t row = std::clamp<int64_t>(box.extent(axis) & -box.extent(axis),
+                                    target.vectorBytes / elementBytes,
+                                    target.banks * wordBytes / elementBytes);
+  return BitMatrix::spread(box.point(axis, row - 1));
+}
+
 /// Each bit of the reader's phase that lies above the banks flips one of theirs
 /// that the phase leaves idle.
 static SharedLayout swizzleRows(const Layout &reader, unsigned axis,
@@ -392,9 +401,7 @@ static SharedLayout swizzleRows(const Layout &reader, unsigned axis,
   const Box &box = reader.box();
   unsigned unitBits = Log2_32(target.vectorBytes / elementBytes),
            bankBits = Log2_32(target.banks * wordBytes / elementBytes);
-  int64_t row = std::clamp<int64_t>(box.extent(axis) & -box.extent(axis),
-                                    1 << unitBits, 1 << bankBits);
-  BitMatrix points = BitMatrix::spread(box.point(axis, row - 1));
+  BitMatrix points = startRow(box, axis, elementBytes, target);
   for (Point bits : {box.mask() & ~box.mask(axis), box.mask(axis)})
     extend(points, BitMatrix::spread(bits), unitBits + target.laneBits());
   Point phase = getPhase(reader, SharedLayout::startingWith(box, points),
@@ -413,11 +420,53 @@ static SharedLayout swizzleRows(const Layout &reader, unsigned axis,
   return SharedLayout::startingWith(box, points);
 }
 
+/// For a warp whose lanes land side by side, which makes a swizzle dear. The
+/// rows of one phase go to different copies, and a gap follows each copy.
+static std::optional<SharedLayout> dealRows(const Layout &reader, unsigned axis,
+                                            unsigned elementBytes,
+                                            const SharedLayout &swizzled,
+                                            const Target &target) {
+  const Box &box = reader.box();
+  unsigned unitBits = Log2_32(target.vectorBytes / elementBytes),
+           bankBits = Log2_32(target.banks * wordBytes / elementBytes),
+           copyBits = unitBits + target.laneBits();
+  Point phase = getPhase(reader, swizzled, elementBytes, Direction::Load, target)
+                    .outputMask(),
+        others = box.wholeBits() & ~phase;
+  BitMatrix points = startRow(box, axis, elementBytes, target);
+  extend(points, BitMatrix::spread(phase), bankBits);
+  for (Point bits : {others & box.mask(axis), others})
+    extend(points, BitMatrix::spread(bits), copyBits);
+  if (points.size() < copyBits)
+    return std::nullopt;
+  extend(points, BitMatrix::spread(phase), Box::maxBits);
+
+  auto price = [&](const SharedLayout &buffer) {
+    return planSharedCopy(reader, buffer, elementBytes, Direction::Load, target)
+        .cost;
+  };
+  SharedLayout dense = SharedLayout::startingWith(box, points);
+  if (dense.size() > swizzled.size())
+    return std::nullopt;
+  if (price(dense) <= price(swizzled))
+    return dense;
+  for (int64_t amount = 1 << unitBits; amount < 1 << bankBits; amount *= 2)
+    if (SharedLayout::Gaps gaps{1 << copyBits, amount};
+        dense.canHave(gaps) && price(dense.with(gaps)) <= price(swizzled))
+      return dense.with(gaps);
+  return std::nullopt;
+}
+
 SharedLayout tilewright::chooseBufferFor(const Layout &reader, unsigned axis,
                                          unsigned elementBytes,
                                          const Target &target) {
-  return (target.movesBoxes ? padRows : swizzleRows)(reader, axis, elementBytes,
-                                                     target);
+  if (target.movesBoxes)
+    return padRows(reader, axis, elementBytes, target);
+  SharedLayout swizzled = swizzleRows(reader, axis, elementBytes, target);
+  return target.copiesByWarp
+             ? dealRows(reader, axis, elementBytes, swizzled, target)
+                   .value_or(swizzled)
+             : swizzled;
 }
 
 std::optional<BitMatrix>
@@ -426,7 +475,9 @@ tilewright::getLanesSideBySide(const Box &box, const SharedLayout &buffer,
   unsigned unitBits = Log2_32(target.vectorBytes / elementBytes);
   BitMatrix steps = buffer.atom().mapTo(box).after(buffer.points()), lanes;
   if (steps.size() < unitBits + target.laneBits() ||
-      buffer.contiguousBits(box).size() < unitBits)
+      buffer.contiguousBits(box).size() < unitBits ||
+      (buffer.gaps().amount &&
+       buffer.gaps().interval < target.warpSize << unitBits))
     return std::nullopt;
   for (Point step : ArrayRef(steps.begin() + unitBits, target.laneBits()))
     extend(lanes, BitMatrix::spread(step), Box::maxBits);

@@ -250,7 +250,8 @@ FunctionTranslator::translateConstant(Constant &constant) {
                 [&](Value *v) { return find(v).has_value(); }))
       return std::nullopt;
     // Every address is a constant on the host too, so this folds.
-    return emitOperation(emit, layout, cast<Operator>(constant),
+    unique_value instruction(expression->getAsInstruction());
+    return emitOperation(emit, layout, cast<Operator>(*instruction),
                          lookupAll(expression->operands()));
   }
   if (type->isAggregateType() || type->isVectorTy()) {

@@ -238,6 +238,8 @@ static void waitBeforeRefilling(gpu::CopyWaitOp wait) {
     return;
   wait.setPending(wait.getPending() - 1);
   wait->moveBefore(first);
+  OpBuilder builder(first);
+  gpu::BarrierOp::create(builder, wait.getLoc());
 }
 
 /// A consumer waits before it gives a slot back, perhaps for nothing.

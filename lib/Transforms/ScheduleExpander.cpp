@@ -72,6 +72,21 @@ private:
                                  loop.getStep());
   }
 
+  /// `exists` joins the part of a mask that changes from trip to trip. That is
+  /// often one bound along K, which all of a thread's vectors share.
+  Value both(OpBuilder &builder, Value mask, Value exists) {
+    auto parts = mask.getDefiningOp<arith::AndIOp>();
+    auto changes = [&](Value part) {
+      return part.getParentBlock() == builder.getInsertionBlock();
+    };
+    if (!parts || changes(parts.getLhs()) == changes(parts.getRhs()))
+      return arith::AndIOp::create(builder, loc, mask, exists);
+    unsigned changing = changes(parts.getRhs());
+    return arith::AndIOp::create(
+        builder, loc, parts.getOperand(1 - changing),
+        both(builder, parts.getOperand(changing), exists));
+  }
+
   /// Clones `op`. Its accesses to global memory happen only if `exists`.
   Operation *clone(OpBuilder &builder, Operation *op, Value exists,
                    function_ref<Value(Value)> lookup) {
@@ -87,8 +102,8 @@ private:
       OpBuilder here(access);
       if (type != mask.getType())
         mask = tile::SplatOp::create(here, loc, type, mask);
-      if (access.getMask())
-        mask = arith::AndIOp::create(here, loc, access.getMask(), mask);
+      if (Value own = access.getMask())
+        mask = both(here, own, mask);
       access.getMaskMutable().assign(mask);
     };
     Operation *copy = builder.clone(*op, mapping);

@@ -38,7 +38,7 @@ def lines_of(function):
     return range(first + start, first + start + body.count("\n"))
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", ["gfx942", "gfx950"])
 @pytest.mark.parametrize(
     "name, looping, config",
     [

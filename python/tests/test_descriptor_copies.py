@@ -272,7 +272,7 @@ def test_loads_under_a_condition(dev, rng, stages, both):
         c = blank(dev, 64, 64)
         compiled = some_trips[(1,)](blocks(dev, a, 64, 64), blocks(dev, b, 64, 64), c, chosen, both, num_stages=stages)
         assert_array_equal(dev.get(c), product(a * (chosen >> np.arange(576) // 64 & 1), b))
-        check_engine(compiled, 2, True)
+        check_engine(compiled, 2, True, tdm=(True, False))
 
 
 @tilewright.jit

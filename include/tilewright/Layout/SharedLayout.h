@@ -57,7 +57,7 @@ public:
   /// is `box`, rounded up to whole atoms.
   static SharedLayout inRows(const Box &box, unsigned axis, int64_t run);
 
-  /// Gaps lie between atoms, and where they do, offsets must still add up.
+  /// Offsets must still add up, so gaps cannot cut a swizzled atom.
   bool canHave(Gaps gaps) const;
   SharedLayout with(Gaps gaps) const;
   Gaps gaps() const { return padding; }

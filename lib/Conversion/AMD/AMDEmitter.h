@@ -108,6 +108,7 @@ private:
   const Target &target;
   Counters counters;
   mlir::LLVM::GlobalOp zeros;
+  llvm::DenseMap<std::pair<mlir::Block *, Value>, Value> hiddenShifts;
 };
 
 } // namespace tilewright

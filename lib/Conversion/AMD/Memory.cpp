@@ -49,7 +49,16 @@ Value AMDEmitter::getResource(Value base) {
 }
 
 Value AMDEmitter::getOffset(GlobalAddress address, Value predicate) {
-  return b.select(predicate, address.offset, b.i32(INT32_MIN));
+  Value offset = address.offset;
+  // If LLVM saw the shift grow, it would give each vector a counter of its own.
+  if (Value shift = address.shift) {
+    Value &hidden = hiddenShifts[{b.getInsertionBlock(), shift}];
+    if (!hidden)
+      hidden = b.assemble("", "=s,0", shift.getType(), uniform(shift),
+                          /*pure=*/true)[0];
+    offset = b.make<LLVM::AddOp>(offset, hidden);
+  }
+  return b.select(predicate, offset, b.i32(INT32_MIN));
 }
 
 Values AMDEmitter::loadNear(GlobalAddress address, Value predicate,

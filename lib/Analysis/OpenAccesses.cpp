@@ -108,11 +108,11 @@ void OpenAccesses::apply(Operation *op) {
       // still waits.
       entry.access.writes &= !entry.access.isBox;
     });
-    // Which slots of a user's ring the wait frees cannot be followed, so it may
-    // be any.
+    // Which slots or slices of a user's buffer the wait frees cannot be
+    // followed, so it may be any.
     for (OpenAccess entry : llvm::to_vector(entries))
       if (entry.state == queue && entry.access.alloc &&
-          entry.access.alloc.getManual() && entry.access.alloc.getSlots() > 1)
+          entry.access.alloc.getManual())
         add({{.alloc = entry.access.alloc, .writes = entry.access.writes},
              OpenAccess::Complete});
   };

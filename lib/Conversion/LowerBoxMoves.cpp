@@ -78,11 +78,12 @@ static void move(Lowering &lowering, Op op) {
 
   Values coordinates = getScalars(lowering, op.getCoordinates());
   unsigned flat = countFlatAxes(map, type.getShape());
+  // A negative coordinate leaves nothing of the array, for any of the parts.
+  Value isInside = b.compare(ICmpPredicate::sge, coordinates[flat], 0);
   coordinates[flat] = b.make<LLVM::AddOp>(
       coordinates[flat], b.with<LLVM::MulOp>(warp, plan->part[plan->axis]));
   box.address = getAddress(lowering, map, coordinates);
   box.strides = getScalars(lowering, map.getStrides().drop_front(flat));
-  Value isInside;
   for (auto [axis, extent] :
        llvm::enumerate(getScalars(lowering, map.getShape()))) {
     if (axis < flat)
@@ -92,6 +93,8 @@ static void move(Lowering &lowering, Op op) {
           b.with<LLVM::SMaxOp>(extent, 0), coordinates[axis]));
   }
   box.extents.front() = b.select(isInside, box.extents.front(), b.i32(0));
+  if (int64_t columns = type.getShape().back(); plan->part.back() > columns)
+    box.extents.back() = b.with<LLVM::UMinOp>(box.extents.back(), columns);
   lowering.warpAccesses->moveBox(box, isStore);
 }
 

@@ -38,9 +38,15 @@ llvm::Expected<BoxMove> tilewright::planBoxMove(gpu::BufferType buffer,
         "TDM moves only a buffer in row-major order with no swizzle, whose "
         "rows are multiples of 4 bytes and whose extents are below 65536");
   BoxMove move{llvm::to_vector<5>(box.shape())};
-  if (gaps.amount) {
-    if (isStore)
-      return llvm::createStringError("TDM cannot store from a padded buffer");
+  if (gaps.amount && isStore) {
+    // A store does not pad. It takes each gap for columns past the array's end.
+    move.part.back() += gaps.amount;
+    if (gaps.interval != box.shape().back() ||
+        gaps.amount * bytes % wordBytes || move.part.back() > longestSide)
+      return llvm::createStringError(
+          "TDM stores from a padded buffer only if each row is followed by "
+          "its one gap, of a multiple of 4 bytes");
+  } else if (gaps.amount) {
     move.intervalBytes = gaps.interval * bytes;
     move.gapBytes = gaps.amount * bytes;
     // The least interval goes only with the least gap.
@@ -53,7 +59,7 @@ llvm::Expected<BoxMove> tilewright::planBoxMove(gpu::BufferType buffer,
   }
   while (move.axis + 1 < box.rank() && box.extent(move.axis) == 1)
     ++move.axis;
-  int64_t unit = gaps.amount ? move.intervalBytes : wordBytes;
+  int64_t unit = gaps.amount ? gaps.interval * bytes : wordBytes;
   while (move.parts < int64_t{1} << warpBits && move.part[move.axis] % 2 == 0 &&
          box.numElements() * bytes / move.parts % (2 * unit) == 0) {
     move.parts *= 2;

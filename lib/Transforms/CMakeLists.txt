@@ -21,6 +21,7 @@ tilewright_library(Transforms PCH mlir
     LocalizeReductions.cpp
     LoopPartials.cpp
     MarkHints.cpp
+    NamedLayouts.cpp
     NarrowPointers.cpp
     OnlineSoftmax.cpp
     OrderGlobal.cpp

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Roles.h"
+#include "tilewright/Planning/BoxMove.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -107,15 +108,33 @@ static LogicalResult checkEngine(Operation *op, const Target &target) {
   };
   if (!target.movesBoxes && isa<gpu::BoxCopyOp, gpu::BoxPrefetchOp>(op))
     return lacks("tensor data mover (TDM)");
+  bool usesMbarrier =
+      isa<gpu::MbarrierInitOp, gpu::MbarrierInvalidateOp, gpu::MbarrierExpectOp,
+          gpu::MbarrierArriveOp, gpu::MbarrierTrackCopiesOp,
+          gpu::MbarrierWaitOp, gpu::TmaLoadOp>(op);
   if (!target.copiesTensors && !target.movesBoxes &&
-      isa<gpu::MbarrierInitOp, gpu::TmaLoadOp, gpu::TmaStoreOp,
-          gpu::TmaStoreWaitOp>(op))
+      (usesMbarrier || isa<gpu::TmaStoreOp, gpu::TmaStoreWaitOp>(op)))
     return lacks("tensor copy engine and no mbarriers for it");
-  if (!target.copiesTensors && isa<gpu::MbarrierInitOp, gpu::TmaLoadOp>(op))
+  if (!target.copiesTensors && usesMbarrier)
     return lacks("TMA and no mbarriers");
+  if (target.vendor == Vendor::AMD && isa<gpu::MmaWaitOp>(op))
+    return lacks("asynchronous matrix instruction to wait for");
   if (!target.namesBarriers && isa<gpu::RolesOp>(op))
     return lacks("barriers for some of its warps, which roles need");
   return success();
+}
+
+static LogicalResult checkMove(Operation *op, const Target &target) {
+  auto store = dyn_cast<gpu::TmaStoreOp>(op);
+  auto load = dyn_cast<gpu::BoxCopyOp>(op);
+  if (!target.movesBoxes || (!store && !load))
+    return success();
+  llvm::Error error =
+      planBoxMove((store ? store.getBuffer() : load.getBuffer()).getType(),
+                  /*isStore=*/!load, 0)
+          .takeError();
+  return error ? emitError(op->getLoc(), toString(std::move(error)))
+               : success();
 }
 
 static LogicalResult checkTensorMemory(Operation *op,
@@ -166,6 +185,7 @@ struct PrepareExplicit
 
   LogicalResult prepare(Operation *op, const gpu::Machine &machine) {
     if (failed(checkEngine(op, machine.target)) ||
+        failed(checkMove(op, machine.target)) ||
         failed(checkTensorMemory(op, machine.at(op))))
       return failure();
     if (auto named = dyn_cast<gpu::WithLayoutOp>(op);

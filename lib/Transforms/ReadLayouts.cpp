@@ -38,7 +38,8 @@ static void handOn(gpu::WithLayoutOp named, bool toAccesses) {
     for (OpOperand &use : reached[i].getUses()) {
       Operation *op = use.getOwner();
       bool accumulates =
-          isa<gpu::AsyncDotOp, tile::DotOp>(op) && use.getOperandNumber() == 2;
+          isa<gpu::AsyncDotOp, tile::DotOp, tile::DotScaledOp>(op) &&
+          use.getOperandNumber() == 2;
       if ((accumulates || (toAccesses && getGlobalPointer(op) == use.get())) &&
           !op->hasAttr(gpu::layoutAttrName) &&
           tile::getShape(use.get().getType()).size() ==

@@ -9,6 +9,7 @@
 // accumulator is widened too, and rounded once at the end.
 //===----------------------------------------------------------------------===//
 
+#include "NamedLayouts.h"
 #include "Staging.h"
 #include "tilewright/Analysis/Products.h"
 #include "tilewright/Planning/MmaPlan.h"
@@ -73,30 +74,6 @@ private:
                          : nullptr;
   }
 
-  /// Takes the accumulator's layout that the user named, if an instruction for
-  /// the same types gives it.
-  static void followNamedLayout(tile::DotOp dot,
-                                const MatrixInstruction *&chosen,
-                                Layout &layout, const Target &target) {
-    auto named = dot->getAttrOfType<gpu::LayoutAttr>(gpu::layoutAttrName);
-    const Box box = layout.box();
-    if (!named || named.getValue().box().rank() != box.rank())
-      return;
-    Layout wanted =
-        named.getValue().mapped(named.getValue().box().mapTo(box), box);
-    for (const MatrixInstruction *it : target.matrixInstructions) {
-      if (it->lhsElement != chosen->lhsElement ||
-          it->rhsElement != chosen->rhsElement || it->isAsync ||
-          it->scaleBlock || it->isChained ||
-          dot.getLhs().getType().getShape().back() <= it->k / 2 ||
-          !canAccumulateIn(*it, wanted))
-        continue;
-      chosen = it;
-      layout = wanted;
-      return;
-    }
-  }
-
   Value select(tile::DotOp dot) {
     gpu::Machine machine = kernelMachine.at(dot);
     OpBuilder builder(dot);
@@ -136,7 +113,7 @@ private:
                                             machine.warpBits)
                         .inCluster(whole, ctas);
     if (instruction && !instruction->isAsync)
-      followNamedLayout(dot, instruction, layout, machine.target);
+      followNamedLayout(dot, shape.k, instruction, layout, machine.target);
     if (instruction && instruction->isAsync) {
       // What a loop computes from its loads alone can be read transposed in the
       // first place.

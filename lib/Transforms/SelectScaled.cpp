@@ -8,7 +8,7 @@
 // the two holds the other, so they meet in tf32.
 //===----------------------------------------------------------------------===//
 
-#include "tilewright/Dialect/TileGPU/TileGPU.h"
+#include "NamedLayouts.h"
 #include "tilewright/Planning/MmaPlan.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -74,31 +74,33 @@ static const MatrixInstruction *findInstruction(tile::DotScaledOp dot,
 }
 
 static Value multiply(ImplicitLocOpBuilder &b, tile::DotScaledOp dot,
-                      const MatrixInstruction &instruction,
+                      const MatrixInstruction *instruction,
                       const gpu::Machine &machine) {
   Box whole = gpu::getBox(dot.getType());
   DotShape shape{whole, dot.getDepth()};
   BitMatrix ctas = chooseAccumulatorCtas(shape, machine.ctaBits);
   shape.acc = whole.squeezed(ctas.outputMask());
-  Layout layout = chooseAccumulatorLayout(shape, &instruction, machine.target,
+  Layout layout = chooseAccumulatorLayout(shape, instruction, machine.target,
                                           machine.warpBits)
                       .inCluster(whole, ctas);
+  followNamedLayout(dot, shape.k, instruction, layout, machine.target);
 
   SmallVector<Value, 2> scales{dot.getLhsScale(), dot.getRhsScale()};
   for (auto [index, scale] : llvm::enumerate(scales)) {
     if (scale)
       continue;
     // The codes of 1.
-    int8_t one = instruction.scaleElement == MatrixElement::UE8M0 ? 0x7f : 0x38;
+    int8_t one =
+        instruction->scaleElement == MatrixElement::UE8M0 ? 0x7f : 0x38;
     SmallVector<int64_t> extents(
         whole.withoutAxis(whole.rank() - 1 - index).shape());
-    extents.push_back(dot.getDepth() / instruction.scaleBlock);
+    extents.push_back(dot.getDepth() / instruction->scaleBlock);
     scale = arith::ConstantOp::create(
         b, DenseElementsAttr::get(RankedTensorType::get(extents, b.getI8Type()),
                                   one));
   }
   auto mma = gpu::MmaOp::create(b, dot.getLhs(), dot.getRhs(), dot.getAcc(),
-                                Value(), b.getStringAttr(instruction.name),
+                                Value(), b.getStringAttr(instruction->name),
                                 gpu::LayoutAttr::get(b.getContext(), layout));
   mma.getScalesMutable().assign(scales);
   return mma;
@@ -120,7 +122,7 @@ struct SelectScaled : tilewright::impl::SelectScaledBase<SelectScaled> {
                      : "this product's operands are decoded to 16 bits: no "
                        "matrix instruction takes them as they are");
       dot.replaceAllUsesWith(
-          instruction ? multiply(b, dot, *instruction, machine->at(dot))
+          instruction ? multiply(b, dot, instruction, machine->at(dot))
                       : multiplyDecoded(b, dot));
       dot.erase();
     });

@@ -14,12 +14,20 @@ def is_nvidia():
     return driver.active.get_current_target().backend == "cuda"
 
 
+def warp_size():
+    return driver.active.get_current_target().warp_size
+
+
 def has_clusters():
     return _capability() >= 90
 
 
 def has_tma():
     return _capability() >= 90
+
+
+def has_tdm():
+    return driver.active.get_current_target().arch == "gfx1250"
 
 
 def has_wgmma():
@@ -56,4 +64,5 @@ def _needs(feature, name):
 needs_nvidia = _needs(is_nvidia, "PTX or libdevice")
 needs_clusters = _needs(has_clusters, "clusters")
 needs_tma = _needs(has_tma, "TMA")
+needs_wgmma = _needs(has_wgmma, "wgmma")
 needs_async_mma = _needs(has_async_mma, "wgmma or tensor memory")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from features import has_tensor_memory, has_wgmma
+from features import has_tdm, has_tensor_memory, has_wgmma
 
 import tilewright as tw
 import tilewright.language as tl
@@ -70,11 +70,12 @@ def test_tile_opt_refuses_malformed_ir():
         ("attention", 2, 2, "sm_90a"),
         ("attention_backward", 6, 6, "sm_90a"),
         ("block_scaled_matmul", 4, 4, "sm_100a"),
+        ("tdm_matmul", 2, 2, "gfx1250"),
     ],
 )
 def test_an_example(run_python, monkeypatch, name, simulated, on_a_gpu, needs):
     """An example that `needs` another target than this one runs in the simulator."""
-    if needs and not {"sm_90a": has_wgmma, "sm_100a": has_tensor_memory}[needs]():
+    if needs and not {"sm_90a": has_wgmma, "sm_100a": has_tensor_memory, "gfx1250": has_tdm}[needs]():
         monkeypatch.setenv("TILEWRIGHT_SIMULATE", needs)
     script = f"import runpy; runpy.run_path({str(ROOT / 'examples' / f'{name}.py')!r}, run_name='__main__')"
     result = run_python(f"import sys; sys.path.insert(0, {str(ROOT / 'examples')!r}); {script}")

@@ -15,7 +15,7 @@ struct BoxMove {
   llvm::SmallVector<int64_t, 5> part;
   unsigned axis = 0;
   int64_t parts = 1, partBytes = 0;
-  /// The buffer's gaps.
+  /// The buffer's gaps, for a load. A store's `part` has them as more columns.
   int64_t intervalBytes = 0, gapBytes = 0;
 };
 

@@ -103,6 +103,8 @@ private:
   Value getOffset(GlobalAddress address, Value predicate);
   /// `pointer`, or one to a vector of zeros where `reads` is false.
   Value orZeros(Value pointer, Value reads);
+  /// Keeps LLVM's scheduler from moving matrix instructions past this point.
+  void holdProducts();
 
   CodeBuilder &b;
   const Target &target;

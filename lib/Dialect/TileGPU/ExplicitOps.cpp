@@ -28,6 +28,20 @@ static unsigned getRank(Value map) {
   return tiled ? tiled.getRank() : cast<Im2colMapType>(map.getType()).getRank();
 }
 
+/// A slice counts its gaps from its own start. Whether they are then in the
+/// same places as the buffer's.
+static bool keepsGaps(const SharedLayout &layout, unsigned axis, int64_t start,
+                      int64_t extent) {
+  auto offsetOf = [&](int64_t coordinate) {
+    return layout.offsetOf(axis, coordinate).atomStart;
+  };
+  for (int64_t step = 0; layout.gaps().amount && step < extent;
+       step += layout.atom().extent(axis))
+    if (offsetOf(start + step) != offsetOf(start) + offsetOf(step))
+      return false;
+  return true;
+}
+
 LogicalResult BufferSliceOp::verify() {
   const SharedLayout &source = getSource().getType().getLayout();
   const Box &whole = source.box(), &part = getType().getLayout().box();
@@ -39,12 +53,10 @@ LogicalResult BufferSliceOp::verify() {
     if (start % source.atom().extent(axis))
       return emitOpError("must start at a multiple of ")
              << source.atom().extent(axis) << " along axis " << axis;
-    // Otherwise the slice's gaps would fall in other places than the buffer's.
-    if (source.gaps().amount && start % part.span(axis) &&
-        source.offsetOf(axis, start).total() %
-            (source.gaps().interval + source.gaps().amount))
-      return emitOpError("must start right after a gap, or at a multiple of ")
-             << part.span(axis) << " along axis " << axis;
+    if (!keepsGaps(source, axis, start, part.extent(axis)))
+      return emitOpError("must start right after a gap, or end before the "
+                         "next, along axis ")
+             << axis;
     if (source.ctas().outputMask() & whole.mask(axis) &&
         part.extent(axis) != whole.extent(axis))
       return emitOpError("cannot cut an axis that CTAs share out");

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from features import needs_tma
 
 import tilewright as tw
 import tilewright.language as tl
@@ -76,6 +77,59 @@ def test_a_general_swizzle(dev):
     viewed(dev, x, lambda b: b.reinterpret(shape=(512,)), expected, gpu.SwizzledSharedLayout(4, 2, 4, [1, 0]))
 
 
+def padded(interval, amount, shape, order=(1, 0)):
+    return gpu.PaddedSharedLayout.with_identity_for([[interval, amount]], shape, order)
+
+
+@pytest.mark.parametrize(
+    "layout, view, reference",
+    [
+        (padded(64, 8, (32, 64)), lambda b: b.slice(16, 48, 1).slice(3, 20, 0), lambda x: x[3:23, 16:]),
+        (padded(64, 8, (32, 64)), lambda b: b.slice(4, 4, 1).T, lambda x: x[:, 4:8].T),
+        (padded(128, 16, (32, 16)), lambda b: b.slice(8, 24), lambda x: x[8:]),
+        (padded(32, 6, (10, 96)), lambda b: b.slice(32, 64, 1), lambda x: x[:, 32:]),
+        (padded(32, 1, (32, 20), (0, 1)), lambda b: b.T, lambda x: x.T),
+        (padded(64, 8, (16, 64)), lambda b: b.reshape((4, 4, 2, 32)), lambda x: x.reshape(4, 4, 2, 32)),
+    ],
+)
+def test_views_of_padded_buffers(dev, layout, view, reference):
+    viewed(dev, numbers(layout.shape), view, reference(numbers(layout.shape)), layout)
+
+
+@pytest.mark.parametrize("interval, amount, order", [(32, 8, (1, 0)), (8, 2, (1, 0)), (64, 3, (0, 1))])
+def test_where_the_padding_lies(dev, interval, amount, order):
+    x = numbers((16, 32))
+    rows = (x if order == (1, 0) else x.T).reshape(-1, interval)
+    plain = gpu.SwizzledSharedLayout(1, 1, 1, [1, 0])
+    shape = (len(rows), interval + amount)
+    viewed(
+        dev,
+        x,
+        lambda b: b.reinterpret(None, shape, plain).slice(0, interval, 1),
+        rows,
+        padded(interval, amount, x.shape, order),
+    )
+
+
+def test_a_wait_for_one_slice_of_a_buffer(dev, rng):
+    """Other warps read the first half, so a barrier has to follow the wait that leaves the second in flight."""
+
+    @tw.jit
+    def kernel(x, y):
+        at, buffer = tl.arange(0, 1024), gpu.buffer(tl.float32, (2048,))
+        for half in tl.static_range(2):
+            gpu.copy(buffer.slice(1024 * half, 1024), x + 1024 * half + at)
+            gpu.commit_copies()
+        tl.debug_barrier()
+        gpu.wait_copies(1)
+        tl.store(y + tl.arange(0, 32), buffer.slice(992, 32).load())
+        gpu.wait_copies(0)
+
+    x, y = rng.random(2048, np.float32), dev.put(np.ones(32, np.float32))
+    kernel[(1,)](dev.put(x), y)
+    np.testing.assert_array_equal(dev.get(y), x[992:1024])
+
+
 def test_slots(dev):
     @tw.jit
     def kernel(y, n):
@@ -92,7 +146,7 @@ def test_slots(dev):
     np.testing.assert_array_equal(dev.get(y), 2 * np.arange(32) + 600)
 
 
-@pytest.mark.parametrize("tracked", [False, True])
+@pytest.mark.parametrize("tracked", [False, pytest.param(True, marks=needs_tma)])
 def test_copy(dev, rng, tracked):
     @tw.jit
     def kernel(x, y, n, TRACKED: tl.constexpr):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from features import needs_tma, needs_wgmma, warp_size
 
 from tilewright import CompilationError
 from tilewright.experimental import gluon
@@ -45,6 +46,7 @@ def reader_of(desc):
     return Reader(desc, bar, gl.to_tensor(0))
 
 
+@needs_wgmma
 def test_a_gram_matrix(dev, rng):
     @gluon.jit
     def kernel(x, y):
@@ -81,10 +83,11 @@ def test_slices_of_a_layout_on_indices(dev, rng):
         gl.store(y + rows, gl.sum(tile.load(layout), 1) + gl.full([16], 2, gl.float32, gl.SliceLayout(1, layout)))
 
     x, y = rng.integers(0, 9, (16, 64)).astype(np.float32), dev.put(np.zeros(16, np.float32))
-    kernel[(1,)](dev.put(x), y, gl.BlockedLayout([1, 4], [4, 8], [2, 2], [1, 0]))
+    kernel[(1,)](dev.put(x), y, gl.BlockedLayout([1, 4], [warp_size() // 8, 8], [2, 2], [1, 0]))
     np.testing.assert_array_equal(dev.get(y), x.sum(1) + 2)
 
 
+@needs_tma
 def test_im2col(dev, rng):
     @gluon.jit
     def kernel(x, y):
@@ -103,6 +106,7 @@ def test_im2col(dev, rng):
     np.testing.assert_array_equal(dev.get(y), x[:, 1:, ::2].reshape(16, 32))
 
 
+@needs_tma
 def test_a_dropped_result(dev):
     @gluon.jit
     def kernel(x):

@@ -17,6 +17,7 @@ from tilewright import gpu
 def kernel(p, n, tiled, pixels):
     b, ring, bar = gpu.buffer(tl.float16, (64, 128)), gpu.buffer(tl.float16, (64, 64), slots=2), gpu.mbarrier()
     acc, idle = tl.zeros((64, 128), tl.float32), (lambda: None, ())
+    padded = gpu.PaddedSharedLayout.with_identity_for
 """
 SIGNATURE = {"p": "*fp32", "n": "i32", "tiled": "tensordesc<fp16[64,64]>", "pixels": "tensordesc<fp16[64,64]>"}
 FACTS = {(3,): [["tilewright.im2col", ((0, 0, 1), (0, 0, 1))]]}
@@ -36,6 +37,10 @@ FACTS = {(3,): [["tilewright.im2col", ((0, 0, 1), (0, 0, 1))]]}
         ("gpu.buffer(tl.int8, (8,), split=(0,))", "for 2 CTAs, but num_ctas is 1"),
         ("gpu.buffer(tl.int8, (8,), split=(1,))", "None or one of the 1 axes"),
         ("gpu.buffer(tl.int8, (24,), split=(0,))", "cannot share out axis 0"),
+        ("gpu.buffer(tl.int8, (8, 16), padded([[8, 4]], [8, 8], [1, 0]))", "is for the shape [8, 8], not [8, 16]"),
+        ("gpu.buffer(tl.int8, (8, 24), padded([[16, 4]], [8, 24], [1, 0]))", "the interval must divide a row"),
+        ("gpu.buffer(tl.int8, (64,), padded([[16, 4]], [64], [0])).slice(8, 16)", "must start right after a gap"),
+        ("b.reinterpret(layout=padded([[128, 8]], [64, 128], [1, 0]))", "needs 17408 bytes"),
         ("ring[2]", "slot 2 is out of range"),
         ("ring[0.5]", "must be an integer"),
         ("b[0]", "which is no ring"),
@@ -71,6 +76,14 @@ FACTS = {(3,): [["tilewright.im2col", ((0, 0, 1), (0, 0, 1))]]}
         ("gpu.tma_store(tiled, (-1, 0), b)", "cannot be negative"),
         ("gpu.tma_store(tiled, (0, 0), b, 'mul')", "combine cannot be 'mul'"),
         ("gpu.tma_store(tiled, (0, 0), b, 'xor')", "cannot combine"),
+        ("gpu.tdm_load(pixels, (0, 0, 0, 0), b)", "needs a tiled tensor descriptor"),
+        ("gpu.tdm_load(tiled, (0, -8), b)", "cannot be negative, but one is -8"),
+        ("gpu.tdm_load(tiled, (0, 0), ring)", "tdm_load needs one buffer"),
+        ("gpu.tdm_store(gpu.tdm_descriptor(p, [n], [1], [8]), [0], b)", "an array of float32 and a buffer of float16"),
+        ("gpu.tdm_prefetch(gpu.tdm_descriptor(p, [n, n], [-8, 1], [8, 8]), [0, 0])", "no negative stride"),
+        ("gpu.tdm_prefetch(gpu.tdm_descriptor(p, [n] * 6, [1] * 6, [1] * 6), [0] * 6)", "rank 1 to 5, not 6"),
+        ("gpu.tdm_prefetch(tl.make_tensor_descriptor(p, [n], [1], [8], 'nan'), [0])", "pads only with zeros"),
+        ("gpu.wait_tdm(n)", "must be known at compile time"),
         ("gpu.mma(ring[0], acc, acc)", "right operand of mma needs one buffer"),
         ("gpu.mma(b, b, acc)", "128 columns, but the second has 64 rows"),
         ("gpu.mma(ring[0], ring[1], acc)", "gives float32[64, 64]"),

@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+from features import needs_wgmma
 
 import tilewright as tw
 import tilewright.language as tl
 from tilewright import gpu
 from tilewright.tools.tensor_descriptor import TensorDescriptor
+
+pytestmark = needs_wgmma
 
 
 @tw.jit

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from features import needs_tma
 
 import tilewright as tw
 import tilewright.language as tl
@@ -46,12 +47,14 @@ def box_of(x, coords, box, fill=0):
         ((2, 3, 2, 5, 8), (2, 2, 1, 4, 8), (0, 1, 1, 2, 0), "zero"),
     ],
 )
+@needs_tma
 def test_tiled_load(dev, rng, shape, box, coords, padding):
     x, y = rng.random(shape, np.float32), dev.put(np.ones(box, np.float32))
     load_box[(1,)](TensorDescriptor.from_tensor(dev.put(x), box, padding), y, coords, box)
     np.testing.assert_array_equal(dev.get(y), box_of(x, coords, box, np.nan if padding == "nan" else 0))
 
 
+@needs_tma
 def test_a_buffer_of_lower_rank(dev, rng):
     x, y = rng.random((3, 16, 64), np.float32), dev.put(np.ones((16, 64), np.float32))
     load_box[(1,)](TensorDescriptor.from_tensor(dev.put(x), (1, 16, 64)), y, (2, 0, 0), (16, 64))
@@ -59,6 +62,7 @@ def test_a_buffer_of_lower_rank(dev, rng):
 
 
 @pytest.mark.parametrize("split, multicast", [((0,), False), ((None,), True), ((1, None), True), ((0, 0), False)])
+@needs_tma
 def test_clusters(dev, rng, split, multicast):
     x, y = rng.random((64, 64), np.float32), dev.put(np.ones((64, 64), np.float32))
     desc = TensorDescriptor.from_tensor(dev.put(x), x.shape)
@@ -66,6 +70,7 @@ def test_clusters(dev, rng, split, multicast):
     np.testing.assert_array_equal(dev.get(y), x)
 
 
+@needs_tma
 def test_a_tile_that_ctas_hold_otherwise_than_its_buffer(dev, rng):
     @tw.jit
     def kernel(desc, y, LAYOUT: tl.constexpr):
@@ -77,6 +82,7 @@ def test_a_tile_that_ctas_hold_otherwise_than_its_buffer(dev, rng):
     np.testing.assert_array_equal(dev.get(y), x)
 
 
+@needs_tma
 def test_a_descriptor_made_in_the_kernel(dev, rng):
     @tw.jit
     def kernel(x, y, rows, pitch):
@@ -88,6 +94,7 @@ def test_a_descriptor_made_in_the_kernel(dev, rng):
     np.testing.assert_array_equal(dev.get(y), box_of(x[:11], (0, 0), (16, 32)))
 
 
+@needs_tma
 def test_a_loop_does_not_carry_an_unchanged_descriptor(dev, rng):
     @tw.jit
     def kernel(desc, y, n):
@@ -134,6 +141,7 @@ def store_box(desc, x, enabled, COMBINE: tl.constexpr):
         ),
     ],
 )
+@needs_tma
 def test_store(dev, rng, combine, dtype, enabled, reference):
     old, new = (rng.integers(-99, 99, shape).astype(dtype) for shape in [(10, 36), (8, 32)])
     y = dev.put(old)
@@ -151,7 +159,7 @@ def load_pixels(desc, y, coords, offsets, EXPLICIT: tl.constexpr):
         write(y, desc.load(coords, offsets))
 
 
-@pytest.mark.parametrize("explicit", [False, True])
+@pytest.mark.parametrize("explicit", [False, pytest.param(True, marks=needs_tma)])
 @pytest.mark.parametrize(
     "shape, taps, padding, stride, dilation",
     [
@@ -175,7 +183,7 @@ def test_the_pixels_of_a_convolution(dev, rng, explicit, shape, taps, padding, s
         np.testing.assert_array_equal(dev.get(y), padded[(image, *(corners + offsets).T)])
 
 
-@pytest.mark.parametrize("explicit", [False, True])
+@pytest.mark.parametrize("explicit", [False, pytest.param(True, marks=needs_tma)])
 def test_a_walk_returns_to_its_own_lower_corner(dev, explicit):
     """The corners are part of the launch's key."""
     x = np.repeat(np.arange(1, 25, dtype=np.float32), 4).reshape(4, 6, 4)

@@ -1,5 +1,6 @@
 """The explicit layer: buffers, barriers, copies, matrix instructions and roles, placed by hand in a @jit function."""
 
+from ._amd_layouts import AMDMFMALayout, AMDWMMALayout
 from ._barriers import arrive, expect, fence, invalidate, mbarrier, wait
 from ._buffers import Buffer, buffer
 from ._cancellation import cancelled, try_cancel
@@ -16,12 +17,15 @@ from ._layouts import (
     with_layout,
 )
 from ._mma import mma, wait_mmas
+from ._mover import tdm_descriptor, tdm_load, tdm_prefetch, tdm_store, wait_tdm
 from ._roles import num_ctas, num_warps, roles
-from ._shared_layouts import NVMMASharedLayout, SwizzledSharedLayout
+from ._shared_layouts import NVMMASharedLayout, PaddedSharedLayout, SwizzledSharedLayout
 from ._tensor_memory import TensorBuffer, scale_buffer, tensor_buffer
 from ._tensor_mma import commit, tensor_copy, tensor_mma
 
 __all__ = [
+    "AMDMFMALayout",
+    "AMDWMMALayout",
     "AutoLayout",
     "BlockedLayout",
     "Buffer",
@@ -31,6 +35,7 @@ __all__ = [
     "Im2colDescriptor",
     "NVMMADistributedLayout",
     "NVMMASharedLayout",
+    "PaddedSharedLayout",
     "SliceLayout",
     "SwizzledSharedLayout",
     "TensorBuffer",
@@ -49,6 +54,10 @@ __all__ = [
     "num_warps",
     "roles",
     "scale_buffer",
+    "tdm_descriptor",
+    "tdm_load",
+    "tdm_prefetch",
+    "tdm_store",
     "tensor_buffer",
     "tensor_copy",
     "tensor_mma",
@@ -60,5 +69,6 @@ __all__ = [
     "wait_copies",
     "wait_mmas",
     "wait_stores",
+    "wait_tdm",
     "with_layout",
 ]

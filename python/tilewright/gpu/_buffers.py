@@ -85,6 +85,12 @@ class Buffer(Anchored):
         return math.prod(self._placement.share) * self.dtype.primitive_bitwidth // 8 >> (self._padded_axis is not None)
 
     @property
+    def _room(self) -> int:
+        """`nbytes`, and the bytes of the gaps."""
+        interval, amount = self._placement.gaps or (1, 0)
+        return self.nbytes + math.prod(self._placement.share) // interval * amount * self.dtype.primitive_bitwidth // 8
+
+    @property
     def nbytes_per_cta(self) -> int:
         """Like `nbytes`, but for all the slots of a ring."""
         return math.prod(self._slots) * self.nbytes
@@ -196,8 +202,8 @@ class Buffer(Anchored):
         chosen = _layout(element, extents, layout, split)
         view = replace(self, dtype=element, layout=chosen, _placement=_place(element, extents, chosen))
         view = replace(view, _padded_axis=chosen._padded_axis)
-        if view.nbytes > self.nbytes:
-            raise CompilationError(f"{view!r} needs {view.nbytes} bytes, but {self!r} has {self.nbytes}")
+        if view._room > self._room:
+            raise CompilationError(f"{view!r} needs {view._room} bytes, but {self!r} has {self._room}")
         # A buffer is aligned to its atom, so the view needs smaller atoms than it would have on its own.
         own, placement = math.prod(self._placement.atom) * self.dtype.primitive_bitwidth, view._placement
         if own < _MOST_ALIGNED_BITS:

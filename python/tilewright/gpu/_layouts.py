@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import CompilationError
 from ..language._compile_time import unwrap
+from ..language._emitter import emitter
 from ..language._literals import to_tensor
 from ..language._tensor import Shape, describe, emit, tensor
 from ._roles import cluster_steps, num_warps
@@ -42,6 +43,14 @@ class DistributedLayout(Record, abc.ABC):
         share = share_of(shape, self.cga_layout)
         lanes, warps = (_inside(steps, share) for steps in self._threads())
         return lanes, warps, scaled(self.cga_layout, share)
+
+
+class MatrixLayout(DistributedLayout):
+    """The accumulator of a matrix instruction."""
+
+    @abc.abstractmethod
+    def _operand_lanes(self, depth: int, other: int, k_width: int) -> Steps:
+        """The lanes' steps through an operand whose axis `depth` is K."""
 
 
 def _inside(steps: Steps, shape: Shape) -> Steps:
@@ -120,7 +129,7 @@ class SliceLayout(DistributedLayout):
 
 
 @dataclass(frozen=True)
-class NVMMADistributedLayout(DistributedLayout):
+class NVMMADistributedLayout(MatrixLayout):
     """The accumulator of `mma.sync` (version [2, 0]) or of `wgmma` (version [3, 0])."""
 
     version: tuple[int, int]
@@ -155,6 +164,9 @@ class NVMMADistributedLayout(DistributedLayout):
         lanes = doubling(rank - 1, rank, 2, 4) + doubling(rank - 2, rank, 1, 8)
         return lanes, down + across if is_wgmma else across + down + batch
 
+    def _operand_lanes(self, depth: int, other: int, k_width: int) -> Steps:
+        return doubling(depth, self.rank, k_width, 4) + doubling(other, self.rank, 1, 8)
+
 
 @dataclass(frozen=True)
 class DotOperandLayout(DistributedLayout):
@@ -180,14 +192,14 @@ class DotOperandLayout(DistributedLayout):
         self._require(self.operand_index in (0, 1), f"operand_index must be 0 or 1, not {self.operand_index}")
         fits = isinstance(self.parent, DistributedLayout) and self.rank > 1
         self._require(fits, f"{self.parent!r} is no layout of a matrix")
-        if isinstance(self.parent, NVMMADistributedLayout):
+        if isinstance(self.parent, MatrixLayout):
             self._require_powers("k_width")
 
     def _threads(self) -> tuple[Steps, Steps]:
         depth, other = self._depth_axis, self.rank - 2 + self.operand_index
         lanes, warps = (_still(steps, depth) for steps in self.parent._threads())
-        if isinstance(self.parent, NVMMADistributedLayout):
-            lanes = doubling(depth, self.rank, self.k_width, 4) + doubling(other, self.rank, 1, 8)
+        if isinstance(self.parent, MatrixLayout):
+            lanes = self.parent._operand_lanes(depth, other, self.k_width)
         return lanes, warps
 
 
@@ -253,8 +265,9 @@ def _named(x: tensor, layout: Any, is_index: bool) -> tensor:
     while is_index and isinstance(layout, SliceLayout):
         shape, layout = layout._parent_shape(shape), layout.parent
     lanes, warps, ctas = layout._steps(shape)
-    if len(lanes) != 5:
-        raise CompilationError(f"the layout is for warps of {1 << len(lanes)} threads, but a warp has 32")
+    threads = getattr(emitter().target, "warp_size", 32)
+    if 1 << len(lanes) != threads:
+        raise CompilationError(f"the layout is for warps of {1 << len(lanes)} threads, but a warp has {threads}")
     if 1 << len(warps) != num_warps():
         raise CompilationError(
             f"the layout is for {1 << len(warps)} warp(s), but this code runs on {num_warps()}",

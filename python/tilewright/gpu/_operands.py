@@ -5,12 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from ..backends.compiler import name_of
 from ..errors import CompilationError
 from ..language._casts import convert, to_bool
 from ..language._compile_time import unwrap
+from ..language._emitter import emitter
 from ..language._literals import to_tensor
 from ..language._tensor import constant, constant_int, describe, tensor
 from ..language._types import int32
+
+
+def require_target(user: str, *names: str) -> None:
+    """For an op whose IR would mean something else on another target."""
+    target = emitter().target
+    if target and name_of(target) not in names:
+        raise CompilationError(f"{name_of(target)} has no {user}, which needs {' or '.join(names)}")
 
 
 def scalar(value: Any, what: str) -> tensor:
@@ -48,6 +57,11 @@ def count(value: Any, what: str, least: int, most: int = 2**31 - 1) -> int:
 
 def flags(**values: Any) -> dict[str, str]:
     return {name: "unit" for name, value in values.items() if constant(value, name)}
+
+
+def create_grouped(op: str, groups: list[list[int]], **attributes: str) -> None:
+    sizes = {"operandSegmentSizes": array(32, map(len, groups))}
+    emitter().create(op, [handle for group in groups for handle in group], (), attributes | sizes)
 
 
 def array(bits: int, values: Iterable[int]) -> str:

@@ -25,6 +25,8 @@ class Placement:
     within: Shape = ()
     #: They take the top bits of the axes that they move along.
     ctas: Steps = ()
+    #: (interval, amount): that many unused elements follow each interval of the others.
+    gaps: tuple[int, ...] = ()
 
     @property
     def share(self) -> Shape:
@@ -33,6 +35,7 @@ class Placement:
     def __str__(self) -> str:
         text = f"{shape_text(self.shape)}, atom = {shape_text(self.atom)}, offsets = {steps_text(self.offsets)}"
         text += f", order = {list(self.order)}"
+        text += f", gaps = {self.gaps[1]} every {self.gaps[0]}" if self.gaps else ""
         text += f", within = {shape_text(self.within)}" if self.within else ""
         text += f", ctas = {steps_text(self.ctas)}" if any(map(any, self.ctas)) else ""
         return f"#tile_gpu.shared<{text}>"
@@ -47,7 +50,7 @@ class Placement:
 
         grid = tuple(map(order.index, self.order))
         offsets, ctas = tuple(map(moved, self.offsets)), tuple(map(moved, self.ctas))
-        return Placement(moved(self.shape), moved(self.atom), offsets, grid, moved(self.within), ctas)
+        return Placement(moved(self.shape), moved(self.atom), offsets, grid, moved(self.within), ctas, self.gaps)
 
     def refined(self, axis: int, step: int) -> Placement | None:
         """The same addresses from atoms whose extent along `axis` divides `step`, if there are such atoms."""
@@ -103,7 +106,20 @@ class Placement:
                 order += [] if axis in order else [axis]
                 reached[axis], distance, left = reached[axis] * taken, distance * taken, left // taken
         order += [axis for axis in reversed(range(len(new))) if axis not in order]
-        return Placement(shape, atom, offsets, tuple(order), ctas=ctas)
+        return Placement(shape, atom, offsets, tuple(order), ctas=ctas).with_gaps(self.gaps)
+
+    def with_gaps(self, gaps: tuple[int, ...]) -> Placement | None:
+        """None unless they lie between atoms, and an element's offset is still a sum over its axes."""
+        if not gaps:
+            return self
+        stride = math.prod(self.atom)
+        if math.gcd(*gaps) % stride:
+            return None
+        for axis in self.order:
+            if not is_power_of_2(stride) and stride % gaps[0]:
+                return None
+            stride *= self.share[axis] // self.atom[axis]
+        return replace(self, gaps=gaps)
 
 
 def _with(shape: Shape, axis: int, extent: int) -> Shape:
@@ -129,8 +145,8 @@ def _reshaped_steps(steps: Steps, old: Shape, new: Shape) -> Steps | None:
     return tuple(result)
 
 
-def row_major(shape: Shape) -> Placement:
-    rank, width = len(shape), shape[-1] & -shape[-1]
+def row_major(shape: Shape, widest: int = 2**31) -> Placement:
+    rank, width = len(shape), math.gcd(shape[-1], widest)
     atom = (*[1] * (rank - 1), width)
     return Placement(shape, atom, doubling(rank - 1, rank, 1, width), tuple(reversed(range(rank))))
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import abc
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import CompilationError
 from ..language._tensor import Shape, constant, constant_shape, scalar_type
 from ._placement import Placement, row_major, swizzled, widest_swizzle
-from ._steps import Record, Steps, along, share_of
+from ._steps import Record, Steps, along, doubling, is_power_of_2, share_of
 
 
 class SharedLayout(Record, abc.ABC):
@@ -118,6 +119,71 @@ class SwizzledSharedLayout(SharedLayout):
             atom = (*placement.atom[:-2], height, width)
             placement = replace(placement, atom=atom, offsets=(*placement.offsets, *steps))
         return placement.permuted([axes.index(axis) for axis in range(rank)])
+
+
+@dataclass(frozen=True)
+class PaddedSharedLayout(SharedLayout):
+    """Dense, but for `amount` unused elements after each `interval` of the others: [[interval, amount]].
+
+    `offset_bases` has the step of each bit of a dense offset, and must go through one axis after another.
+    """
+
+    interval_padding_pairs: tuple[tuple[int, int], ...]
+    offset_bases: Steps
+    cga_layout: Steps
+    shape: Shape
+
+    @staticmethod
+    def with_identity_for(
+        interval_padding_pairs: Any, shape: Any, order: Any, cga_layout: Any = None
+    ) -> PaddedSharedLayout:
+        """The layout of `shape` whose axes lie in `order`, the fastest first."""
+        dense, extents = SwizzledSharedLayout(1, 1, 1, order, cga_layout), constant_shape(shape)
+        if dense.rank != len(extents):
+            raise ValueError(f"PaddedSharedLayout: the order {dense.order} does not fit the shape {extents}")
+        steps = _dense_steps(share_of(extents, dense.cga_layout), dense.order)
+        return PaddedSharedLayout(interval_padding_pairs, steps, dense.cga_layout, extents)
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        return len(self.shape)
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        """The axes, the fastest first."""
+        moved = [axis for step in self.offset_bases for axis, size in enumerate(step) if size]
+        return tuple(dict.fromkeys([*moved, *reversed(range(self.rank))]))
+
+    def _check(self) -> None:
+        pairs = self.interval_padding_pairs
+        fits = len(pairs) == 1 and isinstance(pairs[0], tuple) and len(pairs[0]) == 2
+        self._require(fits, f"it takes one pair of an interval and an amount, as in [[64, 8]], not {pairs}")
+        interval, amount = pairs[0]
+        self._require(is_power_of_2(interval) and interval < 2**31, f"the interval {interval} is no power of two")
+        self._require(isinstance(amount, int) and 0 < amount < 2**15, f"the amount must be 1 to 32767, not {amount}")
+        self._require_cga_layout(self.cga_layout, self.rank)
+        self._require_steps(self.offset_bases, self.rank, "offset_bases")
+        is_dense = self.offset_bases == _dense_steps(share_of(self.shape, self.cga_layout), self.order)
+        self._require(is_dense, "offset_bases must go through one axis after another, as with_identity_for's do")
+
+    def _place(self, shape: Shape, itemsize: int) -> Placement:
+        if shape != self.shape:
+            raise CompilationError(f"the padded layout is for the shape {list(self.shape)}, not {list(shape)}")
+        return super()._place(shape, itemsize)
+
+    def _place_share(self, shape: Shape, itemsize: int) -> Placement:
+        gaps, axes = self.interval_padding_pairs[0], self.order[::-1]
+        placement = row_major(tuple(shape[axis] for axis in axes), math.gcd(*gaps)).with_gaps(gaps)
+        if placement is None:
+            raise CompilationError(
+                f"a buffer of shape {list(shape)} cannot have padding after each {gaps[0]} elements",
+                notes=["the interval must divide a row whose length is no power of two"],
+            )
+        return placement.permuted([axes.index(axis) for axis in range(self.rank)])
+
+
+def _dense_steps(shape: Shape, order: tuple[int, ...]) -> Steps:
+    return tuple(step for axis in order for step in doubling(axis, len(shape), 1, 2 * shape[axis] - 1))
 
 
 def cga_layout_of(split: Any, rank: int) -> Steps:

@@ -25,6 +25,12 @@ class Record:
     def _check(self) -> None:
         """Refuses fields that make no layout."""
 
+    def _default(self, **values: Any) -> None:
+        """Sets those of the fields that were given as None."""
+        for name, value in values.items():
+            if getattr(self, name) == ():
+                object.__setattr__(self, name, value)
+
     def _require(self, holds: bool, complaint: str) -> None:
         if not holds:
             raise ValueError(f"{type(self).__name__}: {complaint}")

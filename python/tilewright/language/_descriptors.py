@@ -144,28 +144,39 @@ class tensor_descriptor(Composite):
         return locate(self._base, self.shape, self.strides, indices, checked=range(len(indices)))
 
 
-def make_tensor_descriptor(
-    base: Any, shape: Any, strides: Any, block_shape: Any, padding_option: str = "zero"
-) -> tensor_descriptor:
-    """Describes an array whose last stride is 1, and whose base and other strides are multiples of 16 bytes."""
+def _as_tuple(values: Any) -> tuple[Any, ...]:
+    values = unwrap(values)
+    return values if isinstance(values, tuple) else (values,)
+
+
+def described_parts(
+    base: Any, shape: Any, strides: Any, block_shape: Any
+) -> tuple[tuple[tensor, ...], tuple[Any, ...], block_type]:
+    """The checked shape, strides and block of a descriptor."""
     element, extents = scalar_pointee(base, "a descriptor"), constant_shape(block_shape)
     if not extents:
         raise CompilationError("the block of a descriptor needs at least one axis")
     sizes = per_axis(shape, len(extents), int32, "extents")
     *outer, _ = per_axis(strides, len(extents), int64, "strides")
-    given = unwrap(strides)
-    given = given if isinstance(given, tuple) else (given,)
-    if (last := constant(given[-1], "the last stride of a descriptor")) != 1:
+    if (last := constant(_as_tuple(strides)[-1], "the last stride of a descriptor")) != 1:
         raise CompilationError(f"the last stride of a descriptor must be 1, not {last}")
-    padding = constant(padding_option, "padding_option") or "zero"
-    padding_value(padding, element)
+    return sizes, (*outer, 1), block_type(element, extents)
 
-    step = ALIGNMENT // max(element.itemsize, 1)
+
+def make_tensor_descriptor(
+    base: Any, shape: Any, strides: Any, block_shape: Any, padding_option: str = "zero"
+) -> tensor_descriptor:
+    """Describes an array whose last stride is 1, and whose base and other strides are multiples of 16 bytes."""
+    sizes, (*outer, _), block = described_parts(base, shape, strides, block_shape)
+    padding = constant(padding_option, "padding_option") or "zero"
+    padding_value(padding, block.element_ty)
+
+    step = ALIGNMENT // max(block.element_ty.itemsize, 1)
     aligned = [
         stride if isinstance(original, int) else multiple_of(stride, step)
-        for stride, original in zip(outer, given, strict=False)
+        for stride, original in zip(outer, _as_tuple(strides), strict=False)
     ]
-    return tensor_descriptor(multiple_of(base, ALIGNMENT), sizes, (*aligned, 1), block_type(element, extents), padding)
+    return tensor_descriptor(multiple_of(base, ALIGNMENT), sizes, (*aligned, 1), block, padding)
 
 
 def _descriptor(value: Any) -> tensor_descriptor:

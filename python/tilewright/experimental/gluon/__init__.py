@@ -6,9 +6,9 @@ from ...frontend import constexpr_function
 from ...language._aggregates import _aggregate as aggregate
 from ...runtime.jit import JITFunction as GluonJITFunction
 from ...runtime.jit import jit
-from . import language, nvidia
+from . import amd, language, nvidia
 
-__all__ = ["GluonJITFunction", "aggregate", "constexpr_function", "jit", "language", "must_use_result", "nvidia"]
+__all__ = ["GluonJITFunction", "aggregate", "amd", "constexpr_function", "jit", "language", "must_use_result", "nvidia"]
 
 
 def must_use_result(x: Any, s: Any = True) -> Any:

@@ -10,6 +10,7 @@ from ....gpu import (
     DotOperandLayout,
     NVMMADistributedLayout,
     NVMMASharedLayout,
+    PaddedSharedLayout,
     SliceLayout,
     SwizzledSharedLayout,
     num_ctas,
@@ -17,7 +18,7 @@ from ....gpu import (
 )
 from ....gpu import Buffer as shared_memory_descriptor
 from ....language import *  # noqa: F403
-from . import nvidia
+from . import amd, nvidia
 from ._core import (
     allocate_shared_memory,
     arange,

@@ -1,0 +1,5 @@
+"""What the host passes to kernels for AMD's GPUs."""
+
+from . import gfx1250
+
+__all__ = ["gfx1250"]

@@ -82,8 +82,6 @@ def matmul(a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BUFFERS: tl.con
         acc = tl.dot(x, y, acc)
         x, y = ahead
 
-    # This ends the rings, so the result can take their memory.
-    gpu.wait_tdm(0)
     out = padded(c, 8)
     out.store(acc)
     gpu.tdm_store(c, [row, column], out)

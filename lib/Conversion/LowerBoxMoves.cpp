@@ -64,7 +64,8 @@ static void move(Lowering &lowering, Op op) {
   if (!map)
     return;
 
-  Value warp = lowering.getUniformWarpId();
+  Value warp =
+      lowering.machine.warpBits ? lowering.getUniformWarpId() : b.i32(0);
   MovedBox box{*plan, tile::getElementBytes(type.getElementType())};
   box.predicate = lowering.getPredicate(op.getPredicate());
   if (plan->parts < int64_t{1} << lowering.machine.warpBits) {
@@ -78,21 +79,25 @@ static void move(Lowering &lowering, Op op) {
 
   Values coordinates = getScalars(lowering, op.getCoordinates());
   unsigned flat = countFlatAxes(map, type.getShape());
-  // A negative coordinate leaves nothing of the array, for any of the parts.
-  Value isInside = b.compare(ICmpPredicate::sge, coordinates[flat], 0);
-  coordinates[flat] = b.make<LLVM::AddOp>(
-      coordinates[flat], b.with<LLVM::MulOp>(warp, plan->part[plan->axis]));
-  box.address = getAddress(lowering, map, coordinates);
-  box.strides = getScalars(lowering, map.getStrides().drop_front(flat));
+  // Only signed arithmetic stays in the scalar unit.
+  auto getRest = [&](Value extent, Value start) {
+    return b.with<LLVM::SMaxOp>(b.make<LLVM::SubOp>(extent, start), 0);
+  };
+  Value isInside;
   for (auto [axis, extent] :
        llvm::enumerate(getScalars(lowering, map.getShape()))) {
-    if (axis < flat)
-      isInside = b.both(isInside, isInRange(b, coordinates[axis], extent));
-    else
-      box.extents.push_back(b.make<LLVM::USubSat>(
-          b.with<LLVM::SMaxOp>(extent, 0), coordinates[axis]));
+    Value start = coordinates[axis];
+    isInside =
+        b.both(isInside, axis < flat ? isInRange(b, start, extent)
+                                     : b.compare(ICmpPredicate::sge, start, 0));
+    if (axis >= flat)
+      box.extents.push_back(getRest(b.with<LLVM::SMaxOp>(extent, 0), start));
   }
-  box.extents.front() = b.select(isInside, box.extents.front(), b.i32(0));
+  Value skipped = b.with<LLVM::MulOp>(warp, plan->part[plan->axis]);
+  coordinates[flat] = b.make<LLVM::AddOp>(coordinates[flat], skipped);
+  box.address = getAddress(lowering, map, coordinates);
+  box.strides = getScalars(lowering, map.getStrides().drop_front(flat));
+  box.extents.front() = b.select(isInside, getRest(box.extents.front(), skipped), b.i32(0));
   if (int64_t columns = type.getShape().back(); plan->part.back() > columns)
     box.extents.back() = b.with<LLVM::UMinOp>(box.extents.back(), columns);
   lowering.warpAccesses->moveBox(box, isStore);

@@ -11,24 +11,72 @@
 using namespace mlir;
 using namespace tilewright;
 
+/// The axis along K, if `tile` is an operand of an MMA.
+static std::optional<unsigned> findDepthAxis(Value tile) {
+  if (!tile.hasOneUse())
+    return std::nullopt;
+  OpOperand &use = *tile.use_begin();
+  if (auto permute = dyn_cast<tile::PermuteOp>(use.getOwner()))
+    if (std::optional<unsigned> axis = findDepthAxis(permute))
+      return permute.getOrder()[*axis];
+  if (!isa<gpu::MmaOp>(use.getOwner()) || use.getOperandNumber() > 1)
+    return std::nullopt;
+  return tile::getShape(tile.getType()).size() - 1 - use.getOperandNumber();
+}
+
+/// The steps between the narrow elements that share a word, in a tile that is
+/// loaded a trip ahead. AMD's back end would give each a register of its own,
+/// and wait for the load in order to take the words apart.
+static BitMatrix getWordSteps(Lowering &lowering, Value passed, Value taken) {
+  const Layout &layout = lowering.getLayout(passed);
+  const Box &box = layout.box();
+  if (lowering.machine.target.vendor != Vendor::AMD || !box.rank() ||
+      getElementTypeOrSelf(passed).isInteger(1))
+    return {};
+  auto load = passed.getDefiningOp<tile::LoadOp>();
+  std::optional<unsigned> axis = load && load.getAccess()
+                                     ? load.getAccess()->getAxis()
+                                     : findDepthAxis(taken);
+  BitMatrix steps;
+  if (axis && *axis < box.rank())
+    for (Point step : BitMatrix::spread(layout.registerMask() &
+                                        box.wholeBits() & box.mask(*axis)))
+      if (tile::getElementBytes(passed.getType()) << steps.size() < 4)
+        steps.append(step);
+  return steps;
+}
+
 namespace {
 /// The registers of some values that cross from one block to another.
 class Carried {
 public:
   /// The holes that an MMA in flight writes are carried too, since its
-  /// registers have to stay the same ones.
-  Carried(Lowering &lowering, ValueRange passed) : lowering(lowering) {
-    for (Value value : passed) {
+  /// registers have to stay the same ones. A loop has `taken` them.
+  Carried(Lowering &lowering, ValueRange passed, ValueRange taken = {})
+      : lowering(lowering) {
+    for (auto [index, value] : llvm::enumerate(passed)) {
       const Layout &layout = lowering.getLayout(value);
       auto mma = value.getDefiningOp<gpu::MmaOp>();
       Window window = mma && mma.isAsync() ? getWrittenWindow(mma)
                                            : Window(layout.box().shape());
-      SmallVector<unsigned> &list = registers.emplace_back();
+      BitMatrix steps = taken.empty()
+                            ? BitMatrix()
+                            : getWordSteps(lowering, value, taken[index]);
+      Type element = CodeBuilder::lowerElement(value.getType());
+      SmallVector<Word> &list = words.emplace_back();
       for (unsigned reg = 0; reg < layout.numRegisters(); ++reg) {
-        if (layout.within(layout.pointOf(reg), window) == Extent::None)
+        Point first = layout.pointOf(reg);
+        if (first & steps.outputMask() ||
+            layout.within(first, window) == Extent::None)
           continue;
-        list.push_back(reg);
-        types.push_back(CodeBuilder::lowerElement(value.getType()));
+        Word &word = list.emplace_back();
+        for (unsigned i = 0; i < 1U << steps.size(); ++i)
+          word.push_back(layout.registerOf(first | steps.apply(i)));
+        types.push_back(word.size() == 1
+                            ? element
+                            : lowering.b.getIntegerType(
+                                  word.size() *
+                                  element.getIntOrFloatBitWidth()));
       }
     }
   }
@@ -37,10 +85,16 @@ public:
 
   Values flatten(ValueRange values) const {
     Values flat;
-    for (auto [value, list] : llvm::zip(values, registers)) {
-      for (unsigned reg : list) {
-        Value known = lowering.get(value)[reg];
-        flat.push_back(known ? known : lowering.b.zero(types[flat.size()]));
+    for (auto [value, list] : llvm::zip(values, words)) {
+      for (const Word &word : list) {
+        Values elements;
+        for (unsigned reg : word) {
+          Value known = lowering.get(value)[reg];
+          elements.push_back(known ? known
+                                   : lowering.b.zero(CodeBuilder::lowerElement(
+                                         value.getType())));
+        }
+        flat.append(word.size() == 1 ? elements : lowering.b.pack(elements));
       }
     }
     return flat;
@@ -52,17 +106,26 @@ public:
     block->moveBefore(&body, body.end());
     lowering.b.setInsertionPointToEnd(block);
     unsigned next = 0;
-    for (auto [value, list] : llvm::zip(values, registers)) {
+    for (auto [value, list] : llvm::zip(values, words)) {
       Values all(lowering.getLayout(value).numRegisters());
-      for (unsigned reg : list)
-        all[reg] = block->getArgument(next++);
+      for (const Word &word : list) {
+        Values elements{block->getArgument(next++)};
+        if (word.size() > 1)
+          elements = lowering.b.unpack(
+              elements, CodeBuilder::lowerElement(value.getType()));
+        for (auto [reg, element] : llvm::zip(word, elements))
+          all[reg] = element;
+      }
       lowering.set(value, std::move(all));
     }
   }
 
 private:
+  /// The registers that travel as one value.
+  using Word = SmallVector<unsigned, 4>;
+
   Lowering &lowering;
-  SmallVector<SmallVector<unsigned>> registers;
+  SmallVector<SmallVector<Word>> words;
   SmallVector<Type> types;
 };
 } // namespace
@@ -82,7 +145,7 @@ static void lower(Lowering &lowering, scf::ForOp loop) {
   Value last = loop.getUnsignedCmp() ? b.make<LLVM::USubSat>(end, step)
                                      : b.make<LLVM::SSubSat>(end, step);
 
-  Carried carried(lowering, loop.getYieldedValues());
+  Carried carried(lowering, loop.getYieldedValues(), loop.getRegionIterArgs());
   Block *body = carried.addBlock(), *exit = carried.addBlock();
   Value index = body->addArgument(first.getType(), b.getLoc());
   auto branch = [&](Value condition, ValueRange values, Value nextIndex) {

@@ -346,8 +346,25 @@ static void lower(Lowering &lowering, gpu::MmaWaitOp wait) {
   }
 }
 
+/// Whether `mma` follows a read of a later product's operand.
+static bool coversRead(gpu::MmaOp mma) {
+  Operation *op = mma->getPrevNode();
+  while (op && isPure(op) && !isa<gpu::MmaOp>(op))
+    op = op->getPrevNode();
+  if (!isa_and_nonnull<gpu::SharedLoadOp>(op))
+    return false;
+  do
+    op = op->hasOneUse() ? *op->user_begin() : nullptr;
+  while (isa_and_nonnull<tile::PermuteOp>(op));
+  return op != mma && isa_and_nonnull<gpu::MmaOp, scf::YieldOp>(op);
+}
+
 bool tilewright::lowerMma(Lowering &lowering, Operation *op) {
   auto mma = dyn_cast<gpu::MmaOp>(op);
+  // To save registers, LLVM would put off each read until its product. With one
+  // wave on a SIMD, nothing would then hide its latency.
+  if (mma && lowering.machine.target.movesBoxes && coversRead(mma))
+    lowering.warpAccesses->keepOrder();
   if (auto wait = dyn_cast<gpu::MmaWaitOp>(op); wait && lowering.units)
     lower(lowering, wait);
   else if (!mma)

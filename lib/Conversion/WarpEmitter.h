@@ -44,6 +44,8 @@ public:
   /// `commitStores` too.
   virtual void moveBox(const MovedBox &box, bool isStore) = 0;
   virtual void prefetch(mlir::Value pointer, mlir::Value predicate) = 0;
+  /// The back end's scheduler moves no instruction past this point.
+  virtual void keepOrder() = 0;
 };
 
 } // namespace tilewright

@@ -56,9 +56,9 @@ void tilewright::followNamedLayout(Operation *dot, int64_t depth,
     std::optional<Layout> acc = withLanesOf(*it, wanted);
     if (!acc || !canAccumulateIn(*it, *acc))
       continue;
-    int merit = it->isChained == usual.isChained;
-    for (unsigned index : {0, 1})
-      merit += 2 * takesAsNamed(*it, *acc, dot, index);
+    int fitting =
+        takesAsNamed(*it, *acc, dot, 0) + takesAsNamed(*it, *acc, dot, 1);
+    int merit = fitting ? 1 + fitting : it->isChained == usual.isChained;
     if (merit > best) {
       best = merit;
       chosen = it;

@@ -40,17 +40,52 @@ static bool waitsFor(Operation *op, Operation *start) {
       .wasInterrupted();
 }
 
-/// A load by TMA needs no such wait: something reads what it
-/// brings.
+/// The ops that use the buffer or a view of it.
+static SmallVector<Operation *> findUsers(gpu::AllocOp alloc) {
+  SmallVector<Operation *> users(alloc->getUsers());
+  for (size_t i = 0; i < users.size(); ++i)
+    if (gpu::isBufferView(users[i]))
+      llvm::append_range(users, users[i]->getUsers());
+  return users;
+}
+
+/// A pipelined loop leaves loads in flight that nothing will read. If there are
+/// no others, a wait before `alloc` costs little, and lets it have their memory.
+static void endIdleLoads(gpu::AllocOp alloc) {
+  Block *block = alloc->getBlock();
+  Operation *load = nullptr, *place = nullptr;
+  for (gpu::AllocOp other : block->getOps<gpu::AllocOp>()) {
+    if (other == alloc)
+      break;
+    SmallVector<Operation *> users = findUsers(other);
+    if (llvm::none_of(users, llvm::IsaPred<gpu::BoxCopyOp, gpu::AsyncCopyOp>))
+      continue;
+    for (Operation *user : users) {
+      Operation *here = block->findAncestorOpInBlock(*user);
+      if (alloc->isBeforeInBlock(here))
+        return;
+      if (isa<gpu::BoxCopyOp>(user) &&
+          (!place || place->isBeforeInBlock(here))) {
+        load = user;
+        place = here;
+      }
+    }
+  }
+  if (!load)
+    return;
+  while ((place = place->getNextNode()) != alloc)
+    if (waitsFor(place, load))
+      return;
+  OpBuilder builder(alloc);
+  gpu::CopyWaitOp::create(builder, alloc.getLoc(), 0);
+}
+
+/// A load by TMA needs no wait: something reads what it brings.
 static void addFree(gpu::AllocOp alloc) {
   Block *block = alloc->getBlock();
   Operation *last = alloc;
-  SmallVector<Operation *> users(alloc->getUsers());
-  while (!users.empty()) {
-    Operation *user = users.pop_back_val(),
-              *end = block->findAncestorOpInBlock(*user);
-    if (gpu::isBufferView(user))
-      llvm::append_range(users, user->getUsers());
+  for (Operation *user : findUsers(alloc)) {
+    Operation *end = block->findAncestorOpInBlock(*user);
     if (isa<gpu::AsyncDotOp, gpu::AsyncCopyOp, gpu::BoxCopyOp, gpu::TmaStoreOp>(
             user))
       while (end->getNextNode() != block->getTerminator() &&
@@ -177,6 +212,10 @@ struct PrepareExplicit
                         })
                         .wasInterrupted())
       return signalPassFailure();
+    getOperation().walk([&](gpu::AllocOp alloc) {
+      if (machine->target.movesBoxes && isa<func::FuncOp>(alloc->getParentOp()))
+        endIdleLoads(alloc);
+    });
     getOperation().walk([](gpu::AllocOp alloc) {
       if (!alloc.getFree())
         addFree(alloc);

@@ -64,6 +64,7 @@ public:
   void copySideBySide(Value start, GlobalAddress address, Value reads,
                       Value source) override;
   void moveBox(const MovedBox &box, bool isStore) override;
+  void keepOrder() override;
   void commitCopies() override;
   void waitForCopies(unsigned pending) override;
   void commitStores() override;
@@ -103,8 +104,6 @@ private:
   Value getOffset(GlobalAddress address, Value predicate);
   /// `pointer`, or one to a vector of zeros where `reads` is false.
   Value orZeros(Value pointer, Value reads);
-  /// Keeps LLVM's scheduler from moving matrix instructions past this point.
-  void holdProducts();
 
   CodeBuilder &b;
   const Target &target;

@@ -141,15 +141,15 @@ void AMDEmitter::moveBox(const MovedBox &box, bool isStore) {
            (rank > 2 ? "" : ".d2"),
        nullptr, operands);
   counters.count(Counters::Tensor);
+  // A product that ran between a wait and the loads after it would cover neither
+  // the tile before nor the next.
   if (!isStore)
-    holdProducts();
+    keepOrder();
 }
 
-/// A product that ran between a wait and the loads after it would cover neither
-/// the tile before nor the next.
-void AMDEmitter::holdProducts() {
-  constexpr int64_t vectorAndScalarArithmetic = 0b110;
-  call("sched.barrier", nullptr, b.i32(vectorAndScalarArithmetic));
+void AMDEmitter::keepOrder() {
+  // A barrier that lets any kind of instruction pass can itself be moved.
+  call("sched.barrier", nullptr, b.i32(0));
 }
 
 void AMDEmitter::commitCopies() { counters.commit(Counters::Copies); }
@@ -175,7 +175,7 @@ void AMDEmitter::finish() {
     // The other two counters' fields are all ones, which waits for nothing.
     constexpr unsigned otherCounters = 0xf70;
     if (counter == Counters::Tensor)
-      holdProducts();
+      keepOrder();
     if (counter == Counters::Vector)
       call("s.waitcnt", nullptr,
            b.i32(otherCounters | count % 16 | count / 16 << 14));

@@ -99,9 +99,9 @@ def test_a_scaled_product(on, rng, target, sums, uniform):
     def kernel(a, a_scales, b, b_scales, c, MULTIPLY: gl.constexpr, SUMS: gl.constexpr, UNIFORM: gl.constexpr):
         left, right = gl.DotOperandLayout(0, SUMS, 16), gl.DotOperandLayout(1, SUMS, 16)
         scales = operand(a_scales, 64, 4, cdna4.get_mfma_scale_layout(left, [64, 4]))
-        others = 128 if UNIFORM else operand(b_scales, 32, 4, gfx1250.get_wmma_scale_layout(right, [32, 4]))
+        others = operand(b_scales, 32, 4, gfx1250.get_wmma_scale_layout(right, [32, 4]))
         x, y = operand(a, 64, 128, left), operand(b, 64, 32, right)
-        result = MULTIPLY(x, scales, "e4m3", y, others, "e2m1", gl.zeros((64, 32), gl.float32, SUMS))
+        result = MULTIPLY(x, scales, "e4m3", y, 128 if UNIFORM else others, "e2m1", gl.zeros((64, 32), gl.float32, SUMS))
         gfx1250.buffer_store(result, c, offsets(64, 32, SUMS))
 
     on(target)
@@ -111,7 +111,9 @@ def test_a_scaled_product(on, rng, target, sums, uniform):
     c, multiply = zeros(64, 32), gfx1250.wmma_scaled if target == "gfx1250" else cdna4.mfma_scaled
     compiled = kernel[(1,)](*map(tw.to_device, (a, a_scales, b.T.copy(), b_scales)), c, multiply, sums, uniform)
     assert_array_equal(c.numpy(), left @ right.T)
-    assert "_scale_f32_16x16x128_f8f6f4" in compiled.asm["amdgcn"] and compiled.metadata.shared == 0
+    assert "_scale_f32_16x16x128_f8f6f4" in compiled.asm["amdgcn"]
+    # Only the scales may be converted.
+    assert compiled.metadata.shared <= a_scales.size + b_scales.size
 
 
 @pytest.mark.parametrize(

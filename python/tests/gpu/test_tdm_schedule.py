@@ -74,6 +74,11 @@ def check_schedule(compiled, buffers):
     loop = amdgcn.main_loop(compiled.asm["amdgcn"])
     assert amdgcn.steps_before_waits(compiled.asm["amdgcn"]) == [(buffers - 1) * ITERATION] * 2
     assert (amdgcn.count(loop, "v_wmma"), amdgcn.count(loop, "s_barrier_wait")) == (ITERATION, 1)
+    # The first step's operands cross the loop's end as whole words, and their reads precede the last step.
+    assert amdgcn.count(loop, "v_perm") == 0
+    load = max(index for index, words in enumerate(loop) if words[0] == "tensor_load_to_lds")
+    after = [words[0] for words in loop[load:] + loop[:load] if words[0].startswith(("ds_load", "v_wmma"))]
+    assert all(name.startswith("ds_load") for name in after[:8])
 
 
 @pytest.mark.parametrize("transposed", [False, True])
@@ -82,7 +87,10 @@ def test_the_example(dev, rng, example, buffers, transposed):
     launcher = example()
     for K in DEPTHS:
         launch = lambda *arrays: launcher(*arrays, transposed, buffers, (BLOCK, BLOCK))()
-        check_schedule(multiply(dev, rng, launch, K, transposed), buffers)
+        compiled = multiply(dev, rng, launch, K, transposed)
+        check_schedule(compiled, buffers)
+    # The result takes the rings' memory.
+    assert compiled.metadata.shared == 2 * buffers * (64 * 136 + (64 * 136 if transposed else 128 * 80))
 
 
 @pytest.mark.parametrize("transposed", [False, True])

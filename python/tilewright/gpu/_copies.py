@@ -16,7 +16,7 @@ from ..language._tensor import choice, describe
 from ..language._types import dtype, int16
 from ._barriers import barrier_operand
 from ._buffers import Buffer, one_buffer
-from ._operands import count, create_grouped, flags, known, predicate
+from ._operands import count, create_grouped, flags, known_numbers, predicate
 
 # Values of the tile dialect's enum, for signed and for unsigned elements.
 _COMBINERS = {None: None, "add": (0, 0), "and": (1, 1), "or": (2, 2), "xor": (3, 3), "max": (4, 6), "min": (5, 7)}
@@ -53,11 +53,6 @@ def _check_elements(buffer: Buffer, element: dtype) -> None:
         raise CompilationError(f"cannot copy between an array of {element!r} and {buffer!r}")
 
 
-def known_coordinates(coords: Any) -> list[int]:
-    """The coordinates, with 0 for those that only the run will tell."""
-    return [known(each) or 0 for each in (coords if isinstance(coords, tuple) else [coords])]
-
-
 def box_buffer(desc: tensor_descriptor, buffer: Any, user: str) -> Buffer:
     """`buffer`, which has to be able to hold a box of the array."""
     box = one_buffer(buffer, user)
@@ -77,7 +72,7 @@ def _box(desc: Any, coords: Any, buffer: Any, user: str) -> tuple[list[int], Buf
     if len(desc.shape) > MAX_ENGINE_RANK:
         raise CompilationError(f"the copy engine takes arrays of rank 1 to 5, not {len(desc.shape)}")
     starts, step = coordinates(coords, len(desc.shape)), ALIGNMENT * 8 // desc.dtype.primitive_bitwidth
-    if (last := known_coordinates(coords)[-1]) % step:
+    if (last := known_numbers(coords)[-1]) % step:
         raise CompilationError(f"the last coordinate must be a multiple of {step} ({ALIGNMENT} bytes), not {last}")
     return [start.handle for start in starts], box.reshape((1,) * (rank - box.rank) + box.shape)
 
@@ -86,7 +81,7 @@ def _in_nibbles(desc: tensor_descriptor, coords: Any, box: Buffer) -> tuple[tens
     """The descriptor and the coordinates with values of 4 bits, not bytes, along the last axis."""
     if isinstance(desc, im2col_descriptor) or box._padded_axis != box.rank - 1 or box.shape[-1] % _PADDED_BYTES:
         raise CompilationError(f"padded fp4 is loaded in tiles whose rows are multiples of {_PADDED_BYTES} bytes")
-    if (last := known_coordinates(coords)[-1]) % _PADDED_BYTES:
+    if (last := known_numbers(coords)[-1]) % _PADDED_BYTES:
         raise CompilationError(f"the last coordinate of padded fp4 must be a multiple of {_PADDED_BYTES}, not {last}")
     inner: Any
     *outer, inner = coordinates(coords, len(desc.shape))
@@ -128,7 +123,7 @@ def tma_store(desc: Any, coords: Any, buffer: Any, combine: Any = None, pred: An
     starts, box = _box(desc, coords, buffer, "tma_store")
     box._unpadded("store")
     writable_pointee(desc._base, "tma_store")
-    if (least := min(known_coordinates(coords))) < 0:
+    if (least := min(known_numbers(coords))) < 0:
         raise CompilationError(f"the coordinates of tma_store cannot be negative, but one is {least}")
     kinds = choice(combine, _COMBINERS, "combine")
     attributes = {"combines": f"{kinds[desc.dtype.is_int_unsigned()]} : i32"} if kinds else {}

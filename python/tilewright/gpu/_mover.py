@@ -10,8 +10,8 @@ from ..language._descriptors import MAX_ENGINE_RANK, described_parts, tensor_des
 from ..language._im2col import coordinates, im2col_descriptor
 from ..language._memory import writable_pointee
 from ..language._tensor import describe, tensor
-from ._copies import box_buffer, commit_copies, known_coordinates, wait_copies, wait_stores
-from ._operands import array, create_grouped, known, predicate, require_target
+from ._copies import box_buffer, commit_copies, wait_copies, wait_stores
+from ._operands import array, create_grouped, known_numbers, predicate, require_target
 
 
 class _UnalignedDescriptor(tensor_descriptor):
@@ -22,7 +22,10 @@ class _UnalignedDescriptor(tensor_descriptor):
 
 def tdm_descriptor(base: Any, shape: Any, strides: Any, block_shape: Any, layout: Any = None) -> tensor_descriptor:
     """Like `tl.make_tensor_descriptor`, but the base and the strides need not be multiples of 16 bytes."""
-    return _UnalignedDescriptor(base, *described_parts(base, shape, strides, block_shape), "zero", layout)
+    parts = described_parts(base, shape, strides, block_shape)
+    if (least := min(known_numbers(strides))) < 0:
+        raise CompilationError(f"TDM takes no negative stride, but one is {least}")
+    return _UnalignedDescriptor(base, *parts, "zero", layout)
 
 
 def _corner(desc: Any, coords: Any, user: str) -> list[list[int]]:
@@ -35,10 +38,8 @@ def _corner(desc: Any, coords: Any, user: str) -> list[list[int]]:
     if desc._padding != "zero":
         raise CompilationError(f"TDM pads only with zeros, but this descriptor's padding is {desc._padding!r}")
     starts = coordinates(coords, len(desc.shape))
-    if (least := min(known_coordinates(coords))) < 0:
+    if (least := min(known_numbers(coords))) < 0:
         raise CompilationError(f"the coordinates of {user} cannot be negative, but one is {least}")
-    if (least := min(known(stride) or 0 for stride in desc.strides)) < 0:
-        raise CompilationError(f"TDM takes no negative stride, but one is {least}")
     return [[desc._map()], [start.handle for start in starts]]
 
 

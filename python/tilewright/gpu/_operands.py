@@ -39,6 +39,11 @@ def known(value: Any) -> Any:
     return value._literal if isinstance(value, tensor) else value
 
 
+def known_numbers(values: Any) -> list[int]:
+    """One for each axis, with 0 for those that only the run will tell."""
+    return [known(each) or 0 for each in (values if isinstance(values, tuple) else [values])]
+
+
 def predicate(value: Any, what: str = "pred") -> list[int]:
     """The operands for an optional predicate: none if it is known to hold."""
     if isinstance(value, int) and value:

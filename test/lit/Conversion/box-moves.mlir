@@ -26,12 +26,12 @@ func.func @moves(%p: !tile.ptr<f16>, %if: i1) {
 
   // 48 rows of 40 are left, and 4 words follow each 32. MLIR's amdgpu dialect gives the same words: 0x07110000,
   // 0x00280000, 0x00300000, 0x00200000, 16 and 64. The predicate is the count, with no branch.
-  // CHECK:      %[[COUNT:.*]] = {{zext|and}}
+  // CHECK:      %[[COUNT:.*]] = zext i1
   // CHECK:      insertelement <4 x i32> {{.*}}, i32 %[[COUNT]], i64 0
   // CHECK-NOT:  br
   // CHECK:      @llvm.amdgcn.tensor.load.to.lds.d2(
   // CHECK-SAME:   <i32 118554624, i32 2621440, i32 3145728, i32 2097152, i32 16, i32 64, i32 0, i32 0>
-  // CHECK-NEXT: @llvm.amdgcn.sched.barrier(i32 6)
+  // CHECK-NEXT: @llvm.amdgcn.sched.barrier(i32 0)
   tile_gpu.box_copy %matrix[%c2, %c0], %padded if %if : !matrix, !padded
   tile_gpu.copy_commit
 

@@ -43,10 +43,6 @@ def has_async_mma():
     return has_wgmma() or has_tensor_memory()
 
 
-def has_tdm():
-    return driver.active.get_current_target().arch == "gfx1250"
-
-
 def has_large_shared_memory():
     """Whether a CTA can have as much as on an A100."""
     return _capability() in (80, 90, 100, 103) or has_tdm()

@@ -97,7 +97,8 @@ static void move(Lowering &lowering, Op op) {
   coordinates[flat] = b.make<LLVM::AddOp>(coordinates[flat], skipped);
   box.address = getAddress(lowering, map, coordinates);
   box.strides = getScalars(lowering, map.getStrides().drop_front(flat));
-  box.extents.front() = b.select(isInside, getRest(box.extents.front(), skipped), b.i32(0));
+  box.extents.front() =
+      b.select(isInside, getRest(box.extents.front(), skipped), b.i32(0));
   if (int64_t columns = type.getShape().back(); plan->part.back() > columns)
     box.extents.back() = b.with<LLVM::UMinOp>(box.extents.back(), columns);
   lowering.warpAccesses->moveBox(box, isStore);

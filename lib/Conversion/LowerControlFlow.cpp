@@ -72,11 +72,11 @@ public:
         Word &word = list.emplace_back();
         for (unsigned i = 0; i < 1U << steps.size(); ++i)
           word.push_back(layout.registerOf(first | steps.apply(i)));
-        types.push_back(word.size() == 1
-                            ? element
-                            : lowering.b.getIntegerType(
-                                  word.size() *
-                                  element.getIntOrFloatBitWidth()));
+        types.push_back(
+            word.size() == 1
+                ? element
+                : lowering.b.getIntegerType(word.size() *
+                                            element.getIntOrFloatBitWidth()));
       }
     }
   }

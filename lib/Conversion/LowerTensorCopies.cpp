@@ -123,7 +123,7 @@ static void forEachBox(Lowering &lowering, Op op, Value part,
   }
 }
 
-static void lower(Lowering &lowering, gpu::TmaLoadOp load) {
+static void startLoad(Lowering &lowering, gpu::TmaLoadOp load) {
   CodeBuilder &b = lowering.b;
   uint32_t copying =
       load.getMulticast()
@@ -146,6 +146,17 @@ static void lower(Lowering &lowering, gpu::TmaLoadOp load) {
     lowering.units->loadBox(box, getCounting(lowering, load.getBarrier()),
                             receivers);
   });
+}
+
+/// On Blackwell, ptxas keeps a load's operands in uniform registers only if the
+/// other warps branch round it.
+static void lower(Lowering &lowering, gpu::TmaLoadOp load) {
+  lowering.b.when(lowering.machine.target.tensorColumns ? lowering.isFirstWarp()
+                                                        : nullptr,
+                  [&] {
+                    startLoad(lowering, load);
+                    return Values();
+                  });
 }
 
 static void lower(Lowering &lowering, gpu::TmaStoreOp store) {

@@ -430,8 +430,9 @@ static std::optional<SharedLayout> dealRows(const Layout &reader, unsigned axis,
   unsigned unitBits = Log2_32(target.vectorBytes / elementBytes),
            bankBits = Log2_32(target.banks * wordBytes / elementBytes),
            copyBits = unitBits + target.laneBits();
-  Point phase = getPhase(reader, swizzled, elementBytes, Direction::Load, target)
-                    .outputMask(),
+  Point phase =
+            getPhase(reader, swizzled, elementBytes, Direction::Load, target)
+                .outputMask(),
         others = box.wholeBits() & ~phase;
   BitMatrix points = startRow(box, axis, elementBytes, target);
   extend(points, BitMatrix::spread(phase), bankBits);
@@ -476,8 +477,8 @@ tilewright::getLanesSideBySide(const Box &box, const SharedLayout &buffer,
   BitMatrix steps = buffer.atom().mapTo(box).after(buffer.points()), lanes;
   if (steps.size() < unitBits + target.laneBits() ||
       buffer.contiguousBits(box).size() < unitBits ||
-      (buffer.gaps().amount &&
-       buffer.gaps().interval < target.warpSize << unitBits))
+      (buffer.gaps().amount && buffer.gaps().interval < target.warpSize
+                                                            << unitBits))
     return std::nullopt;
   for (Point step : ArrayRef(steps.begin() + unitBits, target.laneBits()))
     extend(lanes, BitMatrix::spread(step), Box::maxBits);

@@ -50,7 +50,8 @@ static SmallVector<Operation *> findUsers(gpu::AllocOp alloc) {
 }
 
 /// A pipelined loop leaves loads in flight that nothing will read. If there are
-/// no others, a wait before `alloc` costs little, and lets it have their memory.
+/// no others, a wait before `alloc` costs little, and lets it have their
+/// memory.
 static void endIdleLoads(gpu::AllocOp alloc) {
   Block *block = alloc->getBlock();
   Operation *load = nullptr, *place = nullptr;

@@ -8,10 +8,10 @@ import textwrap
 
 import numpy as np
 import pytest
-from tilewright.runtime import driver
 
 import tilewright
 from tilewright import _C, CompilationError
+from tilewright.runtime import driver
 
 HEADER = """
 import tilewright.language as tl

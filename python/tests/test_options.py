@@ -48,7 +48,9 @@ def fill(out):
 @pytest.fixture
 def libraries(tmp_path):
     (tmp_path / "callee.ll").write_text(CALLEE.replace("FACTOR", "3.0"))
-    (tmp_path / "the caller.ll").write_text(CALLER if is_nvidia() else CALLER.replace("__nv_floorf", "__ocml_floor_f32"))
+    (tmp_path / "the caller.ll").write_text(
+        CALLER if is_nvidia() else CALLER.replace("__nv_floorf", "__ocml_floor_f32")
+    )
     return {"callee": str(tmp_path / "callee.ll"), "caller": tmp_path / "the caller.ll"}
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from assembly import count_barriers
+from features import warp_size
 from numpy.testing import assert_array_equal
 
 import tilewright as tw
@@ -50,7 +51,8 @@ def test_a_window_that_slides(dev, rng, step, num_warps):
     for at in np.arange(steps) * step:
         x[at : at + n] = x[at : at + n] * 3 + 1
     assert_array_equal(dev.get(buffer), x)
-    assert (count_barriers(kernel) > 0) == (0 < step < n)
+    is_held_twice = num_warps * warp_size() > n
+    assert (count_barriers(kernel) > 0) == (0 < step < n or is_held_twice)
 
 
 @tw.jit

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from assembly import access_bytes
+from features import warp_size
 from numpy.testing import assert_array_equal
 
 import tilewright
@@ -65,7 +66,7 @@ def test_an_aligned_array_of_any_length(dev, rng, dtype, n):
         tl.store(out + i, tl.load(x + i, i < n) * 2, i < n)
 
     x, out = rng.integers(1, 50, n).astype(dtype), dev.put(np.zeros(n + 64, dtype))
-    kernel = double[(tilewright.cdiv(n, 2048),)](dev.put(x), out, n, 2048)
+    kernel = double[(tilewright.cdiv(n, 2048),)](dev.put(x), out, n, 2048, num_warps=128 // warp_size())
     assert_array_equal(dev.get(out), np.pad(2 * x, (0, 64)))
     assert dtype == np.float64 or 16 in access_bytes(kernel, "load") & access_bytes(kernel, "store")
     plain = double.warmup(out, out, n, 2048, grid=(1,), disable="unaligned-vectors")

@@ -141,8 +141,8 @@ void AMDEmitter::moveBox(const MovedBox &box, bool isStore) {
            (rank > 2 ? "" : ".d2"),
        nullptr, operands);
   counters.count(Counters::Tensor);
-  // A product that ran between a wait and the loads after it would cover neither
-  // the tile before nor the next.
+  // A product that ran between a wait and the loads after it would cover
+  // neither the tile before nor the next.
   if (!isStore)
     keepOrder();
 }

@@ -150,7 +150,8 @@ Attribute SharedAttr::parse(AsmParser &parser, Type) {
                      box.mapTo(within).after(ctas));
   if (gaps != SharedLayout::Gaps() && !whole.canHave(gaps)) {
     parser.emitError(
-        loc, "gaps must be whole atoms if those are swizzled, and come after each power of two of "
+        loc, "gaps must be whole atoms if those are swizzled, and come after "
+             "each power of two of "
              "atoms; that must divide any row whose length is no power of two");
     return {};
   }

@@ -101,7 +101,9 @@ def test_a_scaled_product(on, rng, target, sums, uniform):
         scales = operand(a_scales, 64, 4, cdna4.get_mfma_scale_layout(left, [64, 4]))
         others = operand(b_scales, 32, 4, gfx1250.get_wmma_scale_layout(right, [32, 4]))
         x, y = operand(a, 64, 128, left), operand(b, 64, 32, right)
-        result = MULTIPLY(x, scales, "e4m3", y, 128 if UNIFORM else others, "e2m1", gl.zeros((64, 32), gl.float32, SUMS))
+        result = MULTIPLY(
+            x, scales, "e4m3", y, 128 if UNIFORM else others, "e2m1", gl.zeros((64, 32), gl.float32, SUMS)
+        )
         gfx1250.buffer_store(result, c, offsets(64, 32, SUMS))
 
     on(target)

@@ -1,7 +1,5 @@
 """Block pointers and descriptors that a kernel makes, against NumPy."""
 
-import re
-
 import ml_dtypes
 import numpy as np
 import pytest

@@ -1,7 +1,8 @@
 """Block-scaled matrix products, against NumPy and ml_dtypes."""
 
-import ml_dtypes
 import re
+
+import ml_dtypes
 import numpy as np
 import pytest
 from assembly import instructions

@@ -159,7 +159,9 @@ REAL = {
 
 def is_in_library(name):
     """AMD's has no Bessel functions of any order, and none that round in a named direction."""
-    return is_nvidia() or not re.fullmatch(r"jn|yn|rcp64h|(rsqrt|add|sub|mul)_rn|([a-z]+|.*2(float|double))_r[zdu]", name)
+    return is_nvidia() or not re.fullmatch(
+        r"jn|yn|rcp64h|(rsqrt|add|sub|mul)_rn|([a-z]+|.*2(float|double))_r[zdu]", name
+    )
 
 
 def find_function(name):

@@ -157,7 +157,10 @@ def test_wmma_of_32_rows(rng):
     a, b = ((2 * rng.standard_normal((rows, 128))).astype(TYPES["e2m1"]) for rows in (32, 16))
     s, t = rng.uniform(0.2, 5, (2, 32, 4)).astype(E8M0)
     where = places(32, 16, 64, lambda g, j: 64 * (j // 32) + 32 * g + j % 32)
-    operands = {"a": ("<16 x i32>", pack(np.hstack([a[:16][where], a[16:][where]]))), "b": ("<8 x i32>", pack(b[where]))}
+    operands = {
+        "a": ("<16 x i32>", pack(np.hstack([a[:16][where], a[16:][where]]))),
+        "b": ("<8 x i32>", pack(b[where])),
+    }
     call = """wmma.scale.f32.32x16x128.f4($a, $b, i16 0, <16 x float> zeroinitializer,
         i32 0, i32 0, $s, i32 1, i32 0, $t, i1 0, i1 0)"""
     operands |= {"s": ("i32", s), "t": ("i32", t)}

@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
+from features import is_nvidia, needs_nvidia, warp_size
 from numpy.testing import assert_array_equal
 
 import tilewright as tw
@@ -93,6 +94,7 @@ def test_a_pointer_keeps_its_array_through_loops_and_choices():
     assert "element 4 of 'y'" in report_of(walk[1,], np.tile(high, 2), low, high, 5, 0)
 
 
+@needs_nvidia
 def test_a_pointer_keeps_its_array_in_inline_assembly():
     @tw.jit
     def peek(x, y, at):
@@ -132,7 +134,7 @@ def test_misalignment_names_the_element():
 
 # The language has no shared memory of its own, so these faults are made by editing what the compiler wrote.
 
-BARRIER = r"(?m)^.*call void @llvm\.nvvm\.barrier\.cta\.sync.*\n"
+BARRIER = r"(?m)^.*call void @llvm\.(?:nvvm\.barrier\.cta\.sync|amdgcn\.s\.barrier).*\n"
 
 
 @tw.jit
@@ -173,11 +175,11 @@ def test_a_race_names_both_accesses():
     kernel = total[1,](x, out)
     assert_array_equal(out, x - x.sum())
     text = re.sub(BARRIER, "", kernel.asm["llir"])
-    report = report_of(run_llvm, text, "total", (1,), 128, kernel.metadata.shared, [x, out])
+    report = report_of(run_llvm, text, "total", (1,), 4 * warp_size(), kernel.metadata.shared, [x, out])
     assert "race in shared memory" in report
     assert report.count(line_of(total, "tl.sum")) == 2
-    assert "ld.shared" in report
-    assert "st.shared" in report
+    assert ("ld.shared" if is_nvidia() else "load") in report
+    assert ("st.shared" if is_nvidia() else "store") in report
     assert len(set(re.findall(r"thread (\d+)", report))) == 2
 
 

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from features import needs_nvidia
 from numpy.testing import assert_array_equal
 
 import tilewright as tw
@@ -112,6 +113,7 @@ def meet(out, TEXT: tl.constexpr):
     tl.store(out + i, tl.inline_asm_elementwise(code, "=r,r", [i], tl.int32, False, 1))
 
 
+@needs_nvidia
 @pytest.mark.parametrize(
     "faulty, sound, expected",
     [

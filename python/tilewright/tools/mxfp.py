@@ -227,7 +227,8 @@ def _decode_e2m1(codes: Array) -> Array:
 
 def _encode_e8m0(values: Array) -> Array:
     exponents = np.clip(np.frexp(values)[1] - 1 + _BIAS, 0, _NAN_SCALE - 1)
-    return np.where(np.isfinite(values) & (values > 0), exponents, _NAN_SCALE).astype(np.uint8)
+    codes: Array = np.where(np.isfinite(values) & (values > 0), exponents, _NAN_SCALE).astype(np.uint8)
+    return codes
 
 
 def _decode_scales(scales: Array, format: str) -> Array:

@@ -49,6 +49,7 @@ module attributes {tile_gpu.target = "gfx1250", tile_gpu.num_warps = 1} {
   // WAITS:           scf.for
   // WAITS-COUNT-3:     tile_gpu.mma
   // WAITS:             tile_gpu.copy_wait pending 1
+  // WAITS-NEXT:        tile_gpu.barrier
   // WAITS-NEXT:        tile_gpu.box_copy
   // WAITS:             tile_gpu.box_copy
   // WAITS-NEXT:        tile_gpu.copy_commit

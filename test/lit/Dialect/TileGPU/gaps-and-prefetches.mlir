@@ -26,8 +26,8 @@ func.func @prefetches(%m: !tile_gpu.tiled_map<2>, %i: i32, %if: i1) {
 
 // -----
 
-// expected-error @below {{gaps must be whole atoms}}
-#half_an_atom = #tile_gpu.shared<8x16, atom = 1x2, offsets = [[0, 1]], order = [1, 0], gaps = 1 every 8>
+// expected-error @below {{gaps must be whole atoms if those are swizzled}}
+#half_an_atom = #tile_gpu.shared<8x16, atom = 2x2, offsets = [[0, 1], [1, 1]], order = [1, 0], gaps = 2 every 8>
 
 // -----
 

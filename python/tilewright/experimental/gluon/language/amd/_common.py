@@ -15,7 +15,7 @@ from .....language._tensor import describe, tensor
 def addresses(ptr: Any, offsets: Any) -> Any:
     if not (isinstance(ptr, tensor) and ptr.dtype.is_ptr() and not ptr.shape):
         raise CompilationError(f"the base of a buffer access must be one pointer, not {describe(ptr)}")
-    return ptr + offsets  # type: ignore[operator]
+    return ptr + offsets
 
 
 def copy(dest: Any, pointers: Any, mask: Any, other: Any) -> None:

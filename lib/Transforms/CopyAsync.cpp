@@ -132,9 +132,16 @@ static SharedLayout chooseBuffer(tile::LoadOp load,
   Box box = gpu::getBox(load.getType());
   GlobalAccess access =
       getGlobalAccess(load.getPointer(), load.getAccessAttr());
-  if (!target.tailorsLoops)
-    return chooseOperandBuffer(box, access.axis, access.elementBytes,
-                               box.span(access.axis));
+  if (!target.tailorsLoops) {
+    SharedLayout swizzled = chooseOperandBuffer(
+        box, access.axis, access.elementBytes, box.span(access.axis));
+    // Packed scales have too few rows for the engine to swizzle.
+    SharedLayout plain =
+        SharedLayout::inRows(box, access.axis, box.span(access.axis));
+    bool isPacked =
+        box.rank() > 2 && !getBox(load, swizzled) && getBox(load, plain);
+    return isPacked ? plain : swizzled;
+  }
   // Whatever computes an operand reads it much as an MMA would: down its rows.
   unsigned across = access.axis == 0 ? box.rank() - 1 : access.axis - 1;
   Layout reader = findReader(load).value_or(

@@ -287,9 +287,7 @@ def packed(a, b, a_scales, b_scales, c, steps, A: tl.constexpr, B: tl.constexpr)
     c.store([0, 0], acc)
 
 
-@pytest.mark.parametrize("ctas, N", [(1, 128), (2, 256)])
-@pytest.mark.parametrize("formats", FORMATS)
-def test_packed_scales_go_from_tma_to_tensor_memory_untouched(rng, formats, ctas, N):
+def run_packed(rng, formats, ctas, N):
     M, K, BK = 128 * ctas, 1024, 128 if "mxfp8" in formats else 256
     data, scales, values = [], [], []
     for rows, format in zip((M, N), formats, strict=True):
@@ -305,6 +303,20 @@ def test_packed_scales_go_from_tma_to_tensor_memory_untouched(rng, formats, ctas
         *data, *scales, TensorDescriptor.from_tensor(c, [M, N]), K // BK, *names, num_ctas=ctas, num_warps=8
     )
     assert_array_equal(c.numpy(), values[0] @ values[1].T)
+    return compiled
+
+
+@pytest.mark.parametrize("formats", FORMATS)
+def test_tma_loads_packed_scales_for_sums_in_registers(rng, monkeypatch, formats):
+    monkeypatch.setenv("TILEWRIGHT_SIMULATE", "sm_120a")
+    compiled = run_packed(rng, formats, 1, 128)
+    assert boxed(compiled) == "aa_scalesbb_scales" and "ld.global" not in instructions(compiled)
+
+
+@pytest.mark.parametrize("ctas, N", [(1, 128), (2, 256)])
+@pytest.mark.parametrize("formats", FORMATS)
+def test_packed_scales_go_from_tma_to_tensor_memory_untouched(rng, formats, ctas, N):
+    compiled = run_packed(rng, formats, ctas, N)
     assert boxed(compiled) == "aa_scalesbb_scalesc" and roles_of(compiled) == 3 and not compiled.fallbacks
     assert f"mma.cta_group::{ctas}.kind::mx" in instructions(compiled) and "tcgen05.st" not in instructions(compiled)
 

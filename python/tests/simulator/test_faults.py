@@ -180,7 +180,7 @@ def test_a_race_names_both_accesses():
     assert report.count(line_of(total, "tl.sum")) == 2
     assert ("ld.shared" if is_nvidia() else "load") in report
     assert ("st.shared" if is_nvidia() else "store") in report
-    assert len(set(re.findall(r"thread (\d+)", report))) == 2
+    assert len(set(re.findall(r"(?:thread|wave) \d+", report))) == 2
 
 
 def test_a_copy_needs_its_wait_and_then_a_barrier(run_product):

@@ -96,7 +96,8 @@ void tilewright::returnTensorMemory(Lowering &lowering, func::FuncOp kernel) {
 
 /// Gives the first point of each of this thread's cells, in the runs' order.
 static SmallVector<Point> findCells(Lowering &lowering, Value buffer,
-                                    const Layout &layout, TensorCells &cells) {
+                                    const Layout &layout, bool isStore,
+                                    TensorCells &cells) {
   constexpr int64_t longestRun = 64, quarterShift = 21;
   CodeBuilder &b = lowering.b;
   gpu::TensorPlacement placement(getType(buffer));
@@ -114,11 +115,13 @@ static SmallVector<Point> findCells(Lowering &lowering, Value buffer,
   if (placement.isHalf())
     cells.secondHalf = getColumn(layout.lanes()[4]);
 
+  int64_t columns =
+      isStore ? placement.storedColumns() : placement.padded().extent(1);
   std::map<int64_t, Point> points;
   forEachPoint(layout.registerMask() & ~box.point(1, placement.perCell() - 1),
                [&](Point point) {
                  if (box.coordinate(point, 0) < placement.padded().extent(0) &&
-                     box.coordinate(point, 1) < placement.padded().extent(1))
+                     box.coordinate(point, 1) < columns)
                    points[getColumn(point)] = point;
                });
   for (auto next = points.begin(); next != points.end();) {
@@ -137,7 +140,7 @@ static void lower(Lowering &lowering, gpu::TensorLoadOp load) {
   const Layout &layout = lowering.getLayout(load);
   TensorCells cells;
   SmallVector<Point> points =
-      findCells(lowering, load.getBuffer(), layout, cells);
+      findCells(lowering, load.getBuffer(), layout, /*isStore=*/false, cells);
   lowering.units->fenceTensors(/*isBefore=*/false);
   Values words = lowering.units->loadCells(cells);
   lowering.units->fenceTensors(/*isBefore=*/true);
@@ -165,7 +168,8 @@ static void lower(Lowering &lowering, gpu::TensorStoreOp store) {
       std::min(gpu::TensorPlacement(store.getBuffer().getType()).perCell(),
                layout.box().span(1));
   Values words;
-  for (Point first : findCells(lowering, store.getBuffer(), layout, cells)) {
+  for (Point first : findCells(lowering, store.getBuffer(), layout,
+                               /*isStore=*/true, cells)) {
     Values elements;
     for (int64_t i = 0; i < perCell; ++i) {
       Point point = first | layout.box().point(1, i);

@@ -330,7 +330,7 @@ def test_a_base_that_the_launch_cannot_know_is_an_offset_in_its_argument(dev, rn
     a, b, c = integers(rng, 3, 64, 64), integers(rng, 64, 64), blank(dev, 3, 64, 64)
     compiled = own_base[(3,)](dev.put(a), blocks(dev, b, 32, 64), c, dev.put(np.int32([2, 0, 1])), loaded)
     assert_array_equal(dev.get(c), product(a, b))
-    check_engine(compiled, 2, True)
+    check_engine(compiled, 1 + has_async_mma(), True)
 
 
 def test_padding_with_nan_declines(dev, rng):
@@ -352,7 +352,9 @@ def test_it_can_be_turned_off(dev, rng):
 
 @pytest.mark.parametrize("ctas", [2, 4])
 def test_each_cta_of_a_cluster_moves_its_share(dev, rng, ctas):
-    check_engine(run_matmul(dev, rng, 100, 72, 88, (128, 64, 32), num_ctas=ctas), 2, True)
+    check_engine(
+        run_matmul(dev, rng, 100, 72, 88, (128, 64, 32), num_ctas=ctas), 2 * has_async_mma(), True, (True, True)
+    )
 
 
 @tilewright.jit

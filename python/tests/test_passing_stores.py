@@ -56,4 +56,5 @@ def test_the_same_array_twice_is_loaded_in_order(dev, arrays):
     compiled = chain[(1,)](blocks, dev.put(w), blocks, 0, "store")
     last = compiled.fallbacks.get("pointer-boxes", compiled).fallbacks["passing-stores"]
     assert not says(compiled, "is not pipelined") and says(last, "is not pipelined")
-    assert says(chain[(1,)](blocks, dev.put(w), dev.put(x), 0, "store", disable="passing-stores"), "is not pipelined")
+    plain = chain[(1,)](blocks, dev.put(w), dev.put(x), 0, "store", disable="passing-stores,roles")
+    assert says(plain, "is not pipelined")

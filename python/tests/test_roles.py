@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from features import needs_async_mma
+from features import has_tensor_memory, has_wgmma, needs_async_mma
 from numpy.testing import assert_allclose, assert_array_equal
 from test_pointer_boxes import blank, integers, product, says
 
@@ -83,7 +83,9 @@ def test_a_persistent_kernel_keeps_the_meaning_of_its_grid(dev, rng, grid, depth
 )
 def test_options_that_keep_the_warps_together(dev, rng, options, reason):
     compiled = run_batched(dev, rng, **options)
-    assert not has_producer(compiled) and says(compiled, reason)
+    # With tensor memory, a small program still gets roles, and only loses its persistence.
+    assert has_producer(compiled) == (has_tensor_memory() and "several" in reason)
+    assert not is_persistent(compiled) and says(compiled, reason)
 
 
 def test_each_can_be_turned_off(dev, rng):
@@ -105,6 +107,8 @@ def wide(a, b, c, K, BK: tl.constexpr):
 
 @pytest.mark.parametrize("depth, named, stages", [(64, None, 4), (32, None, 6), (64, 2, 2), (64, 7, 4), (128, 3, 2)])
 def test_stages_fit_themselves(dev, rng, depth, named, stages):
+    if has_tensor_memory() and depth == 32:
+        stages = 3  # Sums take no registers, so two programs fit on a processor.
     a, b, c = integers(rng, 128, 640), integers(rng, 640, 256), blank(dev, 128, 256)
     compiled = wide[(1,)](dev.put(a), dev.put(b), c, 640, depth, num_warps=8, num_stages=named)
     assert_array_equal(dev.get(c), product(a, b))
@@ -256,8 +260,8 @@ def test_overlapped_products(dev, rng, rows, warps, stages, first, last, step):
     keys = (128 + np.arange(first, last, step)[:, None] + np.arange(64)).ravel()
     weights = np.exp(product(q, k[keys].T) / 8)
     assert_allclose(dev.get(out), (0.5 + product(weights, v[keys])) / (1 + weights.sum(1, keepdims=True)), atol=3e-3)
-    assert says(compiled, "runs against the second")
-    assert ("tile_gpu.warp_group" in compiled.asm["tile_gpu"]) == (warps == 8)
+    assert says(compiled, "runs against the second") == has_wgmma()
+    assert ("tile_gpu.warp_group" in compiled.asm["tile_gpu"]) == (warps == 8 and has_wgmma())
 
 
 @tw.jit
@@ -276,7 +280,7 @@ def test_taking_turns_survives_a_conversion_of_the_first_product(dev, rng):
     compiled = turned[(1,)](dev.put(a), dev.put(b), c, 4, num_warps=8, num_stages=2)
     scores = product(a, b.swapaxes(1, 2)).astype(np.int32)
     assert_array_equal(dev.get(c), product(scores + scores.swapaxes(1, 2) & 3, b).sum(0))
-    assert "tile_gpu.warp_group" in compiled.asm["tile_gpu"]
+    assert ("tile_gpu.warp_group" in compiled.asm["tile_gpu"]) == has_wgmma()
 
 
 @tw.jit

@@ -60,6 +60,12 @@ def run_one(rng, M, N, K, left=np.float16, right=None, sums=np.float32, ta=False
     return compiled
 
 
+@pytest.mark.parametrize("M, N, warps", [(128, 72, 4), (72, 72, 8), (64, 24, 4), (64, 40, 8)])
+@pytest.mark.parametrize("left, sums", [(np.int8, np.int32), (E4M3, np.float32)])
+def test_columns_that_an_instruction_rounds_up_to_16(rng, M, N, warps, left, sums):
+    assert "tcgen05.mma" in instructions(run_one(rng, M, N, 64, left, sums=sums, num_warps=warps))
+
+
 @pytest.mark.parametrize("ta, tb", [(False, False), (False, True), (True, False)])
 @pytest.mark.parametrize(
     "left, right, sums, kind",

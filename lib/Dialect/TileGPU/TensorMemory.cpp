@@ -61,6 +61,12 @@ TensorPlacement::TensorPlacement(BufferType buffer)
                         share.span(1))});
 }
 
+int64_t TensorPlacement::storedColumns() const {
+  return place == Place::cells && layout.within() == layout.box()
+             ? std::min(roundUp(share.extent(1), alignedCells), share.span(1))
+             : paddedShare.extent(1);
+}
+
 int64_t TensorPlacement::columnOf(int64_t row, int64_t column) const {
   int64_t cell = column / elementsPerCell, block = row / tensorLanes;
   if (place != Place::scales)

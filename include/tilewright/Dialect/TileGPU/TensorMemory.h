@@ -33,6 +33,8 @@ public:
   bool isHalf() const { return place != Place::scales && share.span(0) == 64; }
   /// The extents that are read and written, padding included.
   const Box &padded() const { return paddedShare; }
+  /// The columns that a store fills, which are all that any product adds to.
+  int64_t storedColumns() const;
   /// The column of an element, from the buffer's first.
   int64_t columnOf(int64_t row, int64_t column) const;
   int64_t numColumns() const;

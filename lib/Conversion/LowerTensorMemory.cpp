@@ -72,7 +72,6 @@ void tilewright::takeTensorMemory(Lowering &lowering, func::FuncOp kernel) {
 void tilewright::returnTensorMemory(Lowering &lowering, func::FuncOp kernel) {
   if (!lowering.tensorMemory)
     return;
-  Emitter &emitter = *lowering.emitter;
   finishProducts(lowering);
   // All warps meet at the end of their roles, and the other roles' then exit.
   Operation *last = kernel.front().getTerminator()->getPrevNode();

@@ -16,6 +16,7 @@ Python_add_library(_C MODULE WITH_SOABI
   bindings/Module.cpp
   bindings/Platforms.cpp
   bindings/Specializer.cpp
+  bindings/Wrappers.cpp
 )
 target_link_libraries(_C PRIVATE
   MLIRAsmParser

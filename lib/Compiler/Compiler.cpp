@@ -97,6 +97,8 @@ public:
       return result;
     }
     result.remarks = diagnostics.takeRemarks();
+    result.readArrays = kernel->readArrays;
+    result.writtenArrays = kernel->writtenArrays;
     if (auto wanted = module.get()->getAttrOfType<DenseI32ArrayAttr>(
             gpu::wantedFactorsAttrName))
       result.wantedFactors = wanted.asArrayRef();

@@ -7,6 +7,7 @@
 
 #include "Kernel.h"
 
+#include "tilewright/Analysis/Arrays.h"
 #include "tilewright/Analysis/MemoryAccesses.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -127,6 +128,44 @@ static std::string getEntryName(StringRef name) {
   return entry;
 }
 
+/// Whether `op` is code that we cannot see, and is given what may be an
+/// address.
+static bool mayAccessAnything(Operation *op) {
+  return isa<tile::InlineAsmOp, tile::ExternCallOp>(op) &&
+         llvm::any_of(op->getOperands(), [&](Value operand) {
+           Type type = getElementTypeOrSelf(operand);
+           return isa<tile::PointerType>(type) ||
+                  (type.isInteger(64) && !isMemoryEffectFree(op));
+         });
+}
+
+static void findArrays(func::FuncOp function, Kernel &kernel) {
+  // A null entry stands for any.
+  DenseSet<Value> read, written;
+  function.walk([&](Operation *op) {
+    bool isOpaque = mayAccessAnything(op);
+    for (Value root : isOpaque ? SmallVector<Value, 2>(1) : findRoots(op)) {
+      if (root && root.getParentBlock() != &function.front())
+        root = nullptr;
+      bool isStore = isa<tile::StoreOp, gpu::TmaStoreOp>(op);
+      if (!isStore)
+        read.insert(root);
+      if (isStore || isOpaque || isa<tile::AtomicOp>(op))
+        written.insert(root);
+    }
+  });
+  int number = 0;
+  for (Value argument : function.getArguments()) {
+    if (!isa<tile::PointerType>(argument.getType()))
+      continue;
+    if (read.contains(argument) || read.contains(Value()))
+      kernel.readArrays.push_back(number);
+    if (written.contains(argument) || written.contains(Value()))
+      kernel.writtenArrays.push_back(number);
+    ++number;
+  }
+}
+
 FailureOr<Kernel> prepareKernel(ModuleOp module) {
   for (Operation &op : *module.getBody())
     if (!isa<func::FuncOp>(op))
@@ -157,6 +196,7 @@ FailureOr<Kernel> prepareKernel(ModuleOp module) {
 
   if (failed(checkOps(function.getBody(), 0, 0)))
     return failure();
+  findArrays(function, kernel);
   function.setName(kernel.entry);
   function.setPublic();
   return kernel;

@@ -15,6 +15,8 @@ struct Kernel {
   std::string entry;
   mlir::Location loc;
   std::vector<launch::Parameter> parameters;
+  /// As in `Compilation`.
+  std::vector<int> readArrays, writtenArrays;
 };
 
 /// Checks that the verified `module` holds one kernel, made only of ops and

@@ -180,6 +180,27 @@ Expression Expression::gridExtent(unsigned axis) {
   return cantFail(parse(gridNames[axis]));
 }
 
+std::string Expression::printTree(const Node &node) const {
+  // In the order of `Op`.
+  static constexpr StringLiteral names[] = {
+      "",          "parameter", "grid",       "processors", "apart",
+      "within",    "int32",     "or",         "and",        "equal",
+      "not_equal", "less",      "less_equal", "greater",    "greater_equal",
+      "add",       "subtract",  "multiply",   "divide",     "remainder",
+      "cdiv",      "min",       "max"};
+  static_assert(std::size(names) == static_cast<size_t>(Op::Max) + 1);
+  if (node.op == Op::Constant)
+    return std::to_string(node.left);
+  std::string tree = "[\"" + names[static_cast<size_t>(node.op)].str() + "\"";
+  if (node.op == Op::Parameter || node.op == Op::GridExtent)
+    return tree + ", " + std::to_string(node.left) + "]";
+  if (node.op != Op::Processors)
+    tree += ", " + printTree(nodes[node.left]);
+  if (node.op != Op::Processors && node.op != Op::Int32)
+    tree += ", " + printTree(nodes[node.right]);
+  return tree + "]";
+}
+
 std::vector<int64_t> Expression::parameters() const {
   std::vector<int64_t> numbers;
   for (const Node &node : nodes)

@@ -37,11 +37,9 @@ Category categoryOf(py::handle value) {
   return category;
 }
 
-static ElementType elementTypeOf(py::handle array) {
+static ElementType elementTypeOf(py::object dtype) {
   static llvm::DenseMap<PyObject *, ElementType> known;
   static llvm::StringSet<> names;
-  static const Name dtypeName("dtype");
-  py::object dtype = dtypeName.of(array);
   if (auto found = known.find(dtype.ptr()); found != known.end())
     return found->second;
 
@@ -62,6 +60,13 @@ static uintptr_t toAddress(py::handle number) {
   if (!address && PyErr_Occurred())
     throw py::error_already_set();
   return std::bit_cast<uintptr_t>(address);
+}
+
+static llvm::SmallVector<Py_ssize_t> readSizes(const py::object &numbers) {
+  llvm::SmallVector<Py_ssize_t> sizes;
+  for (py::handle number : numbers)
+    sizes.push_back(number.cast<Py_ssize_t>());
+  return sizes;
 }
 
 static void setSpan(Array &array, llvm::ArrayRef<Py_ssize_t> shape,
@@ -107,13 +112,8 @@ static void readTensorSpan(py::handle tensor, Array &array) {
     array.end = array.begin + toAddress(bytes.of(tensor));
     return;
   }
-  auto numbers = [&](const Name &method) {
-    llvm::SmallVector<Py_ssize_t> result;
-    for (py::handle number : method.call(tensor))
-      result.push_back(number.cast<Py_ssize_t>());
-    return result;
-  };
-  setSpan(array, numbers(size), numbers(stride), array.element.bytes);
+  setSpan(array, readSizes(size.call(tensor)), readSizes(stride.call(tensor)),
+          array.element.bytes);
 }
 
 static void readNumPy(py::handle value, Array &array) {
@@ -196,11 +196,38 @@ static void readDLPack(py::handle value, const Placement *placement,
     setSpan(array, llvm::product_of(shape), 1, array.element.bytes);
 }
 
+/// The interface does not say which GPU an array is on. It may name a stream
+/// whose work has to end first, where 1 is the default stream.
+static Array readInterface(py::handle value, const Placement *placement) {
+  if (placement && placement->isSimulated())
+    misplaced("an array on a GPU", *placement);
+  py::dict fields = value.attr("__cuda_array_interface__");
+  auto optional = [&](const char *name) { return fields.attr("get")(name); };
+  if (!optional("mask").is_none())
+    throw BadArgument{PyExc_TypeError, "has a mask, which kernels cannot take"};
+  Array array{elementTypeOf(py::module_::import("numpy").attr("dtype")(
+                  fields["typestr"])),
+              toAddress(py::object(fields["data"][py::int_(0)])), 0, 0};
+  llvm::SmallVector<Py_ssize_t> shape = readSizes(fields["shape"]);
+  if (py::object strides = optional("strides"); strides.is_none())
+    setSpan(array, llvm::product_of(shape), 1, array.element.bytes);
+  else
+    setSpan(array, shape, readSizes(strides), 1);
+  if (py::object stream = optional("stream");
+      placement && !stream.is_none() &&
+      toAddress(stream) !=
+          std::max<uintptr_t>(std::bit_cast<uintptr_t>(placement->stream), 1))
+    synchronize(placement->ordinal);
+  return array;
+}
+
 Array readArray(py::handle value, Category category,
                 const Placement *placement) {
   static const Name dataPtr("data_ptr"), address("_address"), device("_device"),
-      bytes("nbytes"), baseName("base");
-  Array array{elementTypeOf(value), 0, 0, 0};
+      bytes("nbytes"), baseName("base"), dtype("dtype");
+  if (category == Category::Interfaced)
+    return readInterface(value, placement);
+  Array array{elementTypeOf(dtype.of(value)), 0, 0, 0};
   switch (category) {
   case Category::Tensor:
     array.address = toAddress(dataPtr.call(value));

@@ -29,6 +29,8 @@ enum class Category : uint8_t {
   DeviceArray,
   /// Anything else with `dtype`, and `data_ptr()` or DLPack's methods.
   Foreign,
+  /// Anything else with `__cuda_array_interface__`.
+  Interfaced,
   /// A `TensorWrapper`: the array `base`, with elements of its own `dtype`.
   Reinterpreted
 };
@@ -65,6 +67,7 @@ Array readArray(pybind11::handle value, Category category,
 class Name {
 public:
   explicit Name(const char *text) : name(PyUnicode_InternFromString(text)) {}
+  pybind11::handle get() const { return name; }
   pybind11::object of(pybind11::handle owner) const {
     return steal(PyObject_GetAttr(owner.ptr(), name));
   }

@@ -3,6 +3,7 @@
 #include "Bindings.h"
 
 #include "tilewright/Compiler/Compiler.h"
+#include "tilewright/Launch/Expression.h"
 
 #include "llvm/Support/raw_ostream.h"
 
@@ -38,6 +39,8 @@ static py::dict toPython(const Compilation &compilation) {
                   "binary"_a = py::bytes(compilation.binary),
                   "recipe"_a = compilation.recipe,
                   "wanted_factors"_a = compilation.wantedFactors,
+                  "read_arrays"_a = compilation.readArrays,
+                  "written_arrays"_a = compilation.writtenArrays,
                   "assembler_log"_a = toText(compilation.assemblerLog),
                   "registers"_a = compilation.registers,
                   "spilled_bytes"_a = compilation.spilledBytes);
@@ -89,6 +92,14 @@ void bindCompiler(py::module_ &module) {
                }
                return toPython(compilation);
              });
+
+  module.def("expression_tree", [](const std::string &text) {
+    llvm::Expected<launch::Expression> expression =
+        launch::Expression::parse(text);
+    if (!expression)
+      throw py::value_error(toString(expression.takeError()));
+    return expression->printTree();
+  });
 
   module.def("run_tile_opt", [](std::vector<std::string> arguments) {
     std::vector<char *> argv;

@@ -188,6 +188,11 @@ static runtime::Gpu &gpuAt(int ordinal) {
   return *gpus[ordinal];
 }
 
+void synchronize(int ordinal) {
+  runtime::Gpu &gpu = gpuAt(ordinal);
+  raiseOnError(withoutGil([&] { return gpu.synchronize(); }));
+}
+
 static runtime::Device &deviceAt(int ordinal) {
   if (ordinal != Placement::simulator)
     return gpuAt(ordinal);
@@ -238,10 +243,7 @@ void bindDevices(py::module_ &module) {
   module.def("device_properties", &propertiesOf);
   module.def("load", &load);
 
-  module.def("synchronize", [](int ordinal) {
-    runtime::Gpu &gpu = gpuAt(ordinal);
-    raiseOnError(withoutGil([&] { return gpu.synchronize(); }));
-  });
+  module.def("synchronize", &synchronize);
   module.def("allocate", [](int ordinal, size_t bytes) {
     runtime::Gpu &gpu = gpuAt(ordinal);
     return valueOf(withoutGil([&] { return gpu.allocate(bytes); }));

@@ -28,6 +28,9 @@ struct Placement {
 /// The kernel in a capsule that `_C.load` made.
 const runtime::Kernel &loadedKernel(pybind11::handle capsule);
 
+/// Waits for the work of every stream of a GPU.
+void synchronize(int ordinal);
+
 /// Throws a failure as OutOfResources or RuntimeError.
 void raiseOnError(llvm::Error error);
 

@@ -2,9 +2,9 @@
 //
 // `Dispatcher` is the base class of JITFunction. It binds a call's arguments to
 // parameters, looks up their key, and launches. Only a new key calls Python:
-// `self._compile(device, signature, constexprs, attrs, factors, options)`, and
-// then `_load(device)` on the result. So do hooks while there are any, and a
-// `run` that has been overridden or patched.
+// `self._compile(key, device, signature, constexprs, attrs, factors, options)`,
+// and then `_load(device)` on the result. So do hooks while there are any, and
+// a `run` that has been overridden or patched.
 //
 // A compile may say that the finer alignment of some integers matters to it.
 // Only those then extend the key, so a size that changes freely costs no more
@@ -16,6 +16,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Bindings.h"
+#include "Calls.h"
 #include "Specializer.h"
 
 #include <pybind11/stl.h>
@@ -24,18 +25,6 @@ namespace py = pybind11;
 
 namespace tilewright::python {
 namespace {
-
-/// What a call from Python was given.
-struct Given {
-  llvm::ArrayRef<PyObject *> positional;
-  llvm::SmallVector<std::pair<py::handle, py::handle>, 24> keywords;
-
-  Given(PyObject *const *arguments, Py_ssize_t count, PyObject *names)
-      : positional(arguments, count) {
-    for (Py_ssize_t i = 0; names && i < PyTuple_GET_SIZE(names); ++i)
-      keywords.emplace_back(PyTuple_GET_ITEM(names, i), arguments[count + i]);
-  }
-};
 
 class Dispatcher {
 public:
@@ -62,7 +51,8 @@ private:
 
   Call bind(const Given &given) const;
   void specialize(const Call &call, Specializer &specializer) const;
-  py::object compile(py::handle self, const Call &call, int device);
+  py::object compile(py::handle self, const Call &call, int device,
+                     const py::bytes &key);
   bool isStale() const;
 
   std::string name;
@@ -123,24 +113,13 @@ static launch::Grid readGrid(py::handle grid, llvm::StringRef kernel) {
 /// Whether `knobs` has launch hooks. The GIL guards it.
 static bool isObserved = false;
 
-template <typename Item>
-static py::object toTuple(llvm::ArrayRef<Item> items) {
-  py::tuple result(items.size());
-  for (auto [index, item] : llvm::enumerate(items))
-    result[index] = py::handle(item);
-  return std::move(result);
-}
-
 static void callPreRunHooks(py::handle self, const Given &given) {
   static const Name preRunHooks("pre_run_hooks");
   py::object hooks = preRunHooks.of(self);
   if (PyObject_Not(hooks.ptr()) == 1)
     return;
-  py::dict keywords;
-  for (auto [keyword, value] : given.keywords)
-    keywords[keyword] = value;
   for (py::handle hook : hooks)
-    hook(*toTuple(given.positional), **keywords);
+    given.passTo(hook);
 }
 
 /// Launches, or else names the optimisation whose assumption is false.
@@ -265,7 +244,8 @@ bool Dispatcher::isStale() const {
   });
 }
 
-py::object Dispatcher::compile(py::handle self, const Call &call, int device) {
+py::object Dispatcher::compile(py::handle self, const Call &call, int device,
+                               const py::bytes &key) {
   Description description;
   Specializer describer(name, constants, nullptr, &description);
   specialize(call, describer);
@@ -274,7 +254,7 @@ py::object Dispatcher::compile(py::handle self, const Call &call, int device) {
     options[option] = value;
 
   auto [compiled, bindings] =
-      self.attr("_compile")(device, description.signature,
+      self.attr("_compile")(key, device, description.signature,
                             description.constexprs, description.attrs,
                             description.factors, options)
           .cast<std::pair<py::object, py::list>>();
@@ -325,7 +305,7 @@ py::object Dispatcher::call(py::handle self, py::handle grid, bool warmup,
   };
   py::object entry = find(), fresh;
   if (!entry) {
-    fresh = compile(self, call, placement.ordinal);
+    fresh = compile(self, call, placement.ordinal, key);
     if (py::object wanted = fresh.attr("_wanted_factors"); py::len(wanted))
       table[key] = entry = wanted;
   }
@@ -335,7 +315,8 @@ py::object Dispatcher::call(py::handle self, py::handle grid, bool warmup,
   }
   if (!entry)
     table[key] = entry = py::make_tuple(
-        fresh ? fresh : compile(self, call, placement.ordinal), py::none());
+        fresh ? fresh : compile(self, call, placement.ordinal, key),
+        py::none());
   auto compiled =
       py::reinterpret_borrow<py::object>(PyTuple_GET_ITEM(entry.ptr(), 0));
   if (warmup)
@@ -347,21 +328,6 @@ py::object Dispatcher::call(py::handle self, py::handle grid, bool warmup,
       placement,
       isObserved ? toTuple<py::handle>(call.arguments) : py::object());
   return compiled;
-}
-
-/// Turns C++ exceptions into Python's, for a function that CPython calls.
-template <typename Body>
-static PyObject *guarded(Body body) {
-  try {
-    return body().release().ptr();
-  } catch (py::error_already_set &error) {
-    error.restore();
-  } catch (const py::builtin_exception &error) {
-    error.set_error();
-  } catch (const std::exception &error) {
-    py::set_error(PyExc_RuntimeError, error.what());
-  }
-  return nullptr;
 }
 
 static Dispatcher *&slotOf(PyObject *self) {
@@ -415,9 +381,7 @@ static PyObject *subscript(PyObject *self, PyObject *grid) {
         PyCFunction_GET_FUNCTION(current.ptr()) !=
             std::bit_cast<PyCFunction>(&runMethod) ||
         PyCFunction_GET_SELF(current.ptr()) != self)
-      return py::module_::import("functools")
-          .attr("partial")(current, py::arg("grid") = py::handle(grid),
-                           py::arg("warmup") = false);
+      return bindGrid(current, grid);
     py::object bound = steal(PyTuple_Pack(2, self, grid));
     return steal(PyCFunction_New(&method, bound.ptr()));
   });
@@ -499,6 +463,20 @@ static std::tuple<uintptr_t, uintptr_t, bool> spanOf(const py::str &type,
   return {span.begin, span.end, span.readOnly};
 }
 
+/// The addresses that an array starts and ends at, wherever it is. They are
+/// equal if that is unknown.
+static std::pair<uintptr_t, uintptr_t> extentOf(py::handle value) {
+  Category category = categoryOf(value);
+  if (!isArray(category))
+    return {0, 0};
+  try {
+    Array array = readArray(value, category, nullptr);
+    return {array.begin, array.end};
+  } catch (const BadArgument &bad) {
+    throw py::type_error("the array " + bad.complaint);
+  }
+}
+
 /// Launches a compiled kernel again. `arguments` is as for `addTyped`, and
 /// `forHooks` holds all of the arguments, or is None to call no hooks.
 static void relaunch(const std::string &name, py::handle compiled,
@@ -543,5 +521,6 @@ void bindDispatcher(py::module_ &module) {
   module.def("relaunch", &relaunch);
   module.def("simulate", &launchSimulated);
   module.def("span_of", &spanOf);
+  module.def("extent_of", &extentOf);
   module.def("observe_launches", [](bool observe) { isObserved = observe; });
 }

@@ -41,4 +41,5 @@ PYBIND11_MODULE(_C, module) {
   bindCompiler(module);
   bindDevices(module);
   bindDispatcher(module);
+  bindWrappers(module);
 }

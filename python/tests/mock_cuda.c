@@ -135,7 +135,12 @@ int cuCtxGetDevice(int *device) {
   return 0;
 }
 
-int cuCtxSynchronize(void) { return current ? 0 : invalidContext; }
+int mockWaits;
+
+int cuCtxSynchronize(void) {
+  ++mockWaits;
+  return current ? 0 : invalidContext;
+}
 
 int cuModuleLoadData(Module **module, const void *image) {
   REQUIRE(current, invalidContext);
@@ -143,6 +148,13 @@ int cuModuleLoadData(Module **module, const void *image) {
   *module = malloc(sizeof(Module));
   **module = (Module){current, 48 * 1024, mockCtas, 0};
   ++mockModules;
+  return 0;
+}
+
+int cuModuleUnload(Module *module) {
+  REQUIRE(module->context == current, invalidHandle);
+  free(module);
+  --mockModules;
   return 0;
 }
 

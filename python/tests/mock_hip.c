@@ -219,6 +219,12 @@ hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
   return hipSuccess;
 }
 
+hipError_t hipModuleUnload(hipModule_t module) {
+  free(module);
+  --mockModules;
+  return hipSuccess;
+}
+
 hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module,
                                 const char *name) {
   for (int i = 0; item(module->kernels, i); ++i)

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import json
 import math
 import pickle
 import sys
@@ -171,8 +170,9 @@ x = tw.to_device(np.ones(64, np.float32))
 
 
 @pytest.fixture
-def run(run_on_mock):
-    return lambda source, **variables: run_on_mock(TUNED + textwrap.dedent(source), **variables)
+def run(run_on_mock, tmp_path):
+    defaults = {"TILEWRIGHT_CACHE_DIR": tmp_path / "cache"}
+    return lambda source, **variables: run_on_mock(TUNED + textwrap.dedent(source), **defaults | variables)
 
 
 def test_the_fastest_wins_and_is_then_launched_alone(run):
@@ -209,22 +209,31 @@ def test_hooks_surround_each_timed_launch(run):
     """)
 
 
-def test_results_are_kept_on_request(run, tmp_path):
-    def launches(n=64, sizes="4, 8, 32"):
-        source = f"""
-            tuned = tw.autotune(blocks({sizes}), ["n"], cache_results=True)(bump)
-            tuned[grid](x, {n})
-            assert tuned.best_config.kwargs["BLOCK"] == 32
-            print(last.count)
-        """
-        return int(run(source, TILEWRIGHT_CACHE_DIR=tmp_path / "cache").stdout)
+def test_a_launch_runs_no_python_of_ours(run):
+    run("""
+        import sys
+        from tilewright.tools.tensor_descriptor import TensorDescriptor
 
-    assert launches() > 1 and launches() == 1
-    [path] = tmp_path.rglob("autotune.json")
-    stored = json.loads(path.read_text())
-    assert (stored["version"], stored["kernel"], stored["gpu"]) == (1, "bump", "Mock GPU 0")
-    assert [row["ms"][0] for row in stored["timings"]] == [None, 8, 2]
-    for damaged in json.dumps(stored | {"version": 2}), json.dumps(stored | {"timings": []}), "{":
-        path.write_text(damaged)
-        assert launches() > 1
-    assert launches(n=48) > 1 and launches(sizes="32, 8, 4") > 1 and launches() == 1
+        @tw.autotune(blocks(8, 16), ["n"])
+        @tw.heuristics({"EVEN": lambda given: given["n"] % given["BLOCK"] == 0})
+        @tw.jit
+        def head(out, source, n, BLOCK: tl.constexpr, EVEN: tl.constexpr):
+            tl.store(out + tl.arange(0, 8), source.load([0]))
+
+        source, files = TensorDescriptor.from_tensor(x, [8]), []
+        head[grid](x, source, n=64)
+        before = last.count
+        sys.setprofile(lambda frame, event, _: event == "call" and files.append(frame.f_code.co_filename))
+        head[lambda given: (1,)](x, source, n=64)
+        sys.setprofile(None)
+        assert last.count == before + 1 and files and not [file for file in files if tw.__path__[0] in file]
+    """)
+
+
+def test_a_launch_follows_changes_to_the_wrappers(dev):
+    tuned = tw.heuristics({"n": lambda given: 8})(tw.autotune(blocks(8), [])(bump))
+    x = dev.put(np.zeros(64, np.float32))
+    tuned[(1,)](x, n=1)
+    tuned.fn.configs[0].kwargs["BLOCK"], tuned.values["n"] = 32, lambda given: 20
+    tuned[(1,)](x)
+    assert dev.get(x).tolist() == [2] * 8 + [1] * 12 + [0] * 44

@@ -1,4 +1,4 @@
-"""`compile`, the compiled kernel, the disk cache, and finding NVIDIA's tools."""
+"""`compile`, the compiled kernel, its key, and finding NVIDIA's tools."""
 
 import json
 import shutil
@@ -113,23 +113,6 @@ def test_a_bad_request_names_its_cause(make, message):
         make()
 
 
-def test_the_cache_gives_back_the_whole_kernel(cache, compiles):
-    first, second = compile_scale(), compile_scale()
-    assert len(compiles) == 1 and vars(first) | {"src": None} == vars(second) | {"src": None}
-    assert [path.name for path in cache.iterdir()] == [f"{first.hash}.kernel"]
-    assert cache.stat().st_mode & 0o077 == 0
-
-
-def test_the_cache_serves_another_process(cache, run_python):
-    kernel = compile_scale()
-    script = f"""
-        import test_compile, tilewright
-        del tilewright._C.compile
-        assert test_compile.compile_scale().hash == "{kernel.hash}"
-    """
-    run_python(script)
-
-
 def test_every_input_changes_the_key(compiles, monkeypatch, tmp_path):
     compile_scale()
     compile_scale(size=16)
@@ -144,35 +127,6 @@ def test_every_input_changes_the_key(compiles, monkeypatch, tmp_path):
     monkeypatch.setenv("TILEWRIGHT_PTXAS", str(wrapper))
     compile_scale()
     assert len(compiles) == 10
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda data: b"",
-        lambda data: data[: len(data) // 2],
-        lambda data: data.replace(b"mul", b"add"),
-        lambda data: data.replace(b"tilewright-kernel 1", b"tilewright-kernel 2"),
-    ],
-    ids=["empty", "truncated", "altered", "another version"],
-)
-def test_a_damaged_entry_is_replaced(cache, compiles, damage):
-    good = compile_scale()
-    [entry] = cache.iterdir()
-    entry.write_bytes(damage(entry.read_bytes()))
-    assert compile_scale().asm == compile_scale().asm == good.asm and len(compiles) == 2
-
-
-def test_an_entry_under_another_key_is_not_used(cache):
-    small, large = compile_scale(8), compile_scale(1024)
-    shutil.copy(cache / f"{small.hash}.kernel", cache / f"{large.hash}.kernel")
-    assert compile_scale(1024).asm == large.asm
-
-
-def test_a_cache_that_cannot_be_written_only_warns(cache):
-    cache.write_text("a file, not a folder")
-    with pytest.warns(RuntimeWarning, match="cannot be kept in"):
-        assert "cubin" in compile_scale().asm
 
 
 def test_simulating_needs_no_ptxas(no_toolkit, simulator):

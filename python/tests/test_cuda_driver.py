@@ -256,3 +256,44 @@ def test_with_no_gpu_the_simulator_runs_and_says_so_once(run, forced, notices):
     """
     result = run(script, MOCK_NO_DEVICE=1, TILEWRIGHT_SIMULATE=forced)
     assert result.stderr.count("kernels run in the simulator") == result.stderr.count("MOCK_ERROR_100") == notices
+
+
+def test_the_cuda_array_interface(run_on_mock):
+    run_on_mock("""
+        class Interfaced:
+            def __init__(self, **fields):
+                self.__cuda_array_interface__ = {"shape": (4, 2), "typestr": "<f2", "data": (4096, False)} | fields
+
+        mock.sizes[0] = 8
+        assert fill[(1,)](Interfaced(stream=1), 2.0).src.signature["out"] == "*fp16" and last.values[0] == 4096
+        assert mock.variable("Waits").value == 0
+        assert fill[(1,)](Interfaced(typestr="|b1", stream=77), 2.0).src.signature["out"] == "*u1"
+        assert mock.variable("Waits").value == 1
+        assert tw._C.extent_of(Interfaced(strides=(-100, 2))) == (3796, 4100)
+        assert tw._C.extent_of(Interfaced(strides=None)) == (4096, 4112)
+        for fields, message in ({"mask": 1}, "has a mask"), ({"typestr": "<c8"}, "has elements of type complex64"):
+            with pytest.raises(TypeError, match="argument 'out' of 'fill' " + message):
+                fill[(1,)](Interfaced(**fields), 2.0)
+    """)
+
+
+def test_launches_and_dropped_kernels_take_no_memory(run_on_mock):
+    run_on_mock("""
+        import gc
+        from test_autotune import blocks, bump, grid
+        resident = lambda: gc.collect() * 0 + int(open("/proc/self/statm").read().split()[1]) * 4096
+        tuned = tw.autotune(blocks(8, 16), ["n"], do_bench=lambda *_, **__: 1)(bump)
+        tuned = tw.heuristics({"n": lambda given: 64})(tuned)
+        x = tw.to_device(np.ones(64, np.float32))
+
+        def work(launches, sizes):
+            for _ in range(launches):
+                tuned[grid](x)
+            for size in sizes:
+                tw.jit(bump.fn)[(1,)](x, 64, size)
+
+        work(10, range(8, 28))
+        before = resident()
+        work(200_000, range(28, 78))
+        assert resident() - before < 1 << 20
+    """)

@@ -80,3 +80,17 @@ def test_an_example(run_python, monkeypatch, name, simulated, on_a_gpu, needs):
     script = f"import runpy; runpy.run_path({str(ROOT / 'examples' / f'{name}.py')!r}, run_name='__main__')"
     result = run_python(f"import sys; sys.path.insert(0, {str(ROOT / 'examples')!r}); {script}")
     assert len(re.findall(r"error \S+ +ok", result.stdout)) == (simulated if driver.active.is_simulated() else on_a_gpu)
+
+
+def test_importing_loads_nothing_until_it_is_used(run_python):
+    run_python("""
+        import sys, tilewright
+        assert not {"numpy", "tilewright._C"} & set(sys.modules) and set(tilewright.__all__) < set(dir(tilewright))
+        assert all(getattr(tilewright, name) for name in tilewright.__all__) and not hasattr(tilewright, "nothing")
+        assert "libcuda" not in open("/proc/self/maps").read()
+    """)
+
+
+@pytest.mark.parametrize("name", ["compiler", "export", "frontend", "gpu", "simulator", "testing", "tuning.search"])
+def test_any_part_can_be_imported_first(run_python, name):
+    assert run_python(f"import tilewright.{name}; print(tilewright.jit.__name__)").stdout == "jit\n"

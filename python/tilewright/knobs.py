@@ -20,6 +20,13 @@ def _flag(text: str) -> bool:
     return text.lower() in ("1", "true", "on", "y", "yes")
 
 
+def _size(text: str) -> int:
+    digits = text.rstrip("KMG")
+    if not digits.isdecimal() or len(text) > len(digits) + 1:
+        raise ValueError(f"expected a number of bytes, which may end in K, M or G, not {text!r}")
+    return int(digits) << 10 * ["", "K", "M", "G"].index(text[len(digits) :])
+
+
 def _class(text: str) -> type | None:
     module, _, name = text.partition(":")
     if not (module and name):
@@ -110,6 +117,7 @@ def _default_cache() -> str:
 class _Cache(_Group):
     dir = _Knob[str](os.path.expanduser, _default_cache, "TILEWRIGHT_CACHE_DIR", "TRITON_CACHE_DIR")
     manager_class = _Knob(_class, lambda: None, "TRITON_CACHE_MANAGER")
+    max_bytes = _Knob(_size, lambda: 2 << 30, "TILEWRIGHT_CACHE_SIZE")
 
 
 class _Compilation(_Group):
@@ -118,7 +126,10 @@ class _Compilation(_Group):
 
 
 class _Autotuning(_Group):
-    cache = _Knob(_flag, bool, "TRITON_CACHE_AUTOTUNING")
+    cache = _Knob[bool | None](_flag, lambda: None, "TRITON_CACHE_AUTOTUNING")
+    file = _Knob[str | None](os.path.expanduser, lambda: None, "TILEWRIGHT_TUNING_FILE")
+    check = _Knob(_flag, bool, "TILEWRIGHT_CHECK_TUNING")
+    distributed = _Knob(_flag, bool, "TILEWRIGHT_SHARE_TUNING")
     print = _Knob(_flag, bool, "TRITON_PRINT_AUTOTUNING")
 
 

@@ -108,6 +108,9 @@ struct Compilation {
   std::string recipe;
   /// By parameter: the factors that would help, as bits. Empty if none would.
   std::vector<int> wantedFactors;
+  /// The pointer parameters through which the kernel may read, and may write.
+  /// They are numbered among themselves.
+  std::vector<int> readArrays, writtenArrays;
   /// What the assembler printed, and the figures in it.
   std::string assemblerLog;
   int registers = 0, spilledBytes = 0;

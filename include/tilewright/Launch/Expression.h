@@ -53,6 +53,10 @@ public:
 
   const std::string &str() const { return text; }
 
+  /// As JSON, for whatever translates it: a number, or a list of a name and its
+  /// operands, such as ["add", ["parameter", 3], 1].
+  std::string printTree() const { return printTree(nodes.back()); }
+
   /// The numbers of the parameters that the expression reads.
   std::vector<int64_t> parameters() const;
 
@@ -74,6 +78,7 @@ private:
 
   Expression() = default;
   std::optional<int64_t> evaluate(const Node &node, const Facts &facts) const;
+  std::string printTree(const Node &node) const;
 
   std::string text;
   /// The root is last.

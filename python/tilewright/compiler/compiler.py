@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import hashlib
 import json
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import _C, frontend, knobs
@@ -41,13 +42,13 @@ def compile(
     if not isinstance(src, ASTSource):
         raise TypeError(f"compile takes an ASTSource, not {src!r}")
     target = target_named(name_of(target or target_of(_C.current_device())))
-    return build(src, target, Options.parse(src.name, options or {}, target), needs_binary=True)
+    return prepare(src, target, Options.parse(src.name, options or {}, target), needs_binary=True)()
 
 
-def build(
+def prepare(
     src: ASTSource, target: GPUTarget, options: Options, needs_binary: bool, factors: Mapping[int, int] | None = None
-) -> CompiledKernel:
-    """Runs the front end, then finds the rest of the compile in the cache or does it.
+) -> Callable[[], CompiledKernel]:
+    """Runs the front end, and returns what finds the rest of the compile in the cache or does it, on any thread.
 
     The key holds the very inputs of the C++ compiler, with the tile IR in place of the Python source. So it covers
     callees, globals, constants and the front end itself, with no list of dependencies to get wrong.
@@ -83,7 +84,7 @@ def build(
         tools = {"ptxas": toolkit.find_ptxas(required=needs_binary), "libdevice": libdevice or toolkit.find_libdevice()}
     text = frontend.generate(src.fn, src.signature, src.constants, src.attrs, options, src.name, target)
     numbered = [factors.get(number, 0) for number in range(max(factors) + 1)] if factors else []
-    return _Job(target, settings, text, tools, tuple(libraries.values()), numbered)(src, options)
+    return functools.partial(_Job(target, settings, text, tools, tuple(libraries.values()), numbered), src, options)
 
 
 @dataclasses.dataclass(frozen=True)

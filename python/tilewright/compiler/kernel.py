@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 
 from .. import _C, knobs
@@ -30,6 +30,16 @@ class Remark(NamedTuple):
 
     def __str__(self) -> str:
         return render(self.message, self.stack, self.notes, "remark")
+
+
+class ArrayUse(NamedTuple):
+    """An array or a descriptor among a launch's arguments, and what the kernel may do to it."""
+
+    name: str
+    spelling: str
+    value: Any
+    is_read: bool
+    is_written: bool
 
 
 class LazyDict:
@@ -69,6 +79,7 @@ class CompiledKernel:
         #: For the launcher: those kernels with their handles, by name and device, and how to extend its key.
         self._stand_ins: dict[tuple[str, int], tuple[CompiledKernel, object]] = {}
         self._wanted_factors = b"".join(bits.to_bytes(2, "little") for bits in result["wanted_factors"])
+        self._read, self._written = result["read_arrays"], result["written_arrays"]
         self.name = src.name
         self.hash = key
         #: The text of each stage ("tile", "tile_gpu", "llir", then "ptx" or "amdgcn"), and the bytes of "cubin" or
@@ -167,13 +178,17 @@ class CompiledKernel:
             error, tool = (LinkerError, "ld.lld") if ours.backend == "hip" else (PTXASError, "ptxas")
             raise error(f"'{self.name}' was compiled without {tool}, so only the simulator can run it")
 
+    def _without(self, *optimizations: str) -> CompiledKernel:
+        for name in optimizations:
+            if name in self._options.disable:
+                raise RuntimeError(f"'{self.name}' assumes what these arguments do not meet, even without '{name}'")
+        disable = tuple(sorted((*self._options.disable, *optimizations)))
+        return self._rebuild(self.src, dataclasses.replace(self._options, disable=disable))
+
     def _load_stand_in(self, optimization: str, device: int) -> tuple[CompiledKernel, object]:
         """Called by the launcher when an assumption of `optimization` is false."""
-        if optimization in self._options.disable:
-            raise RuntimeError(f"'{self.name}' assumes what these arguments do not meet, even without '{optimization}'")
         if optimization not in self.fallbacks:
-            disable = tuple(sorted((*self._options.disable, optimization)))
-            self.fallbacks[optimization] = self._rebuild(self.src, dataclasses.replace(self._options, disable=disable))
+            self.fallbacks[optimization] = self._without(optimization)
         kernel = self.fallbacks[optimization]
         return self._stand_ins.setdefault((optimization, device), (kernel, kernel._load(device)))
 
@@ -183,6 +198,16 @@ class CompiledKernel:
         parameters = json.loads(self.recipe)["parameters"]
         pointers = (number for number, parameter in enumerate(parameters) if parameter["kind"] == "pointer")
         return dict(zip(pointers, _pointee_sizes(tuple(self.src.signature.values())), strict=False))
+
+    def _uses(self, arguments: Mapping[str, Any]) -> Iterator[ArrayUse]:
+        """For the arrays among `arguments`, which are by name, and need not be all."""
+        first = 0
+        for name, spelling in self.src.signature.items():
+            leaves = _leaves(name, spelling, arguments[name]) if name in arguments else ()
+            arrays = [leaf for leaf in leaves if leaf[1].startswith(("*", "tensordesc<"))]
+            for number, leaf in enumerate(arrays, first):
+                yield ArrayUse(*leaf, number in self._read, number in self._written)
+            first += len(list(_pointee_sizes(spelling)))
 
     def _enter_launch(self, grid: tuple[int, ...], stream: int, args: tuple[Any, ...]) -> Callable[[], object]:
         """Called by the launcher while `knobs` has hooks. Returns what it calls after the launch."""

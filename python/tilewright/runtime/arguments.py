@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import re
 import sys
 from typing import Any
 
@@ -17,7 +18,8 @@ from .wrappers import TensorWrapper
 #: In the order of `Category` in bindings/Arrays.h.
 Category = enum.IntEnum(
     "Category",
-    "UNKNOWN BOOL INTEGER REAL TUPLE CONSTANT WRAPPED DESCRIPTOR TENSOR NUMPY DEVICE_ARRAY FOREIGN REINTERPRETED",
+    "UNKNOWN BOOL INTEGER REAL TUPLE CONSTANT WRAPPED DESCRIPTOR "
+    "TENSOR NUMPY DEVICE_ARRAY FOREIGN INTERFACED REINTERPRETED",
     start=0,
 )
 
@@ -56,9 +58,20 @@ def category_of(value: Any) -> int:
             return category
     if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
         return Category.TENSOR
-    if isinstance(value, type) or not hasattr(value, "dtype"):
+    if isinstance(value, type):
         return Category.UNKNOWN
-    return Category.FOREIGN if hasattr(value, "data_ptr") or hasattr(value, "__dlpack__") else Category.UNKNOWN
+    if hasattr(value, "dtype") and (hasattr(value, "data_ptr") or hasattr(value, "__dlpack__")):
+        return Category.FOREIGN
+    return Category.INTERFACED if hasattr(value, "__cuda_array_interface__") else Category.UNKNOWN
+
+
+def numpy_type(spelling: str) -> np.dtype[Any]:
+    """The dtype of the elements of a pointer or a descriptor, as a signature spells it. Bytes, if there is none."""
+    import ml_dtypes
+
+    element = re.sub(r"^(\*k?|tensordesc<)|\[.*", "", spelling)
+    name = next((name for name, (known, _) in _ELEMENTS.items() if known == element), "")
+    return np.dtype(getattr(ml_dtypes, name, None) or np.sctypeDict.get(name, np.uint8))
 
 
 def element_type(dtype: Any) -> tuple[str, int] | None:

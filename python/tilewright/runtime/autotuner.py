@@ -1,7 +1,7 @@
 """`@autotune` and `@heuristics`, which choose some of a launch's arguments.
 
 Libraries subclass `Autotuner`, so its constructor, its attributes, the form of its keys and the methods `run`,
-`_bench`, `prune_configs` and `check_disk_cache` are Triton's.
+`_bench`, `prune_configs` and `check_disk_cache` are Triton's. `run` is in bindings/Wrappers.cpp.
 """
 
 from __future__ import annotations
@@ -14,32 +14,37 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from .. import knobs, testing
-from .._tracebacks import drop_own_frames, without_own_frames
-from ..errors import CompileTimeAssertionFailure, TilewrightError, hides_frames
+from .. import _C, knobs, testing
+from .._tracebacks import without_own_frames
+from ..compiler.batch import Batch
+from ..errors import hides_frames
 from ..frontend import KernelSource
+from ..tuning.race import fits, median
+from ..tuning.records import Record
+from ..tuning.search import MISFITS, QUANTILES, Search
 from . import contents
 from .config import Config
 from .driver import driver
 from .errors import AutotunerError, OutOfResources, PTXASError
 from .interface import KernelInterface
-from .tuning_cache import TuningRecord
 from .wrappers import MockTensor
 
 __all__ = ["Autotuner", "Config", "Heuristics", "OutOfResources", "PTXASError", "autotune", "heuristics"]
 
-#: A configuration's timing is its median, and then the spread round that.
-_QUANTILES = (0.5, 0.2, 0.8)
-
 #: Held for a search. Searches keep state in the autotuner, and would spoil each other's timings.
 _searching = threading.RLock()
-
-#: NumPy takes longer to spell a dtype than a launch takes.
-_spell = functools.lru_cache(typed=True)(str)
 
 
 class Autotuner(KernelInterface):
     """A kernel that times its configurations for each new key, and from then on launches the fastest."""
+
+    run = _C.run_tuned
+    #: For `run`. NumPy takes longer to spell a dtype than a launch takes.
+    _spell = staticmethod(functools.lru_cache(typed=True)(str))
+    #: A subclass may leave these out.
+    check: bool | float = False
+    distributed: Any = False
+    _search: Search | None = None
 
     def __init__(
         self,
@@ -56,7 +61,9 @@ class Autotuner(KernelInterface):
         rep: float | None = None,
         use_cuda_graph: bool = False,
         do_bench: Callable[..., Any] | None = None,
-        cache_results: bool = False,
+        cache_results: bool | None = None,
+        check: bool | float = False,
+        distributed: Any = False,
     ) -> None:
         self.fn = self.base_fn = fn
         while not inspect.isfunction(self.base_fn):
@@ -66,7 +73,9 @@ class Autotuner(KernelInterface):
         self.keys = key
         #: The choice for each key so far.
         self.cache: dict[tuple[Any, ...], Config] = {}
-        self.cache_results = cache_results or knobs.autotuning.cache
+        wishes = cache_results, knobs.autotuning.cache
+        self.cache_results = any(wishes) or wishes == (None, None)
+        self.check, self.distributed = check, distributed
         #: During a search, the positional arguments by name.
         self.nargs: Any = None
 
@@ -96,24 +105,6 @@ class Autotuner(KernelInterface):
             return self._do_bench or driver.active.get_benchmarker()
         return functools.partial(testing.do_bench, warmup=25 if self.num_warmups is None else self.num_warmups, rep=rep)
 
-    @hides_frames
-    def run(self, *args: Any, **kwargs: Any) -> Any:
-        positional = dict(zip(self.arg_names, args, strict=False))
-        try:
-            if len(self.configs) == 1:
-                config = self.configs[0]
-            else:
-                key = self._key_of(positional | kwargs)
-                config = self.cache.get(key) or self._choose(key, positional, args, kwargs)
-            self.best_config = config
-            keywords = self._merge(kwargs, config)
-            if config.pre_hook is not None:
-                config.pre_hook(positional | keywords)
-            return self.fn.run(*args, **keywords)
-        except TilewrightError as error:
-            drop_own_frames(error)
-            raise
-
     @without_own_frames
     def warmup(self, *args: Any, **kwargs: Any) -> list[Any]:
         """Compiles each configuration that pruning leaves, and returns the kernels."""
@@ -123,7 +114,11 @@ class Autotuner(KernelInterface):
                 configs = self.prune_configs(kwargs)
             finally:
                 self.nargs = None
-        return [self.fn.warmup(*args, **self._merge(kwargs, config)) for config in configs]
+        warmups = [functools.partial(self.fn.warmup, *args, **self._merge(kwargs, config)) for config in configs]
+        with Batch() as batch:
+            for warmup in warmups:
+                batch.start(warmup)
+            return [warmup() for warmup in warmups]
 
     def prune_configs(self, kwargs: Mapping[str, Any]) -> Sequence[Config]:
         """The configurations that are worth timing for `nargs` and `kwargs`."""
@@ -146,27 +141,24 @@ class Autotuner(KernelInterface):
     def check_disk_cache(
         self, tuning_key: tuple[Any, ...], configs: Sequence[Config], bench_fn: Callable[[], object]
     ) -> bool:
-        """Takes the choice from disk and returns True, or else calls `bench_fn` to make it, and stores its timings."""
+        """Takes the choice from disk and returns True, or else calls `bench_fn` to make it, and stores that."""
         if driver.active.is_simulated():
             bench_fn()
             return False
         kernel = self.fn
         while not isinstance(kernel, KernelSource):
             kernel = kernel.fn
-        record = TuningRecord(kernel, tuning_key, configs)
-        if timings := record.load():
-            self._settle(tuning_key, timings)
+        record = Record(kernel, tuning_key, configs)
+        stored = record.load()
+        if stored := self._search.accept(stored, configs) if self._search else stored:
+            self.cache[tuning_key], ms = stored
+            self.configs_timings = {stored[0]: [ms] * len(QUANTILES)}
             return True
         bench_fn()
-        record.store(self.configs_timings)
+        best = self.cache[tuning_key]
+        if fits(timing := self.configs_timings.get(best, math.inf)):
+            record.store(best, median(timing))
         return False
-
-    def _key_of(self, given: dict[str, Any]) -> tuple[Any, ...]:
-        """The values of `keys`, then the dtype of each argument that has one."""
-        names = self._parameters
-        values = [given[name] for name in self.keys if name in given and name in names]
-        dtypes = [_spell(value.dtype) for name, value in given.items() if hasattr(value, "dtype") and name in names]
-        return (*values, *dtypes)
 
     @functools.cached_property
     def _parameters(self) -> frozenset[str]:
@@ -180,76 +172,81 @@ class Autotuner(KernelInterface):
             raise ValueError(f"the autotuner of '{self.base_fn.__name__}' chooses {both}, so a launch cannot pass that")
         return keywords
 
-    def _choose(
-        self, key: tuple[Any, ...], positional: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Config:
+    @hides_frames
+    @without_own_frames
+    def _choose(self, key: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
+        """Called by `run` for a key that has no choice."""
         with _searching:
             if key in self.cache:
                 return self.cache[key]
-            self.nargs = positional
+            self.nargs = dict(zip(self.arg_names, args, strict=False))
             try:
                 configs = self.prune_configs(kwargs)
                 if kwargs.get("warmup"):
                     # Nothing may run, so this is no choice to remember.
-                    return next((c for c in configs if _fits(self._bench(*args, config=c, **kwargs))), configs[0])
-                search = functools.partial(self._search, key, configs, args, kwargs)
+                    return next((c for c in configs if fits(self._bench(*args, config=c, **kwargs))), configs[0])
+                self._search = Search(self, args, kwargs)
+                tune = functools.partial(self._tune, self._search, key, configs)
                 if self.cache_results:
-                    self.check_disk_cache(key, configs, search)
+                    self.check_disk_cache(key, configs, tune)
                 else:
-                    search()
+                    tune()
+                # Also after a stored choice, so that a program's second run is like its first.
+                self.pre_hook(self.nargs | self._merge(kwargs, self.cache[key]), reset_only=True)
                 return self.cache[key]
             finally:
-                self.nargs = None
+                self.nargs = self._search = None
 
-    def _search(
-        self, key: tuple[Any, ...], configs: Sequence[Config], args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> None:
-        start, timings = time.perf_counter(), {}
-        for config in configs:
-            timings[config] = self._bench(*args, config=config, **kwargs)
-            if driver.active.is_simulated() and _fits(timings[config]):
-                break
-        self.bench_time = time.perf_counter() - start
-        best = self._settle(key, timings)
-        self.pre_hook(self.nargs | self._merge(kwargs, best), reset_only=True)
+    def _tune(self, search: Search, key: tuple[Any, ...], configs: Sequence[Config]) -> None:
+        start = time.perf_counter()
+        best, self.configs_timings = search.run(configs)
+        self.cache[key], self.bench_time = best, time.perf_counter() - start
         if knobs.autotuning.print:
             print(f"tilewright: tuned '{self.base_fn.__name__}' for {key} in {self.bench_time:.2f} s, and chose {best}")
 
-    def _settle(self, key: tuple[Any, ...], timings: dict[Config, Any]) -> Config:
-        # If nothing fits, this is the first, whose launch then says why.
-        self.configs_timings = timings
-        self.cache[key] = min(timings, key=lambda config: _median(timings[config]))
-        return self.cache[key]
-
     def _bench(self, *args: Any, config: Config, **meta: Any) -> Any:
         """The timing of `config`: infinite if it does not fit, and otherwise 0 where nothing can be timed."""
-        keywords = self._merge(meta, config)
-        named = self.nargs | keywords
-
-        def launch() -> None:
-            if config.pre_hook:
-                config.pre_hook(named)
-            self.pre_hook(named)
-            failure = None
-            try:
-                self.fn.run(*args, **keywords)
-            except Exception as error:
-                failure = error
-                raise
-            finally:
-                self.post_hook(named, exception=failure)
-
         try:
-            if not (meta.get("warmup") or driver.active.is_simulated()):
-                return self.do_bench(launch, quantiles=_QUANTILES)
-            if config.pre_hook:
-                config.pre_hook(named)
-            self.fn.run(*args, **keywords | {"warmup": True})
-            return [0.0] * len(_QUANTILES)
-        except (OutOfResources, CompileTimeAssertionFailure, PTXASError) as error:
+            if meta.get("warmup") or driver.active.is_simulated():
+                self._warm_up(args, meta, config)
+                return [0.0] * len(QUANTILES)
+            launch = functools.partial(self._launch, args, meta, config)
+            return self._search.time(launch) if self._search else self.do_bench(launch, quantiles=QUANTILES)
+        except MISFITS as error:
             if knobs.autotuning.print:
                 print(f"tilewright: '{self.base_fn.__name__}' cannot use {config}\n{error}")
-            return [math.inf] * len(_QUANTILES)
+            return [math.inf] * len(QUANTILES)
+
+    def _warm_up(self, args: tuple[Any, ...], kwargs: dict[str, Any], config: Config) -> tuple[Any, dict[str, Any]]:
+        """The compiled kernel, and its arguments by name."""
+        keywords = self._merge(kwargs, config)
+        if config.pre_hook:
+            config.pre_hook(self.nargs | keywords)
+        return self.fn.run(*args, **keywords | {"warmup": True}), self.nargs | keywords
+
+    def _launch(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], config: Config, then: Callable[[], None] = lambda: None
+    ) -> None:
+        """One run between the hooks. `then` sees what it wrote."""
+        keywords = self._merge(kwargs, config)
+        named = self.nargs | keywords
+        if config.pre_hook:
+            config.pre_hook(named)
+        self.pre_hook(named)
+        failure = None
+        try:
+            self.fn.run(*args, **keywords)
+            then()
+        except Exception as error:
+            failure = error
+            raise
+        finally:
+            self.post_hook(named, exception=failure)
+
+    def _arrays_kept_by_hooks(self) -> list[str]:
+        if self.user_defined_pre_hook:
+            return []
+        return self.reset_to_zero + ([] if self.user_defined_post_hook else self.restore_value)
 
     def _prepare_arguments(self, arguments: Mapping[str, Any], reset_only: bool = False) -> None:
         for array in self._arrays(arguments, self.reset_to_zero).values():
@@ -270,15 +267,6 @@ class Autotuner(KernelInterface):
         return {name: arguments[name] for name in names if arguments.get(name) is not None}
 
 
-def _median(timing: Any) -> Any:
-    """A user's `do_bench` may give one number in place of the quantiles."""
-    return timing[0] if hasattr(timing, "__len__") else timing
-
-
-def _fits(timing: Any) -> bool:
-    return math.isfinite(_median(timing))
-
-
 def autotune(
     configs: Sequence[Config],
     key: Sequence[str],
@@ -291,12 +279,14 @@ def autotune(
     rep: float | None = None,
     use_cuda_graph: bool = False,
     do_bench: Callable[..., Any] | None = None,
-    cache_results: bool = False,
+    cache_results: bool | None = None,
+    check: bool | float = False,
+    distributed: Any = False,
 ) -> Callable[[Any], Autotuner]:
     """Launches a kernel with the fastest of `configs`, timed anew when a dtype or an argument named in `key` changes.
 
-    Timing runs the kernel many times. Arrays named in `reset_to_zero` are zeroed before each of those runs and after
-    the last, and those in `restore_value` are put back after each. docs/tuning.md has the other arguments.
+    Timing runs the kernel many times, and puts back the arrays that it both reads and writes. Those named in
+    `reset_to_zero` are zeroed before each run and after the last. docs/tuning.md has the other arguments.
     """
 
     def decorate(fn: Any) -> Autotuner:
@@ -315,6 +305,8 @@ def autotune(
             use_cuda_graph=use_cuda_graph,
             do_bench=do_bench,
             cache_results=cache_results,
+            check=check,
+            distributed=distributed,
         )
 
     return decorate
@@ -323,23 +315,14 @@ def autotune(
 class Heuristics(KernelInterface):
     """A kernel some of whose arguments are functions of the others."""
 
+    run = _C.run_with_heuristics
+
     def __init__(
         self, fn: Any, arg_names: Sequence[str], values: Mapping[str, Callable[[dict[str, Any]], Any]]
     ) -> None:
         self.fn = fn
         self.arg_names = arg_names
         self.values = values
-
-    @hides_frames
-    def run(self, *args: Any, **kwargs: Any) -> Any:
-        known = dict(zip(self.arg_names, args, strict=False), **kwargs)
-        for name, rule in self.values.items():
-            known[name] = kwargs[name] = rule(known)
-        try:
-            return self.fn.run(*args, **kwargs)
-        except TilewrightError as error:
-            drop_own_frames(error)
-            raise
 
 
 def heuristics(values: Mapping[str, Callable[[dict[str, Any]], Any]]) -> Callable[[Any], Heuristics]:

@@ -2,7 +2,8 @@
 
 A kernel's file is the line `tilewright-kernel <version> <checksum>`, then JSON. It is written under another name and
 renamed, so a reader sees all of it or none. A file that cannot be read, or fails its check, is a miss; one that cannot
-be written costs only time.
+be written costs only time. A checksum finds damage but not forgery, so a file that another user could have written is a
+miss too.
 """
 
 from __future__ import annotations
@@ -14,7 +15,10 @@ import functools
 import hashlib
 import json
 import os
+import re
+import stat
 import tempfile
+import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,6 +31,11 @@ __all__ = ["CacheManager", "FileCacheManager", "get_cache_manager", "triton_key"
 _VERSION = 1
 #: The name of a kernel's file in the care of a user's cache manager.
 _MANAGED_NAME = "compiled.kernel"
+#: How the name of an unfinished file starts, and the age at which its writer is taken to have been killed.
+_DRAFT, _DRAFT_SECONDS = "tilewright-draft-", 3600
+
+#: By folder, the bytes written since this process last held it to its limit.
+_unswept: dict[Path, int] = {}
 
 
 def directory() -> Path:
@@ -38,11 +47,12 @@ def load(key: str) -> dict[str, Any] | None:
     try:
         if knobs.cache.manager_class:
             path = get_cache_manager(key).get_file(_MANAGED_NAME)
+            data = Path(path).read_bytes() if path else b""
         else:
-            path = str(directory() / f"{key}.kernel")
-        header, _, body = (Path(path).read_bytes() if path else b"").partition(b"\n")
+            data = read_own(directory() / f"{key}.kernel")
     except OSError:
         return None
+    header, _, body = data.partition(b"\n")
     if header != _header(key, body):
         return None
     entry: dict[str, Any] = json.loads(body)
@@ -59,15 +69,53 @@ def store(key: str, entry: dict[str, Any]) -> None:
         else:
             directory().mkdir(mode=0o700, parents=True, exist_ok=True)
             _write_whole(directory() / f"{key}.kernel", data)
+            _make_room(len(data))
+
+
+def read_own(path: Path) -> bytes:
+    """A plain file that only this user or root can have written, or else nothing. Marks it as used."""
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode) or status.st_uid not in (0, os.geteuid()) or status.st_mode & 0o022:
+            return b""
+        with contextlib.suppress(OSError):
+            os.utime(file.fileno())
+        return file.read()
+
+
+def _make_room(added: int) -> None:
+    """Deletes the kernels that have gone unused for longest. A process looks at its first write, and now and then."""
+    folder, limit = directory(), knobs.cache.max_bytes
+    margin = limit // 16
+    _unswept[folder] = _unswept.get(folder, margin) + added
+    if _unswept[folder] <= margin:
+        return
+    _unswept[folder] = 0
+    kernels = []
+    for entry in os.scandir(folder):
+        # The folder may hold the user's own files, and other processes are at work in it.
+        with contextlib.suppress(OSError):
+            if re.fullmatch(r"[0-9a-f]{64}\.kernel", entry.name):
+                kernels.append((entry.stat().st_mtime_ns, entry.stat().st_size, entry.path))
+            elif entry.name.startswith(_DRAFT) and entry.stat().st_mtime < time.time() - _DRAFT_SECONDS:
+                os.unlink(entry.path)
+    total = 0
+    for _, size, path in sorted(kernels, reverse=True):
+        total += size
+        if total > limit - margin:
+            with contextlib.suppress(OSError):
+                os.unlink(path)
 
 
 @contextlib.contextmanager
-def best_effort(what: str) -> Iterator[None]:
+def best_effort(what: str, place: Path | None = None) -> Iterator[None]:
     """Turns a failure to write to the cache into a warning."""
     try:
         yield
     except OSError as error:
-        warnings.warn(f"{what} cannot be kept in {directory()}: {error.strerror}", RuntimeWarning, stacklevel=1)
+        warnings.warn(
+            f"{what} cannot be kept in {place or directory()}: {error.strerror}", RuntimeWarning, stacklevel=1
+        )
 
 
 def _header(key: str, body: bytes) -> bytes:
@@ -75,7 +123,7 @@ def _header(key: str, body: bytes) -> bytes:
 
 
 def _write_whole(path: Path, data: bytes) -> None:
-    handle, draft = tempfile.mkstemp(".draft", dir=path.parent)
+    handle, draft = tempfile.mkstemp(prefix=_DRAFT, dir=path.parent)
     try:
         with open(handle, "wb") as file:
             file.write(data)
@@ -134,7 +182,7 @@ class FileCacheManager(CacheManager):
         return path
 
     def get_group(self, filename: str) -> dict[str, str] | None:
-        match read_json(self, f"{filename}.group"):
+        match _read_json(self, f"{filename}.group"):
             case {"version": 1, "paths": dict(paths)}:
                 return {name: path for name, path in paths.items() if os.path.exists(path)}
         return None
@@ -143,7 +191,7 @@ class FileCacheManager(CacheManager):
         return self.put(json.dumps({"version": 1, "paths": group}), f"{filename}.group", binary=False)
 
 
-def read_json(manager: CacheManager, filename: str) -> Any:
+def _read_json(manager: CacheManager, filename: str) -> Any:
     """The value in one of a manager's files, or None if the file is missing or damaged."""
     try:
         path = manager.get_file(filename)

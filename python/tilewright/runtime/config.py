@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .. import _C
 from ..compiler.options import UNNAMED_CTAS, UNNAMED_STAGES
 
 __all__ = ["Config"]
 
-_OPTIONS = ("num_warps", "num_ctas", "num_stages", "maxnreg", "ir_override")
+_SHOWN = ("num_warps", "num_ctas", "num_stages", "maxnreg")
 
 
 class Config:
@@ -36,13 +37,7 @@ class Config:
         self.pre_hook = pre_hook
         self.ir_override = ir_override
 
-    def all_kwargs(self) -> dict[str, Any]:
-        """The keywords that a launch gets: `kwargs`, and each option that is not None."""
-        keywords = dict(self.kwargs)
-        for name in _OPTIONS:
-            if (value := getattr(self, name, None)) is not None:
-                keywords[name] = value
-        return keywords
+    all_kwargs = _C.config_keywords
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Config):
@@ -53,7 +48,7 @@ class Config:
         return hash((frozenset(self.all_kwargs().items()), self.pre_hook))
 
     def __str__(self) -> str:
-        shown = [*self.kwargs.items(), *((name, getattr(self, name)) for name in _OPTIONS[:-1])]
+        shown = [*self.kwargs.items(), *((name, getattr(self, name)) for name in _SHOWN)]
         return ", ".join(f"{name}: {value}" for name, value in shown)
 
     def __repr__(self) -> str:

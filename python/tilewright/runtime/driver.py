@@ -73,6 +73,15 @@ def _torch_on_gpu() -> Any:
     return sys.modules["torch"] if cuda and cuda.is_initialized() else None
 
 
+def allocate_bytes(size: int) -> Any:
+    """Memory on the current device: from PyTorch if that is at work there, since it holds on to what it has freed."""
+    device = _C.current_device()
+    if device != _C.SIMULATOR and (torch := _torch_on_gpu()):
+        # PyTorch fills words faster than bytes.
+        return torch.empty(-(-size // 4), dtype=torch.int32, device=torch.device("cuda", device))
+    return DeviceArray._empty((size,), np.dtype(np.uint8), device)
+
+
 class Driver:
     """The device that a launch from this thread would run on."""
 
@@ -128,9 +137,7 @@ class Driver:
         """Memory for `clear_cache`."""
         if self.is_simulated():
             return np.empty(0, np.uint8)
-        if torch := _torch_on_gpu():
-            return torch.empty(_FLUSH_BYTES // 4, dtype=torch.int32, device=self.get_active_torch_device())
-        return DeviceArray._empty((_FLUSH_BYTES,), np.dtype(np.uint8), _C.current_device())
+        return allocate_bytes(_FLUSH_BYTES)
 
     def clear_cache(self, cache: Any) -> None:
         """Pushes everything out of the L2 cache, in its turn on the current stream."""

@@ -6,4 +6,4 @@ __all__ = ["AutotunerError", "OutOfResources", "PTXASError"]
 
 
 class AutotunerError(TilewrightError):
-    """The autotuner is left with no configuration to try."""
+    """The autotuner has no configuration to try, or its configurations or ranks disagree."""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from types import GenericAlias
 from typing import Any
 
+from .. import _C
 from .._tracebacks import without_own_frames
 from .wrappers import MockTensor
 
@@ -21,8 +21,7 @@ class KernelInterface:
     def __class_getitem__(cls, function_type: Any) -> GenericAlias:
         return GenericAlias(cls, function_type)
 
-    def __getitem__(self, grid: Any) -> Callable[..., Any]:
-        return functools.partial(self.run, grid=grid, warmup=False)
+    __getitem__ = _C.bind_grid
 
     @without_own_frames
     def warmup(self, *args: Any, grid: Any = None, **kwargs: Any) -> Any:

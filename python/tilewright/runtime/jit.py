@@ -11,7 +11,7 @@ from typing import Any, overload
 
 from .. import _C, frontend, knobs
 from .._tracebacks import without_own_frames
-from ..compiler import compiler, options
+from ..compiler import batch, compiler, options
 from ..compiler.source import ASTSource
 from ..errors import hides_frames
 from ..frontend import ConstexprFunction, KernelSource, constexpr_function
@@ -118,6 +118,7 @@ class JITFunction(_C.Dispatcher, KernelSource, KernelInterface):
     @without_own_frames
     def _compile(
         self,
+        key: bytes,
         device: int,
         signature: dict[str, Any],
         constexprs: dict[Any, Any],
@@ -126,13 +127,18 @@ class JITFunction(_C.Dispatcher, KernelSource, KernelInterface):
         keywords: dict[str, Any],
     ) -> tuple[compiler.CompiledKernel, list[tuple[Any, str, Any]]]:
         """Called by the launcher on a miss. Also returns the outside variables whose values the result holds."""
-        debug = knobs.runtime.debug
-        target = target_of(device)
-        keywords = {"debug": self.debug} | keywords | ({"debug": True} if debug else {})
-        chosen = options.Options.parse(self.name, keywords, target)
-        source = ASTSource(self, signature, constexprs, attrs)
-        watched = [*frontend.watched_bindings((self, *constexprs.values())), (vars(knobs.runtime), "debug", debug)]
-        return compiler.build(source, target, chosen, device != _C.SIMULATOR, factors), watched
+
+        def prepare() -> Callable[[], tuple[compiler.CompiledKernel, list[tuple[Any, str, Any]]]]:
+            debug = knobs.runtime.debug
+            target = target_of(device)
+            given = {"debug": self.debug} | keywords | ({"debug": True} if debug else {})
+            chosen = options.Options.parse(self.name, given, target)
+            source = ASTSource(self, signature, constexprs, attrs)
+            watched = [*frontend.watched_bindings((self, *constexprs.values())), (vars(knobs.runtime), "debug", debug)]
+            finish = compiler.prepare(source, target, chosen, device != _C.SIMULATOR, factors)
+            return lambda: (finish(), watched)
+
+        return batch.obtain((id(self), key, *factors.items()), prepare)
 
 
 def _is_listed(param: frontend.source.KernelParam, listed: list[int | str]) -> bool:

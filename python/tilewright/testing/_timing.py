@@ -60,7 +60,7 @@ def do_bench(
     each = max(gpu.elapsed_ms(trial) / _TRIAL_RUNS, _SHORTEST_MS)
     for _ in range(max(1, int(warmup / each))):
         fn()
-    return summarize(_event_times(fn, max(1, int(rep / each)), prepare))
+    return summarize(event_times(fn, max(1, int(rep / each)), prepare))
 
 
 def do_bench_cudagraph(
@@ -88,14 +88,14 @@ def do_bench_cudagraph(
             # An autograd node made on another stream would tie the capture to that stream.
             tensor.detach_().requires_grad_(True)
         _drop_gradients(tensors)
-        each = sum(_event_times(fn, _TRIAL_RUNS)) / _TRIAL_RUNS
+        each = sum(event_times(fn, _TRIAL_RUNS)) / _TRIAL_RUNS
         calls = max(1, int(rep / max(each, _SHORTEST_MS)))
         graph = cuda.CUDAGraph()
         with cuda.graph(graph):
             for _ in range(calls):
                 _drop_gradients(tensors)
                 fn()
-        return summarize([ms / calls for ms in _event_times(graph.replay, _REPLAYS)])
+        return summarize([ms / calls for ms in event_times(graph.replay, _REPLAYS)])
 
 
 def get_dram_gbps(device: int | None = None) -> float:
@@ -107,7 +107,7 @@ def get_dram_gbps(device: int | None = None) -> float:
     return float(2 * gpu["mem_clock_rate"] * 1e3 * gpu["mem_bus_width"] / 8 / 1e9)
 
 
-def _event_times(fn: Callable[[], object], count: int, prepare: Callable[[], None] = lambda: None) -> list[float]:
+def event_times(fn: Callable[[], object], count: int, prepare: Callable[[], None] = lambda: None) -> list[float]:
     """Times `count` calls. It waits only after the last, so the host can run ahead of the GPU."""
     device, events = _C.current_device(), []
     try:

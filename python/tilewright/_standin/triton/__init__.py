@@ -21,8 +21,8 @@ if "tilewright" not in _sys.modules:
 
 import tilewright as _tilewright
 
-_tilewright.compat._alias_submodules()
 globals().update({name: getattr(_tilewright, name) for name in _tilewright.__all__})
+_tilewright.compat._alias_submodules()
 __all__ = list(_tilewright.__all__)
 # `import triton.x` does not set the attribute for a submodule that is already loaded.
 globals().update({name: value for name, value in vars(_tilewright).items() if f"triton.{name}" in _sys.modules})

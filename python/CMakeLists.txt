@@ -13,6 +13,7 @@ Python_add_library(_C MODULE WITH_SOABI
   bindings/Compiler.cpp
   bindings/Devices.cpp
   bindings/Dispatcher.cpp
+  bindings/Launches.cpp
   bindings/Module.cpp
   bindings/Platforms.cpp
   bindings/Specializer.cpp

@@ -9,6 +9,7 @@ void bindBuilder(pybind11::module_ &module);
 void bindCompiler(pybind11::module_ &module);
 void bindDevices(pybind11::module_ &module);
 void bindDispatcher(pybind11::module_ &module);
+void bindLaunches(pybind11::module_ &module);
 void bindWrappers(pybind11::module_ &module);
 
 #endif // TILEWRIGHT_PYTHON_BINDINGS_H

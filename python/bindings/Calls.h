@@ -54,6 +54,27 @@ PyObject *guarded(Body body) {
   return nullptr;
 }
 
+template <pybind11::object (*body)(pybind11::handle, Given &)>
+PyObject *callMethod(PyObject *, PyObject *const *arguments, Py_ssize_t count,
+                     PyObject *names) {
+  return guarded([&] {
+    if (count < 1)
+      throw pybind11::type_error("a method needs its object");
+    Given given(arguments + 1, count - 1, names);
+    return body(arguments[0], given);
+  });
+}
+
+/// A function that binds to an object, as one written in Python does.
+template <pybind11::object (*body)(pybind11::handle, Given &)>
+pybind11::object makeMethod(const char *name, const char *documentation) {
+  static PyMethodDef method = {name,
+                               std::bit_cast<PyCFunction>(&callMethod<body>),
+                               METH_FASTCALL | METH_KEYWORDS, documentation};
+  return steal(
+      PyInstanceMethod_New(steal(PyCFunction_New(&method, nullptr)).ptr()));
+}
+
 /// A function that calls `run` with `grid=grid, warmup=False` added.
 pybind11::object bindGrid(pybind11::handle run, pybind11::handle grid);
 

@@ -76,6 +76,7 @@ void bindCompiler(py::module_ &module) {
       .def_readwrite("linker", &Options::linker)
       .def_readwrite("device_libraries", &Options::deviceLibraries)
       .def_readwrite("waves_per_eu", &Options::wavesPerUnit)
+      .def_readwrite("last_stage", &Options::lastStage)
       .def_readwrite("libraries", &Options::libraries);
 
   // The keywords are the fields of `CompileOptions`.

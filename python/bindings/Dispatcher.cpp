@@ -17,7 +17,7 @@
 
 #include "Bindings.h"
 #include "Calls.h"
-#include "Specializer.h"
+#include "Launches.h"
 
 #include <pybind11/stl.h>
 
@@ -78,41 +78,6 @@ struct DispatcherObject {
 
 } // namespace
 
-static launch::Grid readGrid(py::handle grid, llvm::StringRef kernel) {
-  auto refuse = [&](PyObject *type, const char *rule) {
-    py::set_error(type, py::str("the grid of '{}' is {!r}, but {}")
-                            .format(kernel.str(), grid, rule));
-    throw py::error_already_set();
-  };
-  if (!PyTuple_Check(grid.ptr()) && !PyList_Check(grid.ptr()))
-    refuse(PyExc_TypeError,
-           "must be a tuple of 1 to 3 ints, or a function that returns one");
-  py::object extents = steal(PySequence_Tuple(grid.ptr()));
-  Py_ssize_t rank = PyTuple_GET_SIZE(extents.ptr());
-  if (rank < 1 || rank > 3)
-    refuse(PyExc_ValueError, "must have 1 to 3 extents");
-
-  launch::Grid result = {1, 1, 1};
-  for (Py_ssize_t axis = 0; axis < rank; ++axis) {
-    // Values that are too large are clipped, and then refused below.
-    result[axis] =
-        PyNumber_AsSsize_t(PyTuple_GET_ITEM(extents.ptr(), axis), nullptr);
-    if (result[axis] == -1 && PyErr_Occurred()) {
-      PyErr_Clear();
-      refuse(PyExc_TypeError, "its extents must be ints");
-    }
-    if (result[axis] < 0)
-      refuse(PyExc_ValueError, "its extents cannot be negative");
-    if (result[axis] > launch::maxGrid[axis])
-      refuse(PyExc_ValueError,
-             "a GPU allows at most (2147483647, 65535, 65535)");
-  }
-  return result;
-}
-
-/// Whether `knobs` has launch hooks. The GIL guards it.
-static bool isObserved = false;
-
 static void callPreRunHooks(py::handle self, const Given &given) {
   static const Name preRunHooks("pre_run_hooks");
   py::object hooks = preRunHooks.of(self);
@@ -120,58 +85,6 @@ static void callPreRunHooks(py::handle self, const Given &given) {
     return;
   for (py::handle hook : hooks)
     given.passTo(hook);
-}
-
-/// Launches, or else names the optimisation whose assumption is false.
-static std::optional<std::string> start(py::handle compiled, py::handle capsule,
-                                        const launch::Grid &grid,
-                                        const Specializer &arguments,
-                                        const Placement &placement) {
-  const runtime::Kernel &kernel = loadedKernel(capsule);
-  auto onGpu = [&] {
-    // A driver whose queue is full takes a while.
-    PyThreadState *thread = PyEval_SaveThread();
-    llvm::Error error =
-        kernel.launch(grid, arguments.values, placement.stream, {});
-    PyEval_RestoreThread(thread);
-    return error;
-  };
-  std::optional<std::string> unmet;
-  raiseOnError(llvm::handleErrors(
-      placement.isSimulated()
-          ? simulate(kernel, grid, arguments.values, arguments.spans,
-                     compiled.attr("_element_sizes"))
-          : onGpu(),
-      [&](const runtime::AssumptionError &error) {
-        unmet = error.optimization;
-      }));
-  return unmet;
-}
-
-/// `forHooks` holds all of the arguments, or is null if no hook is to be
-/// called.
-static void run(py::handle compiled, py::handle capsule,
-                const launch::Grid &grid, const Specializer &arguments,
-                const Placement &placement, const py::object &forHooks) {
-  py::object leave;
-  if (forHooks)
-    leave = compiled.attr("_enter_launch")(
-        py::make_tuple(grid[0], grid[1], grid[2]),
-        std::bit_cast<uintptr_t>(placement.stream), forHooks);
-  auto current = py::reinterpret_borrow<py::object>(compiled);
-  auto loaded = py::reinterpret_borrow<py::object>(capsule);
-  while (std::optional<std::string> unmet =
-             start(current, loaded, grid, arguments, placement)) {
-    static const Name standInsName("_stand_ins");
-    py::object key = py::make_tuple(*unmet, placement.ordinal);
-    auto found = py::reinterpret_borrow<py::object>(
-        PyDict_GetItem(standInsName.of(current).ptr(), key.ptr()));
-    if (!found)
-      found = current.attr("_load_stand_in")(*key);
-    std::tie(current, loaded) = found.cast<std::pair<py::object, py::object>>();
-  }
-  if (leave)
-    leave();
 }
 
 Dispatcher::Dispatcher(std::string name, const py::list &parameters,
@@ -325,8 +238,7 @@ py::object Dispatcher::call(py::handle self, py::handle grid, bool warmup,
     table[key] = entry =
         py::make_tuple(compiled, compiled.attr("_load")(placement.ordinal));
   run(compiled, PyTuple_GET_ITEM(entry.ptr(), 1), extents, specializer,
-      placement,
-      isObserved ? toTuple<py::handle>(call.arguments) : py::object());
+      placement, call.arguments);
   return compiled;
 }
 
@@ -417,83 +329,6 @@ static void deallocate(PyObject *self) {
   Py_DECREF(type);
 }
 
-/// `arguments` holds (name, type, value) for each run-time value. The spans
-/// point at the names in the result.
-static std::vector<Rule> addTyped(Specializer &specializer,
-                                  const py::list &arguments) {
-  std::vector<Rule> rules;
-  rules.reserve(arguments.size());
-  for (py::handle argument : arguments) {
-    auto [label, type, value] =
-        argument.cast<std::tuple<std::string, std::string, py::object>>();
-    rules.emplace_back(label, type, false, false);
-    specializer.addArgument(rules.size() - 1, rules.back(), value);
-  }
-  return rules;
-}
-
-/// Launches what `_C.load` gave for the simulator, even where there is a GPU.
-static void launchSimulated(const std::string &name, py::handle capsule,
-                            py::handle grid, const py::list &arguments,
-                            const py::dict &elementSizes, bool copiesNeedFences,
-                            bool strictTcgen05) {
-  Placement placement;
-  ConstantTable constants;
-  Specializer specializer(name, constants, &placement);
-  std::vector<Rule> rules = addTyped(specializer, arguments);
-  raiseOnError(simulate(loadedKernel(capsule), readGrid(grid, name),
-                        specializer.values, specializer.spans, elementSizes,
-                        copiesNeedFences, strictTcgen05));
-}
-
-/// The memory of an array as the simulator sees it, and whether it is
-/// read-only. `type` is as in a signature.
-static std::tuple<uintptr_t, uintptr_t, bool> spanOf(const py::str &type,
-                                                     const py::object &array) {
-  const std::string name = "expose";
-  Placement placement;
-  ConstantTable constants;
-  Specializer specializer(name, constants, &placement);
-  py::list arguments;
-  arguments.append(py::make_tuple("array", type, array));
-  std::vector<Rule> rules = addTyped(specializer, arguments);
-  if (specializer.spans.empty())
-    throw py::type_error("expose takes an array");
-  const auto &span = specializer.spans.front();
-  return {span.begin, span.end, span.readOnly};
-}
-
-/// The addresses that an array starts and ends at, wherever it is. They are
-/// equal if that is unknown.
-static std::pair<uintptr_t, uintptr_t> extentOf(py::handle value) {
-  Category category = categoryOf(value);
-  if (!isArray(category))
-    return {0, 0};
-  try {
-    Array array = readArray(value, category, nullptr);
-    return {array.begin, array.end};
-  } catch (const BadArgument &bad) {
-    throw py::type_error("the array " + bad.complaint);
-  }
-}
-
-/// Launches a compiled kernel again. `arguments` is as for `addTyped`, and
-/// `forHooks` holds all of the arguments, or is None to call no hooks.
-static void relaunch(const std::string &name, py::handle compiled,
-                     py::handle grid, const py::list &arguments,
-                     const py::object &forHooks,
-                     std::optional<uintptr_t> stream) {
-  Placement placement = Placement::current();
-  if (stream)
-    placement.stream = std::bit_cast<void *>(*stream);
-  ConstantTable constants;
-  Specializer specializer(name, constants, &placement);
-  std::vector<Rule> rules = addTyped(specializer, arguments);
-  run(compiled, compiled.attr("_load")(placement.ordinal), readGrid(grid, name),
-      specializer, placement,
-      isObserved && !forHooks.is_none() ? forHooks : py::object());
-}
-
 } // namespace tilewright::python
 
 void bindDispatcher(py::module_ &module) {
@@ -518,9 +353,4 @@ void bindDispatcher(py::module_ &module) {
       "tilewright._C.Dispatcher", sizeof(DispatcherObject), 0,
       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
   module.attr("Dispatcher") = steal(PyType_FromSpec(&spec));
-  module.def("relaunch", &relaunch);
-  module.def("simulate", &launchSimulated);
-  module.def("span_of", &spanOf);
-  module.def("extent_of", &extentOf);
-  module.def("observe_launches", [](bool observe) { isObserved = observe; });
 }

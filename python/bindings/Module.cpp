@@ -41,5 +41,6 @@ PYBIND11_MODULE(_C, module) {
   bindCompiler(module);
   bindDevices(module);
   bindDispatcher(module);
+  bindLaunches(module);
   bindWrappers(module);
 }

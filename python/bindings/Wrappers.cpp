@@ -156,27 +156,6 @@ static py::object runWithHeuristics(py::handle self, Given &given) {
   return runInner(self, given);
 }
 
-template <py::object (*body)(py::handle, Given &)>
-static PyObject *callMethod(PyObject *, PyObject *const *arguments,
-                            Py_ssize_t count, PyObject *names) {
-  return guarded([&] {
-    if (count < 1)
-      throw py::type_error("a method needs its object");
-    Given given(arguments + 1, count - 1, names);
-    return body(arguments[0], given);
-  });
-}
-
-/// A function that binds to an object, as one written in Python does.
-template <py::object (*body)(py::handle, Given &)>
-static py::object makeMethod(const char *name, const char *documentation) {
-  static PyMethodDef method = {name,
-                               std::bit_cast<PyCFunction>(&callMethod<body>),
-                               METH_FASTCALL | METH_KEYWORDS, documentation};
-  return steal(
-      PyInstanceMethod_New(steal(PyCFunction_New(&method, nullptr)).ptr()));
-}
-
 } // namespace tilewright::python
 
 void bindWrappers(py::module_ &module) {

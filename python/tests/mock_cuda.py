@@ -2,7 +2,7 @@
 
 import ctypes
 
-from mock_host import Exported, Tensor, fill, install_torch, square  # noqa: F401
+from mock_host import Exported, Tensor, fill, install_torch, launch_loaded, square  # noqa: F401
 
 library = ctypes.CDLL("libcuda.so.1")
 

@@ -4,7 +4,7 @@ import ctypes
 import json
 import os
 
-from mock_host import Exported, Tensor, fill, install_torch  # noqa: F401
+from mock_host import Exported, Tensor, fill, install_torch, launch_loaded  # noqa: F401
 
 from tilewright import _C
 

@@ -50,6 +50,13 @@ def install_torch(hip=None):
     return state
 
 
+def launch_loaded(loaded, grid, **arguments):
+    """Launches what `_C.load` gave. Each argument is (type, value)."""
+    signature = tw._C.Signature("k", [(name, kind) for name, (kind, _) in arguments.items()], False)
+    kernel = types.SimpleNamespace(_signature=signature, module={0: loaded})
+    tw._C.relaunch(kernel, grid, [value for _, value in arguments.values()], None)
+
+
 @tw.jit
 def fill(out, value):
     tl.store(out, value)

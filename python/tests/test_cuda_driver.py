@@ -117,7 +117,6 @@ def test_large_shared_memory_is_asked_for(run):
 def test_a_cluster_is_launched_as_its_ctas(run, ctas, cooperative):
     run(f"""
         import json
-        from types import SimpleNamespace
         from tilewright import _C
         variant = dict(entry="k", threads=64, shared_bytes=0, ctas={ctas}, guards=[])
         variant["grid"] = ["grid.x", "grid.y", "grid.z"]
@@ -125,11 +124,10 @@ def test_a_cluster_is_launched_as_its_ctas(run, ctas, cooperative):
         recipe["cooperative"] = {cooperative}
         mock.variable("Ctas").value = {ctas}
         loaded = _C.load(0, json.dumps(recipe), b"\\x7fELF")
-        kernel = SimpleNamespace(_load=lambda device: loaded)
-        _C.relaunch("k", kernel, (3, 2), [], None, None)
+        mock.launch_loaded(loaded, (3, 2))
         assert (last.grid[:], last.threads) == ([3 * {ctas}, 2, 1], 64)
         with pytest.raises(RuntimeError, match="programs of {ctas} CTAs along axis 0"):
-            _C.relaunch("k", kernel, (2**31 // {ctas},), [], None, None)
+            mock.launch_loaded(loaded, (2**31 // {ctas},))
         assert last.count == 1
     """)
 
@@ -137,7 +135,6 @@ def test_a_cluster_is_launched_as_its_ctas(run, ctas, cooperative):
 #: Loads a kernel whose one map is of `address`, with `rows` along its second dimension.
 WITH_A_MAP = """
         import ctypes, json
-        from types import SimpleNamespace
         from tilewright import _C
         driver = ctypes.CDLL("libcuda.so.1")
         encoded = (ctypes.c_int64 * 38).in_dll(driver, "mockMap")
@@ -150,10 +147,7 @@ WITH_A_MAP = """
             parameters = [dict(name=name, kind="i64") for name in ("address", "rows")]
             recipe = dict(version=1, name="k", target="sm_90a", parameters=parameters, variants=[variant])
             loaded = _C.load(0, json.dumps(recipe), b"\\x7fELF")
-            kernel = SimpleNamespace(_load=lambda device: loaded)
-            return lambda address, rows: _C.relaunch(
-                "k", kernel, (1,), [("address", "i64", address), ("rows", "i64", rows)], None, None
-            )
+            return lambda address, rows: mock.launch_loaded(loaded, (1,), address=("i64", address), rows=("i64", rows))
 """
 
 

@@ -67,7 +67,6 @@ def test_a_launch_matches_the_code_objects_metadata(run, device, arch, wave):
 
 def test_a_recipe_that_does_not_match_its_code_object_is_refused(run):
     run("""
-        from types import SimpleNamespace
         out = tw.to_device(np.zeros(1, np.float32))
         kernel = fill.warmup(out, 2.0)
         recipe = json.loads(kernel.recipe)
@@ -76,8 +75,7 @@ def test_a_recipe_that_does_not_match_its_code_object_is_refused(run):
             parameters = [recipe["parameters"][0], dict(name="value", kind=kind)]
             changed = recipe | dict(parameters=parameters, variants=[recipe["variants"][0] | fields])
             loaded = _C.load(device, json.dumps(changed), kernel.kernel)
-            values = [("out", "*fp32", out), ("value", "fp32", 2.0)]
-            _C.relaunch("fill", SimpleNamespace(_load=lambda device: loaded), (1,), values, None, None)
+            mock.launch_loaded(loaded, (1,), out=("*fp32", out), value=("fp32", 2.0))
 
         launch()
         for change, message in [

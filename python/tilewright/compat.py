@@ -13,7 +13,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FunctionType, ModuleType, SimpleNamespace
 
 __all__ = ["install"]
 
@@ -65,5 +65,22 @@ def _alias_submodules() -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith("tilewright."):
             sys.modules["triton" + name.removeprefix("tilewright")] = module
+    _prepare_for_pytorch()
     if not any(isinstance(finder, _Aliases) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Aliases())
+
+
+def _prepare_for_pytorch() -> None:
+    from . import _C, language
+
+    # It makes a context for `ASTSource.make_ir`, which needs none.
+    vars(_C)["libtriton"] = SimpleNamespace(ir=SimpleNamespace(context=object, load_dialects=lambda context: None))
+    # It copies a user's kernel into a new file, and imports there only the functions that say they are Triton's.
+    for module in language.extra.libdevice, language.extra.cuda, language.math, language.core, language:
+        for name, value in vars(module).items():
+            if (
+                isinstance(value, FunctionType)
+                and value.__name__ == name
+                and value.__module__.startswith("tilewright.")
+            ):
+                value.__module__ = "triton" + module.__name__.removeprefix("tilewright")

@@ -25,6 +25,20 @@ class Backend:
         """The options among a launch's keywords."""
         return Options.parse("kernel", {name: value for name, value in options.items() if name in NAMES}, self.target)
 
+    # PyTorch calls these on its way to `ASTSource.make_ir`, which needs nothing of them.
+    @staticmethod
+    def parse_attr(text: str) -> list[list[Any]]:
+        return [["tt.divisibility", 16]] if text == "D" else []
+
+    def load_dialects(self, context: object) -> None:
+        return None
+
+    def get_codegen_implementation(self, options: Options) -> dict[str, Any]:
+        return {}
+
+    def get_module_map(self) -> dict[str, Any]:
+        return {}
+
 
 def make_backend(target: GPUTarget) -> Backend:
     return Backend(target)

@@ -41,6 +41,8 @@ def compile(
     """Compiles for `target`, which needs no GPU, or else for the current device."""
     if not isinstance(src, ASTSource):
         raise TypeError(f"compile takes an ASTSource, not {src!r}")
+    if getattr(target, "backend", None) == "cpu":
+        target = target_of(_C.SIMULATOR)
     target = target_named(name_of(target or target_of(_C.current_device())))
     return prepare(src, target, Options.parse(src.name, options or {}, target), needs_binary=True)()
 

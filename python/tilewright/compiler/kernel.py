@@ -115,30 +115,11 @@ class CompiledKernel:
         """Takes every argument, constants too, by position. They must meet what the kernel was specialised on."""
 
         def launch(*args: Any, stream: int | None = None) -> None:
-            _C.relaunch(self.name, self, grid, self._values(args), args, stream)
+            _C.relaunch(self, grid, args, stream)
 
         return launch
 
-    def run(
-        self,
-        grid_x: int,
-        grid_y: int,
-        grid_z: int,
-        stream: int | None,
-        function: object,
-        packed_metadata: object,
-        launch_metadata: LazyDict | None,
-        enter_hook: Callable[[Any], object] | None,
-        exit_hook: Callable[[Any], object] | None,
-        *args: Any,
-    ) -> None:
-        """Launches on `stream` between the given hooks, in place of those in `knobs`."""
-        values = self._values(args)
-        if enter_hook is not None:
-            enter_hook(launch_metadata)
-        _C.relaunch(self.name, self, (grid_x, grid_y, grid_z), values, None, stream)
-        if exit_hook is not None:
-            exit_hook(launch_metadata)
+    run = _C.run_compiled
 
     def launch_metadata(self, grid: Any, stream: int | None, *args: Any) -> LazyDict:
         """What the hooks are told of a launch."""
@@ -154,7 +135,9 @@ class CompiledKernel:
         return f"<CompiledKernel {self.name} for {name_of(self.metadata.target)}>"
 
     def _init_handles(self) -> None:
-        """Loads the kernel on the current device."""
+        """Loads the kernel on the current device. PyTorch sets `run` to None in a kernel that it pickles."""
+        if vars(self).get("run", ...) is None:
+            del self.run
         self._load(_C.current_device())
 
     def _load(self, device: int) -> object:
@@ -217,11 +200,18 @@ class CompiledKernel:
             before(metadata)
         return lambda: after is None or after(metadata)
 
-    def _values(self, args: tuple[Any, ...]) -> list[tuple[str, str, Any]]:
+    @functools.cached_property
+    def _signature(self) -> _C.Signature:
+        """For the launcher."""
+        types = self.src.signature
+        leaves = [leaf[:2] for name, spelling in types.items() for leaf in _leaves(name, spelling, spelling)]
+        return _C.Signature(self.name, leaves, not all(isinstance(spelling, str) for spelling in types.values()))
+
+    def _flatten(self, args: tuple[Any, ...]) -> list[Any]:
         signature = self.src.signature
         if len(args) != len(signature):
             raise TypeError(f"'{self.name}' takes {len(signature)} arguments, constants included, not {len(args)}")
-        return [leaf for each in zip(signature, signature.values(), args, strict=True) for leaf in _leaves(*each)]
+        return [leaf[2] for each in zip(signature, signature.values(), args, strict=True) for leaf in _leaves(*each)]
 
 
 def _pointee_sizes(spelling: Any) -> Iterator[int]:
@@ -234,11 +224,10 @@ def _pointee_sizes(spelling: Any) -> Iterator[int]:
 
 
 def _leaves(name: str, spelling: Any, value: Any) -> Iterator[tuple[str, str, Any]]:
-    """(name, type, value) for each run-time value in an argument."""
+    """(name, type, value) for each part of an argument that is no tuple."""
     if isinstance(spelling, str):
-        if spelling != "constexpr":
-            yield name, spelling, value
-    elif isinstance(value, tuple) and len(value) == len(spelling):
+        yield name, spelling, value
+    elif (isinstance(value, tuple) or value is spelling) and len(value) == len(spelling):
         for index, item in enumerate(value):
             yield from _leaves(f"{name}[{index}]", spelling[index], item)
     else:

@@ -6,7 +6,12 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
+from .. import _C, frontend
+from ..backends.compiler import GPUTarget, name_of
+from ..errors import CompilationError
 from ..frontend.source import KernelSource
+from ._accesses import Accesses
+from .options import Options
 
 __all__ = ["ASTSource"]
 
@@ -40,6 +45,7 @@ class ASTSource:
             if name not in fn.arg_names:
                 raise TypeError(f"the signature names {name!r}, but '{fn.name}' has no such parameter")
 
+        self._declared = dict(signature)
         self.signature: dict[str, Any] = {}
         for param in fn.params:
             given = signature.get(param.name, "constexpr")
@@ -53,6 +59,30 @@ class ASTSource:
         if naming := getattr(fn, "_repr", None):
             named = {fn.arg_names[path[0]]: value for path, value in self.constants.items() if len(path) == 1}
             self.name = str(naming(SimpleNamespace(constants=named, signature=self.signature)))
+
+    def make_ir(
+        self, target: GPUTarget, options: Options, codegen_fns: object, module_map: object, context: object
+    ) -> Accesses:
+        """For PyTorch. It passes samples of all scalars as constants, but a store must count for any value of those."""
+        types = {name: self._declared.get(name, "constexpr") for name in self.signature}
+        if not all(isinstance(spelling, str) for spelling in types.values()):
+            raise TypeError(f"PyTorch cannot be told what '{self.name}' writes, since it takes a tuple")
+        constants = {
+            path: value for path, value in self.constants.items() if types[self.fn.arg_names[path[0]]] == "constexpr"
+        }
+        text = frontend.generate(self.fn, types, constants, {}, options, self.name, target)
+        found = _C.compile(text, target=name_of(target), last_stage="tile")
+        if "error" in found:
+            raise CompilationError(*(found["error"][field] for field in ("text", "stack", "notes")))
+        arrays = [(name, spelling) for name, spelling in types.items() if spelling.startswith(("*", "tensordesc<"))]
+        return Accesses(
+            self.fn.name,
+            [
+                (spelling, number in found["read_arrays"], number in found["written_arrays"])
+                for number, (name, spelling) in enumerate(arrays)
+                if self.signature[name] != "constexpr"
+            ],
+        )
 
     def _path(self, key: Any) -> Path:
         names = self.fn.arg_names

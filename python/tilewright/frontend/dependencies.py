@@ -111,7 +111,8 @@ def _namespace(owner: Any, name: str) -> dict[str, Any]:
 
 
 def is_ours(module: str | None) -> bool:
-    return (module or "").partition(".")[0] == "tilewright"
+    package = (module or "").partition(".")[0]
+    return package == "tilewright" or (package == "triton" and hasattr(sys.modules.get("triton"), "_tilewright"))
 
 
 def _is_users(value: type | types.FunctionType) -> bool:

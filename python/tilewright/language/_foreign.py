@@ -35,7 +35,8 @@ def extern(fn: Function) -> Function:
 
 def is_builtin(fn: Any) -> bool:
     """Whether `fn` is a function of the language, or was marked with `builtin`."""
-    return getattr(fn, "__triton_builtin__", False) or str(getattr(fn, "__module__", "")).startswith(__package__)
+    home = str(getattr(fn, "__module__", ""))
+    return getattr(fn, "__triton_builtin__", False) or home.startswith((__package__, "triton.language"))
 
 
 def _operands(args: Any) -> list[tensor]:

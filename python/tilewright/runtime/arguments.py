@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import language
+from .. import _C, language
 from ..frontend import ConstexprFunction, KernelSource
 from ..tools.tensor_descriptor import TensorDescriptor
 from .array import DeviceArray
@@ -81,3 +81,14 @@ def element_type(dtype: Any) -> tuple[str, int] | None:
     if isinstance(dtype, np.dtype):
         return _ELEMENTS.get(dtype.name) if dtype.isnative else None
     return _ELEMENTS.get(str(dtype).removeprefix("torch."))
+
+
+def mangle_type(arg: Any, specialize: bool = False) -> Any:
+    """The type of `arg` as a signature spells it. With `specialize`, the integer 1 is a constant."""
+    return native_specialize_impl(None, arg, False, specialize, True)[0]
+
+
+def native_specialize_impl(backend: object, arg: Any, is_const: bool, specialize: bool, align: bool) -> tuple[Any, Any]:
+    """The type of `arg`, and "D" if a launch would take it for a multiple of 16."""
+    spelling, is_aligned = _C.describe(arg, specialize, align)
+    return spelling, "D" if is_aligned else None

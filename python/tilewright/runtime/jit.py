@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Iterable
+from types import SimpleNamespace
 from typing import Any, overload
 
 from .. import _C, frontend, knobs
@@ -15,6 +16,7 @@ from ..compiler import batch, compiler, options
 from ..compiler.source import ASTSource
 from ..errors import hides_frames
 from ..frontend import ConstexprFunction, KernelSource, constexpr_function
+from .arguments import mangle_type, native_specialize_impl
 from .driver import target_of
 from .interface import KernelInterface
 from .wrappers import MockTensor, TensorWrapper, reinterpret
@@ -28,6 +30,8 @@ __all__ = [
     "TensorWrapper",
     "constexpr_function",
     "jit",
+    "mangle_type",
+    "native_specialize_impl",
     "reinterpret",
 ]
 
@@ -62,6 +66,8 @@ class JITFunction(_C.Dispatcher, KernelSource, KernelInterface):
         functools.update_wrapper(self, fn, updated=())
         del self.__wrapped__  # type: ignore[attr-defined]  # A kernel is not called as its function is.
         self.__globals__ = fn.__globals__
+        #: PyTorch reads this. The launcher keeps the globals that it watches to itself.
+        self.used_global_vals: dict[Any, Any] = {}
         self.module = fn.__module__
         self.version = version
         self.do_not_specialize = list(do_not_specialize or ())
@@ -105,14 +111,24 @@ class JITFunction(_C.Dispatcher, KernelSource, KernelInterface):
 
     def repr(self, specialization: Any) -> str:
         """The kernel's name for one `signature` and set of `constants`."""
-        return self._repr(specialization) if self._repr else f"{self.module}.{self.fn.__qualname__}"
+        return self._repr(specialization) if self._repr else f"{self.module}.{self._defined.__qualname__}"
 
     def parse(self) -> ast.Module:
         """The syntax tree of `src`."""
         return ast.parse(self.src)
 
     def __repr__(self) -> str:
-        return f"JITFunction({self.module}:{self.fn.__qualname__})"
+        return f"JITFunction({self.module}:{self._defined.__qualname__})"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name. PyTorch's compile workers clear `fn`, and then want what describes a kernel that is compiled."""
+        if self.fn is not None:
+            return self._defined.__qualname__
+        fields = {
+            name: getattr(self, name) for name in ("__name__", "name", "src", "arg_names", "params", "constexprs")
+        }
+        cleared = dict.fromkeys(("fn", "__globals__", "used_global_vals"))
+        return SimpleNamespace, (), fields | cleared | {"repr": self.repr}
 
     @hides_frames
     @without_own_frames

@@ -1,4 +1,4 @@
-# Finds LLVM and MLIR 22, and sets the flags that every target shares.
+# The flags that every target shares.
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -13,22 +13,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
-if(NOT LLVM_VERSION_MAJOR EQUAL 22)
-  message(FATAL_ERROR "Tilewright needs LLVM and MLIR 22, but found ${LLVM_PACKAGE_VERSION}")
-endif()
-
-# Packaged MLIR names the shared LLVM library. The wheel has to stand alone, so
-# LLVM's static components are linked in its place.
-get_directory_property(imported_targets IMPORTED_TARGETS)
-foreach(imported IN LISTS imported_targets)
-  get_target_property(links ${imported} INTERFACE_LINK_LIBRARIES)
-  if(links)
-    list(REMOVE_ITEM links LLVM "$<LINK_ONLY:LLVM>")
-    set_target_properties(${imported} PROPERTIES INTERFACE_LINK_LIBRARIES "${links}")
-  endif()
-endforeach()
-
+include(${CMAKE_CURRENT_LIST_DIR}/StaticLLVM.cmake)
 include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
 include_directories(${PROJECT_SOURCE_DIR}/include)
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers

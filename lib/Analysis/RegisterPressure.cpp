@@ -56,7 +56,7 @@ public:
 
 private:
   void note(Operation &op, int64_t bytes) {
-    if (bytes > peak.bytes)
+    if (bytes && bytes >= peak.bytes)
       peak = {bytes, &op};
   }
 

@@ -66,19 +66,42 @@ struct Flags {
   cl::opt<int> wavesPerUnit{
       "waves-per-eu", cl::cat(category),
       cl::desc("The waves that should fit on one of AMD's SIMDs")};
+  cl::opt<bool> choosesStages{"choose-stages", cl::cat(category),
+                              cl::desc("Take --num-stages for a default only")};
+  cl::list<int> factors{"factors", cl::cat(category), cl::CommaSeparated,
+                        cl::desc("The power of two in each parameter, or 0")};
+  cl::opt<bool> flush{"flush-subnormals", cl::cat(category),
+                      cl::desc("Let libdevice flush subnormals to zero"),
+                      cl::init(defaults.flushSubnormals)};
+  cl::opt<bool> cooperative{"cooperative", cl::cat(category),
+                            cl::desc("Compile for a cooperative launch")};
+  cl::opt<bool> dependent{"dependent", cl::cat(category),
+                          cl::desc("Compile for a dependent launch")};
+  cl::list<std::string> ptxasArguments{"ptxas-argument", cl::cat(category),
+                                       cl::desc("One more argument for ptxas")};
+  cl::list<std::string> libraries{"library", cl::cat(category),
+                                  cl::value_desc("path"),
+                                  cl::desc("Bitcode to link")};
 
   CompileOptions getOptions() const {
     return {.target = target,
             .numWarps = numWarps,
             .numCtas = numCtas,
             .numStages = numStages,
+            .choosesStages = choosesStages,
+            .factors = {factors.begin(), factors.end()},
             .disabled = {disabled.begin(), disabled.end()},
             .maxRegisters = maxRegisters,
             .fuseMultiplyAdd = fusion,
+            .flushSubnormals = flush,
             .wideAddresses = wideAddresses,
             .checksHints = checksHints,
+            .cooperative = cooperative,
+            .dependent = dependent,
             .ptxas = ptxas,
+            .ptxasArguments = {ptxasArguments.begin(), ptxasArguments.end()},
             .libdevice = libdevice,
+            .libraries = {libraries.begin(), libraries.end()},
             .linker = linker,
             .deviceLibraries = deviceLibraries,
             .wavesPerUnit = wavesPerUnit};

@@ -53,8 +53,9 @@ static void setCost(SharedCopy &copy, const Layout &layout,
   }
   int64_t phases =
       std::max(1U, (elementBytes << copy.elements.size()) / wordBytes);
+  copy.ways = *max_element(perBank);
   copy.cost = (layout.numRegisters() >> copy.elements.size()) *
-              (1 + phases * *max_element(perBank));
+              (1 + phases * copy.ways);
 }
 
 /// `ldmatrix` and `stmatrix`. Four lanes share a row of 16 bytes, and a warp's

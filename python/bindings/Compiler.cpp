@@ -3,6 +3,7 @@
 #include "Bindings.h"
 
 #include "tilewright/Compiler/Compiler.h"
+#include "tilewright/Compiler/Explain.h"
 #include "tilewright/Launch/Expression.h"
 
 #include "llvm/Support/raw_ostream.h"
@@ -52,6 +53,13 @@ static py::dict toPython(const Compilation &compilation) {
   return result;
 }
 
+template <typename T>
+static T valueOf(llvm::Expected<T> result) {
+  if (!result)
+    throw py::value_error(toString(result.takeError()));
+  return std::move(*result);
+}
+
 void bindCompiler(py::module_ &module) {
   using Options = CompileOptions;
   py::class_<Options>(module, "CompileOptions")
@@ -94,12 +102,11 @@ void bindCompiler(py::module_ &module) {
                return toPython(compilation);
              });
 
+  module.def("explain", [](const std::string &tiles, const std::string &gpu) {
+    return valueOf(explain(tiles, gpu));
+  });
   module.def("expression_tree", [](const std::string &text) {
-    llvm::Expected<launch::Expression> expression =
-        launch::Expression::parse(text);
-    if (!expression)
-      throw py::value_error(toString(expression.takeError()));
-    return expression->printTree();
+    return valueOf(launch::Expression::parse(text)).printTree();
   });
 
   module.def("run_tile_opt", [](std::vector<std::string> arguments) {

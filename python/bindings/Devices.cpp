@@ -239,6 +239,7 @@ void bindDevices(py::module_ &module) {
 
   module.attr("SIMULATOR") = Placement::simulator;
   module.def("current_device", [] { return Placement::current().ordinal; });
+  module.def("count_gpus", [] { return platform().gpus.size(); });
   module.def("why_no_gpu", [] { return decode(whyNoGpu()); });
   module.def("device_properties", &propertiesOf);
   module.def("load", &load);

@@ -94,3 +94,24 @@ def test_importing_loads_nothing_until_it_is_used(run_python):
 @pytest.mark.parametrize("name", ["compiler", "export", "frontend", "gpu", "simulator", "testing", "tuning.search"])
 def test_any_part_can_be_imported_first(run_python, name):
     assert run_python(f"import tilewright.{name}; print(tilewright.jit.__name__)").stdout == "jit\n"
+
+
+def test_an_outside_project_adds_a_pass(tmp_path):
+    if not (ROOT / "build/bin/tile-opt").exists():
+        pytest.skip("needs the build tree")
+    compiler = re.search("CMAKE_CXX_COMPILER:.*=(.*)", (ROOT / "build/CMakeCache.txt").read_text())[1]
+    source, build, prefix = ROOT / "examples/outside_pass", tmp_path / "build", tmp_path / "prefix"
+    for arguments in [
+        ["--install", ROOT / "build", "--prefix", prefix],
+        ["-S", source, "-B", build, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_COMPILER={compiler}"],
+        ["--build", build],
+    ]:
+        subprocess.run(["cmake", *arguments], check=True)
+
+    @tw.jit
+    def move(x, out):
+        tl.store(out, tl.load(x))
+
+    text = move.warmup(np.float32, np.float32).asm["tile"]
+    changed = subprocess.check_output([build / "my-opt", "--bypass-l1"], input=text, text=True)
+    assert "ld.global.cg" in subprocess.check_output([prefix / "bin/tile-opt", "--emit=ptx"], input=changed, text=True)

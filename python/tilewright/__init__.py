@@ -80,7 +80,7 @@ def _find(name: str) -> object:
         if name in names.split():
             globals()[name] = getattr(_importlib.import_module(f".{home}", __name__), name)
             return globals()[name]
-    if name in (*__all__, "_C", "errors", "export", "frontend"):
+    if name in (*__all__, "_C", "errors", "explanation", "export", "frontend"):
         return _importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
 

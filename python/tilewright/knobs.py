@@ -123,6 +123,7 @@ class _Cache(_Group):
 class _Compilation(_Group):
     always_compile = _Knob(_flag, bool, "TRITON_ALWAYS_COMPILE")
     disable = _Knob(str, str, "TILEWRIGHT_DISABLE")
+    reproducer_path = _Knob(str, str, "TILEWRIGHT_REPRODUCER", "TRITON_REPRODUCER_PATH")
 
 
 class _Autotuning(_Group):

@@ -31,6 +31,8 @@ struct SharedCopy {
   BitMatrix addressLanes;
   /// One warp's instructions plus their passes over the banks.
   int64_t cost;
+  /// The most words that lanes which are served together want of one bank.
+  int64_t ways;
 };
 
 /// The cheapest instruction for the window of the buffer's shape. A tile that

@@ -45,7 +45,7 @@ class Accesses:
         block = _with_id(
             0, get_parent=lambda: region, get_num_arguments=parameters.__len__, get_argument=parameters.__getitem__
         )
-        body = []
+        body: list[Any] = []
         for spelling, is_read, is_written in self.arrays:
             array = _with_id(len(parameters))
             # In Triton's IR, a descriptor is followed by its shape and its strides.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -17,7 +18,7 @@ from ..backends.compiler import GPUTarget, name_of, target_named
 from ..errors import CompilationError, OutOfResources, Position, PTXASError, TilewrightError, hides_frames, render
 from ..runtime import cache
 from ..runtime.driver import target_of
-from . import rocm, toolkit
+from . import reproducer, rocm, toolkit
 from .backend import make_backend
 from .kernel import CompiledKernel, LazyDict, Remark
 from .options import Options
@@ -123,16 +124,17 @@ class _Job:
         return _hash(key, [(bits & (2 * factor - 1)).bit_length() for bits, factor in pairs])
 
     def _compile(self, options: Options) -> dict[str, Any]:
-        paths: dict[str, Any] = {keyword: tool.path for keyword, tool in self.tools.items()}
-        result = _C.compile(
-            self.text,
-            libraries=[os.fsencode(library.path) for library in self.libraries],
-            disabled=list(options.disable),
-            factors=self.factors,
-            **paths,
-            **self.settings,
-        )
+        given = self.settings | {keyword: tool.path for keyword, tool in self.tools.items()}
+        given |= {"libraries": [os.fsencode(library.path) for library in self.libraries]}
+        given |= {"disabled": list(options.disable), "factors": self.factors}
+        if path := knobs.compilation.reproducer_path:
+            reproducer.write(self.text, given, path)
+        result = _C.compile(self.text, **given)
         if "error" in result:
+            if reproducer.is_internal(self.text, given, result):
+                with contextlib.suppress(OSError):
+                    replay = reproducer.write(self.text, given)
+                    result["error"]["notes"].append(f"this may be a fault in Tilewright; to replay it, run: {replay}")
             raise _failure(result, self.tools)
         return result
 

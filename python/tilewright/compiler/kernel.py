@@ -8,7 +8,7 @@ import functools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from .. import _C, knobs
 from ..backends.compiler import GPUTarget, binary_name, name_of
@@ -16,6 +16,9 @@ from ..errors import LinkerError, Position, PTXASError, render
 from ..runtime.driver import announce_simulator, target_of
 from .options import NAMES, Options
 from .source import ASTSource
+
+if TYPE_CHECKING:
+    from ..explanation import Explanation
 
 _FIELDS = ("name", "hash", "target", "shared", "warp_size", "global_scratch_size", *NAMES)
 KernelMetadata = cast(Any, collections.namedtuple)("KernelMetadata", _FIELDS)
@@ -127,6 +130,12 @@ class CompiledKernel:
         if describe := getattr(self.src.fn, "launch_metadata", None):
             metadata.add(describe, (grid, self.metadata, dict(zip(self.src.fn.arg_names, args, strict=False))))
         return metadata
+
+    def explain(self) -> Explanation:
+        """What the compiler made of each line, and what may make the kernel slow."""
+        from ..explanation import Explanation  # That module imports this one.
+
+        return Explanation(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"module": None, "function": None, "fallbacks": {}, "_stand_ins": {}}

@@ -23,7 +23,7 @@ _DEFAULT_TARGET = "sm_90a"
 
 #: The simulator presents itself as a usual card of each kind: its compute capability, its multiprocessors, their most
 #: threads, and KiB of shared memory.
-_SIMULATED = {
+USUAL_CARDS = {
     "sm_80": (80, 108, 2048, 163),
     "sm_86": (86, 72, 1536, 99),
     "sm_89": (89, 58, 1536, 99),
@@ -166,7 +166,7 @@ class Driver:
         if not self.is_simulated():
             return _C.device_properties(device)
         target = self.get_current_target()
-        capability, processors, threads, shared_kib = _SIMULATED[name_of(target)]
+        capability, processors, threads, shared_kib = USUAL_CARDS[name_of(target)]
         return {
             "name": f"simulator ({name_of(target)})",
             "capability": capability,

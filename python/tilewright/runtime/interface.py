@@ -28,3 +28,8 @@ class KernelInterface:
         """Compiles for these arguments, and launches nothing. A dtype of NumPy or PyTorch may stand for an array."""
         keywords = {name: MockTensor.wrap_dtype(value) for name, value in kwargs.items()}
         return self.run(*map(MockTensor.wrap_dtype, args), grid=grid, warmup=True, **keywords)
+
+    @without_own_frames
+    def explain(self, *args: Any, **kwargs: Any) -> Any:
+        """Explains the kernel that a launch would run. An autotuner takes its choice, or the first that fits."""
+        return KernelInterface.warmup(self, *args, **kwargs).explain()

@@ -123,7 +123,7 @@ class JITFunction(_C.Dispatcher, KernelSource, KernelInterface):
     def __reduce__(self) -> str | tuple[Any, ...]:
         """By name. PyTorch's compile workers clear `fn`, and then want what describes a kernel that is compiled."""
         if self.fn is not None:
-            return self._defined.__qualname__
+            return str(self._defined.__qualname__)
         fields = {
             name: getattr(self, name) for name in ("__name__", "name", "src", "arg_names", "params", "constexprs")
         }

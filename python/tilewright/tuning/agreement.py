@@ -65,7 +65,7 @@ class Agreement:
         if expected.dtype.kind in "biu":
             return given != expected
         tolerance = self._tolerance or _TOLERANCES.get(expected.itemsize)
-        tolerance = tolerance or 2 * float(ml_dtypes.finfo(expected.dtype).eps)
+        tolerance = tolerance or 2 * float(ml_dtypes.finfo(expected.dtype).eps)  # type: ignore[no-untyped-call, unused-ignore]
         with np.errstate(all="ignore"):
             wide, exact = given.astype(np.float64), expected.astype(np.float64)
             # Memory that the kernel left alone may hold anything.

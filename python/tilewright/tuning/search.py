@@ -127,7 +127,7 @@ class Search:
             return configs[0], timings
 
         self._prepare(configs)
-        timed = set()
+        timed: set[int] = set()
 
         def time(candidate: int, runs: int = 0) -> Any:
             self._progress.show("timing", len(timed), len(configs))

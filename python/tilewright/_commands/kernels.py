@@ -1,4 +1,4 @@
-"""`tilewright compile`."""
+"""`tilewright compile` and `tilewright explain`, which take a kernel and its signature."""
 
 from __future__ import annotations
 
@@ -10,22 +10,29 @@ from pathlib import Path
 from typing import Any
 
 from .. import compat, language
+from ..backends.compiler import target_named
+from ..compiler import compiler
+from ..compiler.options import Options
 from ..compiler.source import ASTSource
-from ..errors import TilewrightError
+from ..export import write_bundle
 from ..frontend import KernelSource
 from ..runtime.arguments import numpy_type
-from ._bundle import write_bundle
+from ..runtime.driver import driver
 
 
-def run(arguments: argparse.Namespace) -> None:
-    try:
-        kernel = _load(arguments.kernel)
-        source, options = _bind(kernel, arguments.values)
-        print(*write_bundle(source, arguments.target, arguments.output, options, arguments.name), sep="\n")
-    except TilewrightError as error:
-        sys.exit(str(error))
-    except (OSError, TypeError, ValueError) as error:
-        sys.exit(f"tilewright compile: {error}")
+def compile(arguments: argparse.Namespace) -> None:
+    source, options = _bind(_load(arguments.kernel), arguments.values)
+    print(*write_bundle(source, arguments.target, arguments.output, options, arguments.name), sep="\n")
+
+
+def explain(arguments: argparse.Namespace) -> None:
+    source, options = _bind(_load(arguments.kernel), arguments.values)
+    target = target_named(arguments.target) if arguments.target else driver.active.get_current_target()
+    kernel = compiler.prepare(source, target, Options.parse(source.name, options, target), needs_binary=False)()
+    if arguments.html:
+        Path(arguments.html).write_text(kernel.explain().html(), "utf-8")
+    else:
+        print(kernel.explain())
 
 
 def _load(place: str) -> KernelSource:

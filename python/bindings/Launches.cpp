@@ -142,14 +142,14 @@ static std::tuple<uintptr_t, uintptr_t, bool> spanOf(const py::str &type,
 }
 
 /// The addresses that an array starts and ends at, wherever it is. They are
-/// equal if that is unknown.
+/// equal if that is unknown, or if the array is read-only.
 static std::pair<uintptr_t, uintptr_t> extentOf(py::handle value) {
   Category category = categoryOf(value);
   if (!isArray(category))
     return {0, 0};
   try {
     Array array = readArray(value, category, nullptr);
-    return {array.begin, array.end};
+    return {array.begin, array.readOnly ? array.begin : array.end};
   } catch (const BadArgument &bad) {
     throw py::type_error("the array " + bad.complaint);
   }

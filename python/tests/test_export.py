@@ -272,6 +272,8 @@ def test_the_example(dev, tmp_path, mock_folder):
         ("missing.py:saxpy", "expected FILE.py:KERNEL with a file that exists"),
         ("{}/saxpy.py:tl", "has no kernel 'tl'"),
         ("{}/saxpy.py:saxpy a=fp32", "parameter 'x' of 'saxpy' has no type"),
+        ("{}/saxpy.py:saxpy a=:16", "expected NAME=TYPE or NAME=VALUE"),
+        ("{}/saxpy.py:saxpy a=fp32 x=*fp32 y=*fp32 n=i32 BLOCK=8 --name string", "would hide the system's header"),
         ("{}/saxpy.py:saxpy a=fp32:16", "fp32 cannot have the hint ':16'"),
         ("{}/saxpy.py:saxpy a=fp32 x=*fp32 y=*fp32 n=i32 BLOCK=8 num_warp=2", "did you mean 'num_warps'"),
         ("{}/saxpy.py:saxpy a=fp32 x=*fp32 y=*fp32 n=i32 BLOCK=8 -t sm_9", "sm_9"),

@@ -86,6 +86,7 @@ def test_importing_loads_nothing_until_it_is_used(run_python):
     run_python("""
         import sys, tilewright
         assert not {"numpy", "tilewright._C"} & set(sys.modules) and set(tilewright.__all__) < set(dir(tilewright))
+        assert tilewright.tools.tensor_descriptor and tilewright.backends.compiler
         assert all(getattr(tilewright, name) for name in tilewright.__all__) and not hasattr(tilewright, "nothing")
         assert "libcuda" not in open("/proc/self/maps").read()
     """)

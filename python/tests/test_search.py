@@ -76,7 +76,7 @@ def test_which_arrays_are_saved(simulator, is_aliased, indirect):
     assert names == {"counter", "pair[1]", "blocks"} | more
 
 
-@pytest.mark.parametrize("timer", ["", ", do_bench=lambda launch, quantiles: [launch(), launch(), 1.0][2]"])
+@pytest.mark.parametrize("timer", ["", ", do_bench=lambda launch, quantiles: launch() or 1.0"])
 def test_every_run_starts_from_the_users_values(run, timer):
     run(f"""
         import ctypes
@@ -88,9 +88,56 @@ def test_every_run_starts_from_the_users_values(run, timer):
 
         tw.knobs.runtime.launch_exit_hook.add(as_the_kernel_would)
         tw.autotune(blocks(8, 16), []{timer})(bump)[grid](x, 64)
-        assert len(seen) > 4 and set(seen) == {{1}} and x.numpy()[5] == 2
+        assert len(seen) > 2 and set(seen) == {{1}} and x.numpy()[5] == 2
         assert mock.variable("Allocations").value == 1
     """)
+
+
+def test_a_loser_leaves_nothing_in_an_output(run):
+    run("""
+        import ctypes
+        memory = (ctypes.c_float * 64).from_address(x.data_ptr())
+
+        @tw.jit
+        def mark(out, n, BLOCK: tl.constexpr):
+            tl.store(out + tl.program_id(0), 5)
+
+        tw.knobs.runtime.launch_exit_hook.add(lambda _: [memory.__setitem__(i, 5) for i in range(last.grid[0])])
+        tw.autotune(blocks(8, 32), [])(mark)[grid](x, 64)
+        assert x.numpy().tolist() == [5] * 2 + [1] * 62
+    """)
+
+
+def test_a_read_only_array_is_not_put_back(simulator, tmp_path):
+    np.ones(8, np.float32).tofile(tmp_path / "x")
+    x = np.memmap(tmp_path / "x", np.float32, "r")
+    assert tw.autotune(blocks(8, 16), [], check=True)(bump)[(1,)](x, 0) and (x == 1).all()
+
+
+def test_a_thread_that_outlives_the_main_one_can_tune(run):
+    source = """
+        import threading
+
+        def serve():
+            threading.main_thread().join()
+            tw.autotune(blocks(8, 32), [])(bump)[grid](x, 64)
+            print(last.grid[0])
+
+        threading.Thread(target=serve).start()
+    """
+    assert run(source).stdout == "2\n"
+
+
+def test_hooks_of_one_name_are_not_confused(run):
+    source = """
+        configs = [tw.Config({"BLOCK": 8}, pre_hook=lambda given: None) for _ in range(2)]
+        times = iter([2, 1])
+        tuned = tw.autotune(configs, [], do_bench=lambda launch, quantiles: next(times))(bump)
+        tuned[grid](x, 64)
+        assert tuned.best_config is configs[1]
+    """
+    run(source)
+    run(source)
 
 
 def test_an_array_too_large_to_save_is_a_warning(run):

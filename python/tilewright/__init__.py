@@ -81,6 +81,8 @@ def _find(name: str) -> object:
             globals()[name] = getattr(_importlib.import_module(f".{home}", __name__), name)
             return globals()[name]
     if name in (*__all__, "_C", "errors", "explanation", "export", "frontend"):
+        if name in ("backends", "tools"):
+            _importlib.import_module(".runtime", __name__)  # That imports their submodules.
         return _importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
 

@@ -62,7 +62,7 @@ def _bind(kernel: KernelSource, words: list[str]) -> tuple[ASTSource, dict[str, 
     params = {param.name: param for param in kernel.params}
     for word in words:
         name, _, text = word.partition("=")
-        if not text:
+        if not text.partition(":")[0].strip():
             raise ValueError(f"expected NAME=TYPE or NAME=VALUE, not {word!r}")
         if name not in params:
             options[name] = _constant(text)

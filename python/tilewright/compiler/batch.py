@@ -58,7 +58,11 @@ def obtain(key: Hashable, prepare: Callable[[], Callable[[], T]]) -> T:
     if batch is None or not (batch._is_starting or key in batch._compiles):
         return prepare()()
     if key not in batch._compiles:
-        batch._compiles[key] = batch._pool.submit(prepare())
+        finish = prepare()
+        try:
+            batch._compiles[key] = batch._pool.submit(finish)
+        except RuntimeError:  # No thread can be started once the main one has ended.
+            return finish()
     if batch._is_starting:
         raise _Started
     result: T = batch._compiles[key].result()

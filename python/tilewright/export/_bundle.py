@@ -117,6 +117,8 @@ def write_bundle(
     name = identifier(source.name) if name is None else name
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise ValueError(f"a bundle's name must be an identifier of C, not {name!r}")
+    if re.fullmatch(r"std(bool|def|int|io|lib)|strings?|math|time|alloca|dlfcn|features|endian|cuda", name):
+        raise ValueError(f"{name}.h would hide the system's header, so the bundle needs another name")
     if not targets:
         raise ValueError("a bundle needs at least one target")
     arguments = Arguments(source)

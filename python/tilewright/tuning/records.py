@@ -41,6 +41,8 @@ class Record:
 
     def __init__(self, kernel: KernelSource, key: tuple[Any, ...], configs: Sequence[Config]) -> None:
         self._configs = {describe(config): config for config in reversed(configs)}
+        #: Configurations that differ only in hooks of one name cannot be told apart in a file.
+        self._is_clear = all(self._configs[describe(config)] == config for config in configs)
         self._heading = {
             "version": _VERSION,
             "kernel": kernel.name,
@@ -54,6 +56,8 @@ class Record:
 
     def load(self) -> tuple[Config, float] | None:
         """The choice and its time, from the user's file or else from the cache."""
+        if not self._is_clear:
+            return None
         with contextlib.suppress(OSError):
             if self._shipped and (found := self._find(self._shipped.read_bytes())):
                 return found
@@ -65,6 +69,8 @@ class Record:
         return None
 
     def store(self, config: Config, ms: float) -> None:
+        if not self._is_clear:
+            return
         self._append(self._private, 0o600, config, ms)
         if self._shipped:
             self._append(self._shipped, 0o666, config, ms)

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 QUANTILES = (0.5, 0.2, 0.8)
 #: What a configuration that does not fit raises.
 MISFITS = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
+#: A larger output is seldom worth the memory for a copy, since the winner writes it again.
+_MOST_OUTPUT_BYTES = 1 << 30
 
 
 class Search:
@@ -39,7 +41,8 @@ class Search:
         self._ranks = Ranks(tuner.distributed or knobs.autotuning.distributed)
         self._check = tuner.check or knobs.autotuning.check
         self._progress = Progress(self._name, self._ranks.rank == 0)
-        self._snapshot = Snapshot(self._name)
+        #: What each run needs put back, and what only the user does.
+        self._snapshot, self._outputs = Snapshot(self._name), Snapshot(self._name)
         self._batch = Batch()
         #: While the race times a candidate, how many runs it wants.
         self._runs = 0
@@ -50,7 +53,7 @@ class Search:
             with self._batch:
                 return self._share(configs) if self._ranks.size > 1 else self._decide(configs, configs)
         finally:
-            self._snapshot.restore()
+            self._restore()
             self._progress.clear()
 
     def accept(self, stored: tuple[Config, float] | None, configs: Sequence[Config]) -> tuple[Config, float] | None:
@@ -64,18 +67,16 @@ class Search:
         return (config, ms) if config and is_usable else None
 
     def time(self, launch: Callable[[], object]) -> Any:
-        """The quantiles of `launch`, each run of which starts from the user's own values."""
+        """The quantiles of `launch`, from the user's own values."""
 
         def prepare() -> None:
             self._snapshot.restore()
             driver.active.clear_cache(self._scratch)
 
-        def restored() -> None:
-            self._snapshot.restore()
-            launch()
-
         if not self._runs:
-            return self._tuner.do_bench(restored, quantiles=QUANTILES)
+            # Any other timer would count a copy between its runs.
+            self._snapshot.restore()
+            return self._tuner.do_bench(launch, quantiles=QUANTILES)
         # The first run may load the kernel.
         return np.quantile(_timing.event_times(launch, 1 + self._runs, prepare)[1:], QUANTILES).tolist()
 
@@ -141,22 +142,29 @@ class Search:
             best = min(range(len(configs)), key=lambda candidate: median(times[candidate]))
         return configs[best], dict(zip(configs, times, strict=True))
 
+    def _restore(self) -> None:
+        self._outputs.restore()
+        self._snapshot.restore()
+
     def _bench(self, config: Config, runs: int = 0) -> Any:
         self._runs = runs
         return self._tuner._bench(*self._args, config=config, **self._kwargs)
 
     def _prepare(self, configs: Sequence[Config]) -> list[list[ArrayUse] | None]:
-        """Compiles `configs` side by side, and saves what they update in place."""
+        """Compiles `configs` side by side, and saves what they write."""
         for config in configs:
             self._progress.show("compiling", 0, len(configs))
             self._batch.start(functools.partial(self.compile, config))
         for done, _ in enumerate(self._batch.finish(), 1):
             self._progress.show("compiling", done, len(configs))
-        self._snapshot.restore()
+        self._restore()
         named = self._tuner._arrays_kept_by_hooks()
         found = [self.compile(config) for config in configs]
         for uses in filter(None, found):
-            self._snapshot.add(use for use in updated_in_place(uses) if use.name not in named)
+            updated = {use.name: use for use in updated_in_place(uses)}
+            self._snapshot.add(use for name, use in updated.items() if name not in named)
+            outputs = (use for use in uses if use.is_written and use.name not in updated)
+            self._outputs.add(outputs, _MOST_OUTPUT_BYTES)
         return found
 
     def _require_agreement(self, configs: Sequence[Config]) -> None:

@@ -6,6 +6,7 @@ They are of bytes, from an array's first element to its last, so one rule serves
 from __future__ import annotations
 
 import ctypes
+import math
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -50,11 +51,11 @@ class Snapshot:
         self._kernel = kernel
         self._copies: dict[Extent, Any] = {}
 
-    def add(self, uses: Iterable[ArrayUse]) -> None:
+    def add(self, uses: Iterable[ArrayUse], most_bytes: float = math.inf) -> None:
         """Saves these arrays too. No kernel may have changed them since the last `restore`."""
         for use in uses:
             begin, end = extent = extent_of(use)
-            if begin == end or extent in self._copies:
+            if not 0 < end - begin <= most_bytes or extent in self._copies:
                 continue
             try:
                 copy = self._copies[extent] = allocate_bytes(end - begin)

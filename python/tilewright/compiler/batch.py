@@ -26,7 +26,7 @@ class Batch:
     """Inside `with batch:`, a launch takes the result of a compile that `start` has begun."""
 
     def __init__(self) -> None:
-        self._pool = futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tilewright")
+        self._pool: futures.ThreadPoolExecutor | None = None
         self._compiles: dict[Hashable, futures.Future[Any]] = {}
         self._is_starting = False
 
@@ -36,7 +36,8 @@ class Batch:
 
     def __exit__(self, *exception: object) -> None:
         _current.reset(self._token)
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        if self._pool:
+            self._pool.shutdown(wait=False, cancel_futures=True)
 
     def start(self, warmup: Callable[[], object]) -> None:
         """Calls `warmup` until it needs a compile, and begins that."""
@@ -60,6 +61,7 @@ def obtain(key: Hashable, prepare: Callable[[], Callable[[], T]]) -> T:
     if key not in batch._compiles:
         finish = prepare()
         try:
+            batch._pool = batch._pool or futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tilewright")
             batch._compiles[key] = batch._pool.submit(finish)
         except RuntimeError:  # No thread can be started once the main one has ended.
             return finish()

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 
-# Unless the user names a compiler, the one that comes with LLVM 22 is preferred.
-if(NOT DEFINED ENV{CXX} AND NOT CMAKE_CXX_COMPILER)
+# pip sets CXX to the compiler that built Python, so only a Clang there counts as the user's choice.
+if(NOT CMAKE_CXX_COMPILER AND NOT "$ENV{CXX}" MATCHES clang)
   find_program(clang clang-22 NO_CACHE)
   find_program(clangxx clang++-22 NO_CACHE)
   if(clang AND clangxx)

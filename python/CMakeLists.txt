@@ -36,7 +36,7 @@ target_link_options(_C PRIVATE -Wl,--exclude-libs,ALL -Wl,--build-id)
 
 if(SKBUILD)
   target_link_options(_C PRIVATE -s)
-  if(TILEWRIGHT_LLD AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  if(TILEWRIGHT_LLD)
     target_link_options(_C PRIVATE -Wl,--icf=all)
   endif()
   install(TARGETS _C LIBRARY DESTINATION tilewright)

@@ -1,7 +1,8 @@
 """Lets code that says `import triton` run on Tilewright.
 
 The folder `_standin` holds a package called `triton`, and its metadata. It goes first on `sys.path` and on PYTHONPATH,
-so it hides an installed Triton from this process and from those that it starts.
+so it hides an installed Triton from this process and from those that it starts. The metadata is an `egg-info`, since
+building a wheel drops every `dist-info`.
 """
 
 from __future__ import annotations

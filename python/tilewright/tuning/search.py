@@ -55,6 +55,9 @@ class Search:
         finally:
             self._restore()
             self._progress.clear()
+            # The traceback of a misfit may keep this object until the next collection.
+            self._snapshot, self._outputs = Snapshot(self._name), Snapshot(self._name)
+            vars(self).pop("_scratch", None)
 
     def accept(self, stored: tuple[Config, float] | None, configs: Sequence[Config]) -> tuple[Config, float] | None:
         """The first rank's stored choice, if any has one, if it still fits on all, and if no check is wanted."""

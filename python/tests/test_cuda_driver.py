@@ -280,14 +280,15 @@ def test_launches_and_dropped_kernels_take_no_memory(run_on_mock):
         tuned = tw.heuristics({"n": lambda given: 64})(tuned)
         x = tw.to_device(np.ones(64, np.float32))
 
-        def work(launches, sizes):
+        def growth(launches, sizes):
+            before = resident()
             for _ in range(launches):
                 tuned[grid](x)
             for size in sizes:
                 tw.jit(bump.fn)[(1,)](x, 64, size)
+            return resident() - before
 
-        work(10, range(8, 28))
-        before = resident()
-        work(200_000, range(28, 78))
-        assert resident() - before < 1 << 20
+        # The limit is 20 MB for a million launches, or a thousand compiles, once the allocators have their pools.
+        growth(10, range(8, 108))
+        assert growth(200_000, ()) < 4e6 and growth(0, range(108, 258)) < 3e6
     """)

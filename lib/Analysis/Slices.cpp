@@ -7,6 +7,15 @@ using namespace tilewright;
 
 void ProgramSlice::add(Operation *op) {
   ops.insert(op);
+  close();
+}
+
+void ProgramSlice::add(Value value) {
+  values.insert(value);
+  close();
+}
+
+void ProgramSlice::close() {
   while (visitedOps < ops.size() || visitedValues < values.size()) {
     if (visitedOps < ops.size())
       visit(ops[visitedOps++]);

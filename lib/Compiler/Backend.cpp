@@ -30,6 +30,7 @@
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Scalar/LICM.h"
 #include "llvm/Transforms/Scalar/LoopRotation.h"
+#include "llvm/Transforms/Scalar/SCCP.h"
 #include "llvm/Transforms/Scalar/SROA.h"
 #include "llvm/Transforms/Scalar/SimplifyCFG.h"
 
@@ -102,6 +103,7 @@ void Backend::runPasses(bool isLast) {
 
   FunctionPassManager tidy;
   tidy.addPass(SROAPass(SROAOptions::ModifyCFG));
+  tidy.addPass(SCCPPass());
   tidy.addPass(EarlyCSEPass());
   tidy.addPass(SimplifyCFGPass());
   tidy.addPass(InstCombinePass());

@@ -6,7 +6,8 @@
 // the same with its operands separated, and the last. Failing those, the first
 // stands. A plan that spills under its own limit on registers gives way to
 // looser ones. Roles that the compiler chose stand only if nothing goes wrong,
-// and give up persistence first if they spill.
+// and give up multicast and then persistence first if they spill. A kernel that
+// was denied roles in the hope of neighbours gets them if ptxas leaves no room.
 // If tensor memory runs out, the search starts again with dots that use none.
 //===----------------------------------------------------------------------===//
 
@@ -70,9 +71,25 @@ struct Attempt {
   /// It spills under a limit on registers that the compiler set itself.
   bool isCramped = false;
   /// The compiler has split it into roles.
-  bool hasChosenRoles = false, isPersistent = false;
+  bool hasChosenRoles = false, isPersistent = false, hasPartners = false;
+  /// It counts on other CTAs on its processor, and leaves no room for one.
+  bool lacksNeighbours = false;
   bool lacksColumns = false;
 };
+
+/// What to try after roles have failed, before the next plan in the list.
+std::optional<Plan> relax(Plan plan, const Attempt &attempt) {
+  if (attempt.isCramped && attempt.hasPartners)
+    plan.multicasts = false;
+  // What is hoisted out of the loop over programs stays in registers.
+  else if (attempt.isCramped && attempt.isPersistent)
+    plan.persists = false;
+  else if (attempt.result.shortage && plan.fillsMemory)
+    plan.fillsMemory = false;
+  else
+    return std::nullopt;
+  return plan;
+}
 
 class Driver {
 public:
@@ -132,6 +149,7 @@ private:
     std::vector<Plan> plans = getPlans(options);
     for (size_t i = 0; i < plans.size(); ++i) {
       const Plan plan = plans[i];
+      auto next = plans.begin() + static_cast<ptrdiff_t>(i) + 1;
       if (plan.assignsRoles && plan.scratchBytes < plans.front().scratchBytes &&
           plan.persists && !rolesLackMemory)
         continue;
@@ -146,16 +164,21 @@ private:
               "the kernel is not made persistent: its registers would spill");
         if (!result.error && !attempt->isSerialised && !attempt->isCramped)
           return std::move(result);
-        // What is hoisted out of the loop over programs stays in registers.
-        if (attempt->isCramped && attempt->isPersistent)
-          plans.insert(plans.begin() + static_cast<ptrdiff_t>(i) + 1, plan)
-              ->persists = false;
+        if (std::optional<Plan> relaxed = relax(plan, *attempt))
+          plans.insert(next, *relaxed);
         rolesLackMemory = result.shortage && !attempt->lacksColumns;
         rolesSetback = rolesLackMemory ? "they would not fit in shared memory"
                        : result.error  ? result.error->text
                        : attempt->isSerialised
                            ? "ptxas would serialise its matrix instructions"
                            : "their registers would spill";
+        continue;
+      }
+      if (attempt->lacksNeighbours && !plan.isAlone) {
+        for (Plan &each : plans)
+          each.isAlone = true;
+        seen.clear();
+        --i;
         continue;
       }
       if (attempt->lacksColumns) {
@@ -177,8 +200,7 @@ private:
                   "the kernel is not split into roles: " + rolesSetback);
       if (attempt->isCramped) {
         if (plan.spareRegisters == Plan().spareRegisters) {
-          auto looser = plans.insert(
-              plans.begin() + static_cast<ptrdiff_t>(i) + 1, 2, plan);
+          auto looser = plans.insert(next, 2, plan);
           looser[0].spareRegisters *= 2;
           looser[1].spareRegisters = 0;
         }
@@ -239,6 +261,7 @@ private:
         !original.walk([](gpu::RolesOp) { return WalkResult::interrupt(); })
              .wasInterrupted();
     attempt.isPersistent = module.get()->hasAttr(gpu::persistentAttrName);
+    attempt.hasPartners = module.get()->hasAttr(gpu::partnersAttrName);
     bool goesOn = addStage(result, "tile_gpu", std::move(text));
     int64_t sharedBytes = getInteger(*module, gpu::sharedBytesAttrName);
     int64_t columns = getInteger(*module, gpu::tensorColumnsAttrName);
@@ -296,6 +319,11 @@ private:
     result.registers = assembled->registers;
     result.spilledBytes = assembled->spilledBytes;
     attempt.isSerialised = assembled->isSerialised;
+    attempt.lacksNeighbours =
+        module->hasAttr(gpu::hasNeighboursAttrName) &&
+        2 * target.warpSize * getInteger(module, gpu::numWarpsAttrName) *
+                result.registers >
+            target.registersPerCta;
     // A few words on the stack cost less than a CTA's place on the processor.
     constexpr int harmlessBytes = 48;
     attempt.isCramped = (!hasRoles || attempt.hasChosenRoles) &&

@@ -50,6 +50,7 @@ std::vector<Plan> getPlans(const CompileOptions &options) {
     if (isEnabled(options, "overlap"))
       plans.emplace_back(plan).overlaps = true;
     plans.push_back(plan);
+    plan.fillsMemory = false;
     plans.emplace_back(plan).scratchBytes /= 4;
   }
   plans.push_back({mostStages, scratchBytes});
@@ -126,9 +127,10 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   if (plan.assignsRoles)
     pm.addPass(createAssignRoles(
         {obstacle, plan.persists && isEnabled(options, "persistence"),
+         plan.multicasts && isEnabled(options, "multicast"), plan.isAlone,
          plan.overlaps, options.choosesStages, plan.scratchBytes,
          options.checksHints}));
-  pm.addPass(createStoreBoxes({plan.scratchBytes}));
+  pm.addPass(createStoreBoxes({plan.scratchBytes, plan.fillsMemory}));
   if (target && target->tailorsLoops && isEnabled(options, "steps"))
     pm.addPass(createSplitSteps());
   pm.addPass(createPipelineLoops());

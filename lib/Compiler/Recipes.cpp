@@ -17,6 +17,16 @@ static launch::Expression parse(const Twine &text) {
   return llvm::cantFail(launch::Expression::parse(text.str()));
 }
 
+/// The clusters of a persistent kernel.
+static launch::Expression countWorkers(const gpu::Machine &machine) {
+  std::string wanted = "grid.x * grid.y * grid.z", room = "processors";
+  if (machine.hasPartner)
+    wanted = "(" + wanted + " + 1) / 2";
+  if (unsigned bits = machine.getClusterBits())
+    room = "max(processors / " + std::to_string(1 << bits) + ", 1)";
+  return parse("min(" + wanted + ", " + room + ")");
+}
+
 static LogicalResult addAssumptions(ModuleOp module, launch::Recipe &recipe) {
   auto all = module->getAttrOfType<ArrayAttr>(gpu::assumptionsAttrName);
   for (size_t i = 0; all && i < all.size(); i += 2) {
@@ -40,22 +50,18 @@ FailureOr<launch::Recipe> writeRecipe(ModuleOp module, const Kernel &kernel,
     return failure();
   int64_t warps = std::max(getInteger(module, gpu::numWarpsAttrName),
                            getInteger(module, gpu::totalWarpsAttrName));
-  auto recipe = launch::Recipe::plain(
-      kernel.name, machine->target.name, kernel.parameters,
-      warps * machine->target.warpSize,
-      getInteger(module, gpu::sharedBytesAttrName), 1U << machine->ctaBits);
+  auto recipe =
+      launch::Recipe::plain(kernel.name, machine->target.name,
+                            kernel.parameters, warps * machine->target.warpSize,
+                            getInteger(module, gpu::sharedBytesAttrName),
+                            1U << machine->getClusterBits());
   launch::Variant &variant = recipe.variants.front();
   variant.entry = kernel.entry;
   variant.maps = copies->maps;
   variant.scratchBytes = copies->getScratchBytes();
   variant.takesGrid = module->hasAttr(gpu::persistentAttrName);
   if (variant.takesGrid)
-    variant.grid = {
-        parse(machine->ctaBits
-                  ? "min(grid.x * grid.y * grid.z, max(processors / " +
-                        std::to_string(1 << machine->ctaBits) + ", 1))"
-                  : "min(grid.x * grid.y * grid.z, processors)"),
-        parse("1"), parse("1")};
+    variant.grid = {countWorkers(*machine), parse("1"), parse("1")};
   if (module->hasAttr(gpu::smallGridAttrName)) {
     launch::Variant large = variant;
     large.sharedBytes = getInteger(module, gpu::largeGridBytesAttrName);

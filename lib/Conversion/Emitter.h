@@ -65,7 +65,7 @@ public:
   virtual void finish() {}
 
   /// `threads` are those of one CTA. It comes before all else.
-  virtual void markKernel(unsigned threads, unsigned ctas) = 0;
+  virtual void markKernel(unsigned threads, const gpu::Machine &machine) = 0;
   /// The thread's number in its CTA, and the CTA's in its program.
   virtual mlir::Value threadId() = 0;
   virtual mlir::Value ctaId() = 0;
@@ -96,6 +96,8 @@ public:
                                   mlir::ValueRange operands) = 0;
   /// f64 to f32, or f32 to a 16-bit float.
   virtual mlir::Value narrowTowardZero(mlir::Value value, mlir::Type type) = 0;
+  /// The f32 that is the nearest bfloat16 to the f32 `value`.
+  virtual mlir::Value roundToBFloat(mlir::Value value) = 0;
   /// Byte `i` of the result is the one of the eight in two words that nibble
   /// `i` of `selector` numbers; or, `withSigns`, that byte's sign if the nibble
   /// has bit 3.

@@ -10,7 +10,7 @@ using namespace tilewright;
 GroupCounter::GroupCounter(Lowering &lowering, Value buffers)
     : lowering(lowering), ring(lowering.b.bitcast(lowering.getScalar(buffers),
                                                   lowering.b.getI32Type())),
-      committed(lowering.declareCounter()), awaited(lowering.declareCounter()),
+      committed(lowering.declareCounter()), pending(lowering.declareCounter()),
       slots(buffers.getDefiningOp<gpu::AllocOp>().getSlots()),
       slotBytes(cast<gpu::BufferType>(buffers.getType()).getBytes()) {}
 
@@ -26,23 +26,35 @@ SharedAddress GroupCounter::get(Value group) const {
 
 void GroupCounter::close() const {
   CodeBuilder &b = lowering.b;
-  LLVM::StoreOp::create(b, b.with<LLVM::AddOp>(read(committed), 1), committed);
+  for (Value variable : {committed, pending})
+    LLVM::StoreOp::create(b, b.with<LLVM::AddOp>(read(variable), 1), variable);
 }
 
-void GroupCounter::wait(unsigned pending) const {
+/// In most loops LLVM can tell that one group is due, and drops all the tests.
+void GroupCounter::wait(unsigned allowed) const {
   CodeBuilder &b = lowering.b;
-  Block *test = b.addBlock(), *body = b.addBlock(), *exit = b.addBlock();
-  LLVM::BrOp::create(b, test);
-  b.setInsertionPointToEnd(test);
-  Value group = read(awaited);
-  Value open = b.make<LLVM::SubOp>(read(committed), group);
-  LLVM::CondBrOp::create(b, b.compare(LLVM::ICmpPredicate::ugt, open, pending),
-                         body, exit);
-  b.setInsertionPointToEnd(body);
-  Value round = b.with<LLVM::UDivOp>(group, slots);
-  lowering.units->waitForPhase(get(group), b.with<LLVM::AndOp>(round, 1),
-                               nullptr);
-  LLVM::StoreOp::create(b, b.with<LLVM::AddOp>(group, 1), awaited);
-  LLVM::BrOp::create(b, test);
-  b.setInsertionPointToEnd(exit);
+  auto waitFor = [&](Value age) {
+    Value group = b.make<LLVM::SubOp>(read(committed), age);
+    lowering.units->waitForPhase(
+        get(group), b.with<LLVM::AndOp>(b.with<LLVM::UDivOp>(group, slots), 1),
+        nullptr);
+  };
+  Value count = read(pending);
+  b.when(b.compare(LLVM::ICmpPredicate::ugt, count, allowed + 1), [&] {
+    Block *body = b.addBlock(b.getI32Type()), *exit = b.addBlock();
+    LLVM::BrOp::create(b, count, body);
+    b.setInsertionPointToEnd(body);
+    waitFor(body->getArgument(0));
+    Value next = b.with<LLVM::SubOp>(body->getArgument(0), 1);
+    LLVM::CondBrOp::create(
+        b, b.compare(LLVM::ICmpPredicate::ugt, next, allowed + 1), body, next,
+        exit, ValueRange());
+    b.setInsertionPointToEnd(exit);
+    return Values();
+  });
+  b.when(b.compare(LLVM::ICmpPredicate::ugt, count, allowed), [&] {
+    waitFor(b.i32(allowed + 1));
+    return Values();
+  });
+  LLVM::StoreOp::create(b, b.with<LLVM::UMinOp>(count, allowed), pending);
 }

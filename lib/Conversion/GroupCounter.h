@@ -20,15 +20,16 @@ public:
   SharedAddress get(mlir::Value group) const;
   SharedAddress getOpen() const { return get(read(committed)); }
   void close() const;
-  /// Waits for each but the newest `pending`, since they end in any order.
-  void wait(unsigned pending) const;
+  /// Waits for each but the newest `allowed`, since they end in any order.
+  void wait(unsigned allowed) const;
 
 private:
   mlir::Value read(mlir::Value variable) const;
 
   Lowering &lowering;
-  /// Its address, and variables for the groups closed and those waited for.
-  mlir::Value ring, committed, awaited;
+  /// Its address, and variables for the groups closed, and for those of them
+  /// that have not been waited for.
+  mlir::Value ring, committed, pending;
   unsigned slots;
   int64_t slotBytes;
 };

@@ -148,6 +148,14 @@ static Rule getRule(Lowering &lowering, Operation *op) {
           value = lowering.emitter->narrowTowardZero(value, step);
       return value;
     };
+  if (isa<arith::ExtFOp>(op) && type.isF32() &&
+      getElementTypeOrSelf(op->getOperand(0)).isBF16())
+    return [&lowering, &b, type](ArrayRef<Value> x) {
+      auto narrowed = x[0].getDefiningOp<LLVM::FPTruncOp>();
+      return narrowed && narrowed.getArg().getType() == type
+                 ? lowering.emitter->roundToBFloat(narrowed.getArg())
+                 : b.make<LLVM::FPExtOp>(type, x[0]);
+    };
   if (std::optional<StringRef> twin = getTwin(op))
     return [&b, type, name = OperationName(*twin, b.getContext())](
                ArrayRef<Value> x) -> Value { return create(b, name, type, x); };

@@ -15,8 +15,11 @@ using namespace tilewright;
 /// Each role's own barrier has its region's number.
 static constexpr unsigned commonBarrier = 15;
 
-static void meet(Lowering &lowering) {
-  if (lowering.machine.ctaBits)
+/// Partners share nothing but rings, so they publish only `toPartner`.
+static void meet(Lowering &lowering, gpu::Publishes toPartner) {
+  if (lowering.machine.hasPartner)
+    lowering.units->clusterBarrier(toPartner);
+  else if (lowering.machine.ctaBits)
     lowering.units->clusterBarrier(gpu::Publishes::everything);
   else
     lowering.emitter->barrier(commonBarrier, 0);
@@ -24,14 +27,14 @@ static void meet(Lowering &lowering) {
 
 static void run(Lowering &lowering, const RolePlan &plan,
                 const RoleWarps &warps) {
-  meet(lowering);
+  meet(lowering, gpu::Publishes::shared);
   if (warps.registers)
     lowering.units->setRegisters(plan.entryRegisters, warps.registers);
   if (warps.role)
     lowering.lower(warps.role->front());
   if (warps.first)
     finishProducts(lowering);
-  meet(lowering);
+  meet(lowering, gpu::Publishes::nothing);
 }
 
 void tilewright::branchToRoles(Lowering &lowering, gpu::RolesOp roles) {

@@ -32,8 +32,8 @@ static void lower(Lowering &lowering, gpu::MbarrierArriveOp arrive) {
     lowering.emitter->warpBarrier();
   else
     predicate = b.both(predicate, lowering.isFirstWarp());
-  if (arrive.getEachCta() && lowering.machine.ctaBits) {
-    int64_t ctas = int64_t{1} << lowering.machine.ctaBits;
+  if (int64_t ctas = int64_t{1} << lowering.machine.getClusterBits();
+      arrive.getEachCta() && ctas > 1) {
     Value lane = b.with<LLVM::AndOp>(lowering.threadId,
                                      lowering.machine.target.warpSize - 1);
     barrier.cta = b.with<LLVM::AndOp>(lane, ctas - 1);
@@ -123,40 +123,41 @@ static void forEachBox(Lowering &lowering, Op op, Value part,
   }
 }
 
-static void startLoad(Lowering &lowering, gpu::TmaLoadOp load) {
+/// The other warps branch round what starts a copy. They then skip its
+/// arithmetic, and ptxas keeps its operands in uniform registers.
+static void inFirstWarp(Lowering &lowering, Value predicate,
+                        function_ref<void(Value isElected)> body) {
   CodeBuilder &b = lowering.b;
-  uint32_t copying =
-      load.getMulticast()
-          ? getCopyingCtas(load.getBuffer().getType().getLayout(),
-                           lowering.machine)
-          : 0;
-  Value predicate = lowering.elect(load.getPredicate()), part, receivers;
-  if (copying) {
-    Value cta = lowering.emitter->ctaId();
-    receivers = lowering.getReceivers(copying);
-    part = b.apply(
-        BitMatrix::spread(copying).transposed(lowering.machine.ctaBits), cta);
-    if (!lowering.tensorCopies.copies.at(load).partAxis)
-      predicate = b.both(predicate, lowering.isFirstCta(copying));
-  }
-  forEachBox(lowering, load, part, [&](TensorBox &box) {
-    box.predicate = predicate;
-    for (Value offset : load.getOffsets())
-      box.offsets.push_back(lowering.getScalar(offset));
-    lowering.units->loadBox(box, getCounting(lowering, load.getBarrier()),
-                            receivers);
+  b.when(b.both(lowering.isFirstWarp(), lowering.getPredicate(predicate)), [&] {
+    body(lowering.emitter->electLane());
+    return Values();
   });
 }
 
-/// On Blackwell, ptxas keeps a load's operands in uniform registers only if the
-/// other warps branch round it.
 static void lower(Lowering &lowering, gpu::TmaLoadOp load) {
-  lowering.b.when(lowering.machine.target.tensorColumns ? lowering.isFirstWarp()
-                                                        : nullptr,
-                  [&] {
-                    startLoad(lowering, load);
-                    return Values();
-                  });
+  CodeBuilder &b = lowering.b;
+  uint32_t copying =
+      load.getMulticast()
+          ? getMulticastCtas(load.getBuffer().getType(), lowering.machine)
+          : 0;
+  inFirstWarp(lowering, load.getPredicate(), [&](Value predicate) {
+    Value part, receivers;
+    if (copying) {
+      receivers = lowering.getReceivers(copying);
+      part = b.apply(BitMatrix::spread(copying).transposed(
+                         lowering.machine.getClusterBits()),
+                     lowering.units->clusterRank());
+      if (!lowering.tensorCopies.copies.at(load).partAxis)
+        predicate = b.both(predicate, lowering.isFirstCta(copying));
+    }
+    forEachBox(lowering, load, part, [&](TensorBox &box) {
+      box.predicate = predicate;
+      for (Value offset : load.getOffsets())
+        box.offsets.push_back(lowering.getScalar(offset));
+      lowering.units->loadBox(box, getCounting(lowering, load.getBarrier()),
+                              receivers);
+    });
+  });
 }
 
 static void lower(Lowering &lowering, gpu::TmaStoreOp store) {
@@ -193,15 +194,16 @@ static void lower(Lowering &lowering, gpu::BoxCopyOp copy) {
   if (!lowering.groups)
     return lowering.refuse(
         copy, "has no mbarrier; run --tile-gpu-count-groups first");
-  SharedAddress barrier = lowering.groups->getOpen();
-  Value predicate = lowering.elect(copy.getPredicate());
-  lowering.units->expectBytes(barrier, countBoxBytes(copy),
-                              /*arrives=*/false, predicate);
-  forEachBox(lowering, copy, nullptr, [&](TensorBox &box) {
-    box.predicate = predicate;
-    for (Value offset : copy.getOffsets())
-      box.offsets.push_back(lowering.getScalar(offset));
-    lowering.units->loadBox(box, barrier, nullptr);
+  inFirstWarp(lowering, copy.getPredicate(), [&](Value predicate) {
+    SharedAddress barrier = lowering.groups->getOpen();
+    lowering.units->expectBytes(barrier, countBoxBytes(copy),
+                                /*arrives=*/false, predicate);
+    forEachBox(lowering, copy, nullptr, [&](TensorBox &box) {
+      box.predicate = predicate;
+      for (Value offset : copy.getOffsets())
+        box.offsets.push_back(lowering.getScalar(offset));
+      lowering.units->loadBox(box, barrier, nullptr);
+    });
   });
 }
 

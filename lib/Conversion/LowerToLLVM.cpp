@@ -31,7 +31,7 @@ Lowering::Lowering(LLVM::LLVMFuncOp function, const gpu::Machine &machine,
       units(emitter->getUnits()), warpAccesses(emitter->getWarpAccesses()) {
   emitter->markKernel(machine.target.warpSize *
                           (roles ? roles->totalWarps() : 1 << machine.warpBits),
-                      1U << machine.ctaBits);
+                      machine);
   enterRole(0);
 }
 
@@ -116,7 +116,7 @@ Value Lowering::elect(Value predicate) {
 
 Value Lowering::isFirstCta(uint32_t bits) {
   return bits ? b.compare(LLVM::ICmpPredicate::eq,
-                          b.with<LLVM::AndOp>(emitter->ctaId(), bits), 0)
+                          b.with<LLVM::AndOp>(units->clusterRank(), bits), 0)
               : nullptr;
 }
 
@@ -170,7 +170,9 @@ static bool lowerBasic(Lowering &lowering, Operation *op) {
                                    : lowering.grid[it.getAxis()]);
       })
       .Case([&](gpu::WarpGroupOp) {
-        fill(b.with<LLVM::LShrOp>(lowering.getUniformWarpId(), 2));
+        int64_t last = (int64_t{1} << lowering.machine.warpBits) - 1;
+        fill(b.with<LLVM::LShrOp>(
+            b.with<LLVM::AndOp>(lowering.getUniformWarpId(), last), 2));
       })
       .Case([&](gpu::WorkerOp it) {
         lowering.set(it.getNumber(), {lowering.emitter->programId(0)});

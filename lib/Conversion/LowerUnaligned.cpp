@@ -13,7 +13,8 @@
 //
 // Lanes hand on words, and shift them into place. A chunk moves if both its
 // groups are wholly wanted. A group that lacks one of its two chunks, as at
-// either end of the chain, goes element by element.
+// either end of the chain, goes element by element. In a row that is too short
+// for a chain, so does each group that turns out not to be aligned.
 //===----------------------------------------------------------------------===//
 
 #include "Groups.h"
@@ -47,19 +48,20 @@ public:
     constexpr int mostRepeatBits = 4;
     int64_t step = int64_t{1} << vector.size(),
             end = std::min<int64_t>(access.run, box.span(access.axis));
+    isChained = getBytes() >= 4;
     for (Point lane : layout.lanes()) {
       isChained &= step < end && lane == box.point(access.axis, step);
       step *= 2;
     }
-    for (; step < end && layout.registerMask() & box.point(access.axis, step) &&
+    for (; isChained && step < end &&
+           layout.registerMask() & box.point(access.axis, step) &&
            llvm::popcount(repeats) < mostRepeatBits;
          step *= 2)
       repeats |= box.point(access.axis, step);
   }
 
   bool hasVectors() const {
-    return 1U << vector.size() > access.width && !options.isVolatile &&
-           (!access.shifted || (getBytes() >= 4 && isChained));
+    return 1U << vector.size() > access.width && !options.isVolatile;
   }
 
   void load(tile::LoadOp op) {
@@ -85,11 +87,11 @@ public:
 
     Values result(layout.numRegisters());
     for (Chain &chain : chains) {
-      if (access.shifted)
+      if (isChained)
         shift(chain, /*fromNext=*/true,
               b.pack(getOther(chain.links.back()))[0]);
       for (Link &link : chain.links) {
-        if (access.shifted && !isRepeated)
+        if (isChained && !isRepeated)
           for (auto [word, filler] :
                llvm::zip(link.words, b.pack(getOther(link))))
             word = b.select(link.isWhole, word, filler);
@@ -132,7 +134,7 @@ public:
           return Values();
         });
       }
-      if (access.shifted)
+      if (isChained)
         shift(chain, /*fromNext=*/false, b.i32(0));
       for (Link &link : chain.links)
         lowering.emitter->storeGlobal(link.address, link.moves, link.words,
@@ -164,6 +166,12 @@ private:
 
   unsigned getBytes() const { return access.elementBytes << vector.size(); }
   Value always() { return b.integer(b.getI1Type(), 1); }
+
+  /// The bytes from the last aligned address to the group's start.
+  Value getOffset(const Link &link) {
+    return b.with<LLVM::AndOp>(
+        b.resize(b.bitcast(link.address, b.getI64Type()), 32), getBytes() - 1);
+  }
 
   Value addBytes(Value address, Value bytes) {
     return b.make<LLVM::GEPOp>(address.getType(), b.getI8Type(), address,
@@ -246,7 +254,7 @@ private:
   /// In a shifted row a lane touches its neighbour's elements, which other
   /// accesses of the program take to be that neighbour's alone.
   void orderLanes() {
-    if (access.shifted)
+    if (isChained)
       lowering.emitter->warpBarrier();
   }
 
@@ -275,6 +283,9 @@ private:
       }
       link.isAtEdge = b.both(link.isAtEdge, any);
     }
+    if (access.shifted && !isChained)
+      link.isWhole = b.both(link.isWhole,
+                            b.compare(ICmpPredicate::eq, getOffset(link), 0));
     link.moves = link.isWhole;
     return link;
   }
@@ -290,7 +301,7 @@ private:
                      if (layout.box().isLive(start | step))
                        chain.links.push_back(makeLink(start | step, owner));
                    });
-                   if (access.shifted)
+                   if (isChained)
                      findChunks(chain);
                    for (Link &link : chain.links)
                      link.isAtEdge =
@@ -310,10 +321,7 @@ private:
   }
 
   void findChunks(Chain &chain) {
-    Value address =
-        b.resize(b.bitcast(chain.links.front().address, b.getI64Type()), 32);
-    chain.offset =
-        lowering.emitter->uniform(b.with<LLVM::AndOp>(address, getBytes() - 1));
+    chain.offset = lowering.emitter->uniform(getOffset(chain.links.front()));
     Value flags = b.i32(0);
     for (auto [i, link] : llvm::enumerate(chain.links))
       flags = b.make<LLVM::OrOp>(
@@ -390,7 +398,7 @@ private:
   /// The bits inside a group; whether the lanes hold one group after another;
   /// and the register bits that continue their chain.
   BitMatrix vector;
-  bool isChained = true;
+  bool isChained = false;
   Point repeats = 0;
   SmallVector<Term> terms;
   size_t joins = 0;

@@ -103,6 +103,8 @@ public:
   /// address.
   virtual mlir::Value takeMap(unsigned index) = 0;
   virtual void setRegisters(int from, int to) = 0;
+  /// The CTA's place in its cluster, which may hold a partner.
+  virtual mlir::Value clusterRank() = 0;
   virtual void clusterBarrier(gpu::Publishes publishes) = 0;
   /// The fold of all lanes' i32 `word`, on targets that reduce warps.
   virtual mlir::Value reduceWarp(tile::AtomicKind kind, mlir::Value word) = 0;

@@ -4,12 +4,18 @@
 // where only one fits. Such a CTA also gains from being persistent, if all
 // programs have the same work. A role that only starts products always pays,
 // since no barrier then stands between a load and its product.
+//
+// Persistent programs keep step, so two neighbours can share the loads that
+// they have in common. Waiting for each other costs them one or two percent on
+// an H200, so they do that only where the engine is what holds them up: it
+// takes twice as long over rows that start inside a sector.
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Planning/Producer.h"
 
 #include "tilewright/Analysis/Accumulation.h"
 #include "tilewright/Analysis/Arrays.h"
+#include "tilewright/Analysis/AxisFacts.h"
 #include "tilewright/Analysis/MemoryAccesses.h"
 #include "tilewright/Analysis/Obstacles.h"
 #include "tilewright/Dialect/TileGPU/TensorMemory.h"
@@ -25,7 +31,7 @@ static constexpr int groupWarps = 4, mostConsumerWarps = 8;
 /// The producer's budget with scalars alone, and with tiles of addresses.
 static constexpr int lightRegisters = 40, heavyRegisters = 88;
 /// What a consumer's thread needs beside the tiles of its MMAs.
-static constexpr int64_t otherRegisters = 48;
+static constexpr int64_t otherRegisters = 32;
 static constexpr int64_t barrierBytes = 1024;
 static constexpr unsigned mostChosenStages = 6;
 
@@ -54,12 +60,15 @@ scf::ForOp tilewright::findCopyingLoop(func::FuncOp kernel) {
   return found;
 }
 
-/// The accumulators and register operands of one thread.
-static int64_t countRegisters(scf::ForOp loop, const gpu::Machine &machine) {
+/// The accumulators and register operands of one thread. Unless the products
+/// overlap, an operand takes the place of the sum that it is made from.
+static int64_t countRegisters(scf::ForOp loop, const gpu::Machine &machine,
+                              bool overlaps) {
   int64_t bytes = 0;
-  for (gpu::MmaOp mma : getMmas(loop))
+  for (auto [index, mma] : llvm::enumerate(getMmas(loop)))
     for (Value value : {Value(mma.getResult()), Value(mma.getLhs())})
-      if (isa<TensorType>(value.getType()) && !feedsLikeMma(value, mma))
+      if (isa<TensorType>(value.getType()) && !feedsLikeMma(value, mma) &&
+          (overlaps || index == 0 || value == mma.getResult()))
         bytes +=
             llvm::product_of(tile::getShape(value.getType()),
                              int64_t{tile::getElementBytes(value.getType())});
@@ -85,7 +94,7 @@ static bool canOverlap(scf::ForOp loop, const gpu::Machine &machine) {
   SmallVector<gpu::MmaOp> mmas = getMmas(loop);
   if (mmas.size() != 2 || !llvm::all_of(mmas, isAsyncMma) || isShort(loop) ||
       onlyAccumulates(loop) || loop.getUnsignedCmp() ||
-      countRegisters(loop, machine) > mostRegisters)
+      countRegisters(loop, machine, /*overlaps=*/true) > mostRegisters)
     return false;
   for (Operation &op : loop.getBody()->without_terminator())
     if (isa<RegionBranchOpInterface>(op) ||
@@ -204,9 +213,9 @@ static bool fillsProcessor(scf::ForOp loop, const Traffic &traffic,
         (alloc.getType().isInTensorMemory() ? cells : bytes) +=
             alloc.getType().getBytes();
   const Target &target = machine.target;
-  int64_t registers =
-      std::min<int64_t>(countRegisters(loop, machine) + otherRegisters,
-                        target.registersPerThread);
+  int64_t registers = std::min<int64_t>(
+      countRegisters(loop, machine, /*overlaps=*/false) + otherRegisters,
+      target.registersPerThread);
   return 2 * bytes > target.sharedBytes ||
          2 * cells > target.tensorColumns * gpu::cellBytes ||
          (2 * registers * target.warpSize << machine.warpBits) >
@@ -241,6 +250,37 @@ static StringRef findPairObstacle(const Traffic &traffic) {
   return "";
 }
 
+/// Whether the rows of a box of pointers are likely to start inside a sector.
+/// The launch says only if a pitch is a multiple of 16 elements, so bytes may
+/// well be aligned without it showing. So may a descriptor's rows.
+static bool splitsSectors(gpu::BoxCopyOp box, const AxisFactsAnalysis &facts) {
+  constexpr int64_t sectorBytes = 32;
+  auto map = box.getMap().getDefiningOp<gpu::MakeMapOp>();
+  int64_t bytes = tile::getElementBytes(map.getBase().getType().getPointee());
+  return map.getInferred() && bytes > 1 &&
+         facts.lookup(map.getStrides().back()).getDivisibility() <
+             sectorBytes / bytes;
+}
+
+void tilewright::shareLoads(ProducerSchedule &schedule, func::FuncOp kernel,
+                            const gpu::Machine &machine) {
+  if (!schedule.whyNotPersistent.empty() || machine.ctaBits)
+    return;
+  AxisFactsAnalysis facts(kernel);
+  for (const Channel &channel : schedule.traffic.channels) {
+    Ring &ring = schedule.traffic.rings[channel.ring];
+    if (!ring.isStaged || !channel.pendingMmas)
+      continue;
+    for (Operation *copy : channel.copies) {
+      if (auto box = dyn_cast<gpu::BoxCopyOp>(copy);
+          box && splitsSectors(box, facts)) {
+        schedule.shared.push_back(box);
+        ring.isShared = true;
+      }
+    }
+  }
+}
+
 std::optional<ProducerSchedule>
 tilewright::scheduleProducer(func::FuncOp kernel, const gpu::Machine &machine,
                              ProducerLimits limits, std::string &reason) {
@@ -259,7 +299,7 @@ tilewright::scheduleProducer(func::FuncOp kernel, const gpu::Machine &machine,
         loop && traffic.rings[channel.ring].isStaged)
       loops.insert(loop);
 
-  bool isAskedFor = false, isAlone = false;
+  bool isAskedFor = false, isAlone = limits.isAlone;
   kernel.walk([&](scf::ForOp loop) {
     isAskedFor |= loop->hasAttr(tile::specializeAttrName);
   });
@@ -283,7 +323,7 @@ tilewright::scheduleProducer(func::FuncOp kernel, const gpu::Machine &machine,
   if (schedule.askedStages < 2)
     reason = "it has only one stage";
   else if (!isAlone && !isAskedFor && !traffic.multiplier)
-    reason = "several programs fit on a processor, and hide each other's waits";
+    reason = hasNeighbours;
   else if (schedule.stages < 2)
     reason =
         "two stages would not fit in shared memory beside its other buffers";

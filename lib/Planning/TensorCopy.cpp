@@ -20,6 +20,11 @@ uint32_t tilewright::getCopyingCtas(const SharedLayout &buffer,
   return buffer.ctasIn(buffer.box(), machine.ctaBits).ignoredInputs();
 }
 
+uint32_t tilewright::getMulticastCtas(gpu::BufferType buffer,
+                                      const gpu::Machine &machine) {
+  return machine.hasPartner ? 1 : getCopyingCtas(buffer.getLayout(), machine);
+}
+
 int64_t tilewright::countBoxBytes(gpu::BoxCopyOp copy) {
   gpu::BufferType type = copy.getBuffer().getType();
   auto map = copy.getMap().getDefiningOp<gpu::MakeMapOp>();
@@ -272,9 +277,7 @@ tilewright::planTensorCopies(func::FuncOp kernel, const gpu::Machine &machine) {
   llvm::StringMap<unsigned> keys;
   auto add = [&](auto op, bool multicasts) {
     uint32_t copying =
-        multicasts
-            ? getCopyingCtas(op.getBuffer().getType().getLayout(), machine)
-            : 0;
+        multicasts ? getMulticastCtas(op.getBuffer().getType(), machine) : 0;
     gpu::AllocOp alloc = getAlloc(op.getBuffer());
     bool isOdd = alloc && alloc.getSlots() > 1 &&
                  alloc.getType().getBytes() % tensorCopyAlignment;

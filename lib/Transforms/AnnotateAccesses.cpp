@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Boxes.h"
+#include "tilewright/Analysis/Arrays.h"
 #include "tilewright/Analysis/AxisFacts.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -90,8 +91,12 @@ void annotate(Access op, const AxisFactsAnalysis &analysis,
   int64_t usual = std::min(
       std::clamp(pointers.axes[axis].divisibility, unit, maxVectorBytes) / unit,
       run);
+  // A pointer from memory is most likely aligned, though nothing says so.
   bool shifted = usual * unit < 4 &&
-                 std::min(run, shape[axis]) * unit >= leastShiftedBytes;
+                 std::min(run, shape[axis]) * unit >=
+                     (llvm::is_contained(findRoots(op.getPointer()), Value())
+                          ? maxVectorBytes
+                          : leastShiftedBytes);
   if (shifted)
     usual = maxVectorBytes / unit;
   if (!unalignedVectors || usual <= width ||

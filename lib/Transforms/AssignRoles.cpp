@@ -42,7 +42,8 @@ struct AssignRoles : tilewright::impl::AssignRolesBase<AssignRoles> {
     std::optional<ProducerSchedule> schedule =
         reason.empty()
             ? scheduleProducer(kernel, machine,
-                               {choosesStages, persists, scratchBytes}, reason)
+                               {choosesStages, persists, isAlone, scratchBytes},
+                               reason)
             : std::nullopt;
     SmallVector<MmaPair> pairs;
     if (schedule && overlaps && !schedule->overlapped.empty()) {
@@ -58,9 +59,15 @@ struct AssignRoles : tilewright::impl::AssignRolesBase<AssignRoles> {
     }
     if (!schedule) {
       emitRemark(loc, "the warps that multiply also load: ") << reason;
+      if (reason == hasNeighbours)
+        mark(gpu::hasNeighboursAttrName);
       return success();
     }
 
+    if (multicasts && persists)
+      shareLoads(*schedule, kernel, machine);
+    if (!schedule->shared.empty())
+      mark(gpu::partnersAttrName);
     report(loc, *schedule, machine);
     for (const std::string &condition : schedule->assumptions)
       assumeAtLaunch(kernel, "roles", condition);
@@ -75,6 +82,10 @@ struct AssignRoles : tilewright::impl::AssignRolesBase<AssignRoles> {
       pairs.clear();
     return recordRoles(expandRoles(kernel, *schedule, machine, pairs), machine,
                        0);
+  }
+
+  void mark(StringRef name) {
+    getOperation()->setAttr(name, UnitAttr::get(&getContext()));
   }
 
   void report(Location loc, const ProducerSchedule &schedule,
@@ -95,6 +106,9 @@ struct AssignRoles : tilewright::impl::AssignRolesBase<AssignRoles> {
           return !ring.getCopyingCtas(machine).empty();
         }))
       emitRemark(loc, "CTAs that share an operand each load a part for all");
+    if (!schedule.shared.empty())
+      emitRemark(loc, "two neighbouring programs each load half of any tile "
+                      "that both want, and multicast it");
     if (persists && schedule.whyNotPersistent.empty())
       emitRemark(loc, "the kernel is persistent: a program's first loads "
                       "overlap the stores of the one before");

@@ -10,9 +10,13 @@
 // other control flow, where the assembler might move its registers.
 //===----------------------------------------------------------------------===//
 
+#include "Assumptions.h"
 #include "tilewright/Analysis/Accumulation.h"
 #include "tilewright/Analysis/OpenAccesses.h"
+#include "tilewright/Planning/LaunchValues.h"
 #include "tilewright/Transforms/Passes.h"
+
+#include "mlir/IR/Matchers.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_PLACEWAITS
@@ -94,6 +98,40 @@ static OpResult protectResult(gpu::MmaOp mma) {
   }
 }
 
+/// A role's only product is hardly ever empty, so the launch checks that.
+static bool assumeRuns(scf::ForOp loop) {
+  auto roles = loop->getParentOfType<gpu::RolesOp>();
+  if (!roles || !roles.getChosen() || loop.getUnsignedCmp() ||
+      !matchPattern(loop.getLowerBound(), m_Zero()))
+    return false;
+  WalkResult others = roles.walk([&](gpu::MmaOp mma) {
+    return loop->isAncestor(mma) ? WalkResult::advance()
+                                 : WalkResult::interrupt();
+  });
+  std::optional<std::string> end = spellForLaunch(loop.getUpperBound());
+  if (!end || others.wasInterrupted())
+    return false;
+  assumeAtLaunch(loop, "roles", *end + " > 0");
+  return true;
+}
+
+/// Moves the scalars that only the code after `wait` needs to just before it,
+/// where the last products hide their latency.
+static void sinkScalars(scf::ForOp loop, Operation *wait) {
+  Operation *place = wait;
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(
+           llvm::make_range(loop->getBlock()->begin(), loop->getIterator()))))
+    if (op.getNumRegions() == 0 && op.getNumResults() == 1 &&
+        isMemoryEffectFree(&op) && tile::isScalar(op.getResult(0).getType()) &&
+        llvm::all_of(op.getUsers(), [&](Operation *user) {
+          return !op.getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(
+              place);
+        })) {
+      op.moveBefore(place);
+      place = &op;
+    }
+}
+
 /// Waits after `loop` for `results`. The wait sits inside a test that the loop
 /// runs at all: were the paths to join first, the assembler would copy the
 /// registers in flight, and serialise every MMA to make that safe.
@@ -105,6 +143,11 @@ static void waitAfter(scf::ForOp loop, ValueRange results) {
                             loop.getUnsignedCmp() ? arith::CmpIPredicate::ult
                                                   : arith::CmpIPredicate::slt,
                             loop.getLowerBound(), loop.getUpperBound());
+  if (assumeRuns(loop)) {
+    tile::AssumeOp::create(builder, loc, runs);
+    waitForMmas(loop->getNextNode(), 0, results);
+    return sinkScalars(loop, loop->getNextNode());
+  }
   auto guard = scf::IfOp::create(builder, loc, loop.getResultTypes(), runs,
                                  /*withElseRegion=*/true);
   loop.replaceAllUsesWith(guard.getResults());

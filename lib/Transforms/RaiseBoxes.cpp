@@ -25,6 +25,7 @@
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/IR/Matchers.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_RAISEBOXES
@@ -37,15 +38,17 @@ using namespace tilewright;
 static constexpr int64_t unitBytes = 16, unitBits = 4, stepBits = 30,
                          steps = int64_t{1} << stepBits;
 
+static bool isTermKnown(const Polynomial::Term &term) {
+  return llvm::all_of(term.factors, [](Polynomial::Factor factor) {
+    return factor.kind == Polynomial::Factor::Scalar &&
+           spellForLaunch(factor.value);
+  });
+}
+
 static bool isKnownToLaunch(const Polynomial &sum) {
   constexpr size_t mostTerms = 4;
   return sum.getTerms().size() <= mostTerms &&
-         llvm::all_of(sum.getTerms(), [](const Polynomial::Term &term) {
-           return llvm::all_of(term.factors, [](Polynomial::Factor factor) {
-             return factor.kind == Polynomial::Factor::Scalar &&
-                    spellForLaunch(factor.value);
-           });
-         });
+         llvm::all_of(sum.getTerms(), isTermKnown);
 }
 
 namespace {
@@ -214,8 +217,11 @@ public:
         pointer(cast<tile::PointerType>(box.base.getType())),
         bytes(tile::getElementBytes(pointer.getPointee())) {}
 
-  void mark() {
+  void mark(bool fillsSlowly) {
     Operation *before = box.access->getPrevNode();
+    if (fillsSlowly && isa<tile::LoadOp>(box.access))
+      for (const Bounds &axis : box.axes)
+        assumeMostlyLive(axis);
     auto [rows, row] = place(box.axes[0]);
     auto [columns, column] = place(box.axes[1]);
     Value pitch = box.pitch.emit(b);
@@ -276,6 +282,25 @@ private:
   Value clamp(Value value, int64_t least, int64_t most) {
     return make<arith::MinSIOp>(make<arith::MaxSIOp>(value, number(least)),
                                 number(most));
+  }
+
+  /// TMA writes zeros several times more slowly than data. So the threads load
+  /// an array that fills at most half of a tile, if the grid keeps a GPU busy.
+  void assumeMostlyLive(const Bounds &axis) {
+    constexpr int busyPrograms = 64;
+    if (axis.ends.size() != 1 || !axis.starts.empty())
+      return;
+    Polynomial known = axis.ends[0].filtered(isTermKnown);
+    Value end = known.emit(b);
+    APInt fixed;
+    std::optional<std::string> extent = spellForLaunch(end);
+    if (!extent || (matchPattern(end, m_ConstantInt(&fixed)) &&
+                    (fixed.sle(0) || fixed.sgt(axis.size / 2))))
+      return;
+    assumeAtLaunch(box.access, "pointer-boxes",
+                   llvm::formatv("{0} > {1} || {0} <= 0 || grid.x * grid.y * "
+                                 "grid.z < {2}",
+                                 *extent, axis.size / 2, busyPrograms));
   }
 
   /// The window's extent along an axis, and where the box starts in it.
@@ -429,7 +454,7 @@ struct RaiseBoxes : tilewright::impl::RaiseBoxesBase<RaiseBoxes> {
             << recognizer.reason;
     });
     for (const RaisedBox &box : boxes)
-      Marker(box).mark();
+      Marker(box).mark(!forMover);
   }
 };
 } // namespace

@@ -28,6 +28,8 @@ static constexpr int64_t otherRegisters = 24;
 /// The tile registers of a thread that leave room for several CTAs on a
 /// processor.
 static constexpr int64_t lightRegisters = 64;
+/// Fewer warps than a group hold a dot's operands in registers too.
+static constexpr int64_t groupWarps = 4, fragmentRegisters = 100;
 static constexpr int64_t registerBytes = 4;
 
 template <typename... Ops>
@@ -82,7 +84,7 @@ static Size chooseSize(ModuleOp module, const Target &target, Size size,
   if (contains<tile::DotOp, tile::DotScaledOp>(module)) {
     // More warps would have too few registers each for their matrix
     // instructions.
-    while (spills(size, 0) &&
+    while (spills(size, size.warps < groupWarps ? fragmentRegisters : 0) &&
            target.warpSize * size.warps * target.registersPerThread * 2 <=
                target.registersPerCta)
       size.warps *= 2;

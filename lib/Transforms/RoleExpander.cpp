@@ -9,6 +9,9 @@
 // starts them, their sums cross to the consumer in rings too. In a cluster, a
 // slot that is multicast is empty once all its receivers have said so.
 //
+// Partners run two programs in step. Each producer also works out the other's
+// coordinates, and where the two agree it loads half of the box for both.
+//
 // All roles count the uses of each ring, modulo twice its slots, through all
 // control flow. The count gives the slot and its phase, so rings carry on from
 // one loop to the next and from one tile to the next.
@@ -40,6 +43,12 @@ struct RingBuffers {
   SmallVector<int32_t, 2> copyingCtas;
 };
 
+/// Some of the kernel's ops and values, and their copies in a role.
+struct Track {
+  const ProgramSlice &slice;
+  IRMapping mapping;
+};
+
 /// What the roles have in common.
 struct Shared {
   Shared(const Traffic &traffic, ArrayRef<MmaPair> turns)
@@ -56,12 +65,14 @@ struct Shared {
   ArrayRef<MmaPair> turns;
   /// An mbarrier for each group of the consumer's warps.
   Value turnBarriers;
+  bool hasPartners = false;
 };
 
 class RoleWriter {
 public:
   RoleWriter(const Shared &shared, const ProgramSlice &slice, Region &role)
-      : shared(shared), slice(slice), b(role.getLoc(), role.getContext()) {
+      : shared(shared), b(role.getLoc(), role.getContext()) {
+    tracks.push_back({slice});
     b.setInsertionPointToStart(&role.emplaceBlock());
     counts.assign(shared.rings.size() + !shared.turns.empty(), number(0));
   }
@@ -86,11 +97,15 @@ protected:
   Value number(int64_t value) {
     return arith::ConstantIntOp::create(b, value, 32);
   }
+  Value negate(Value condition) {
+    return arith::XOrIOp::create(b, condition,
+                                 arith::ConstantIntOp::create(b, 1, 1));
+  }
   Value pick(Value ring, Value slot, unsigned ahead = 0) {
     return gpu::SlotOp::create(b, ring, slot, ahead);
   }
   Value get(Value value) const {
-    return value ? mapping.lookupOrDefault(value) : value;
+    return value ? tracks[0].mapping.lookupOrDefault(value) : value;
   }
   SmallVector<Value> get(ValueRange values) const {
     return llvm::map_to_vector(values, [&](Value value) { return get(value); });
@@ -134,9 +149,12 @@ protected:
   }
 
   const Shared &shared;
-  const ProgramSlice &slice;
   ImplicitLocOpBuilder b;
-  IRMapping mapping;
+  /// The role's own program, and perhaps its partner's. The first has every
+  /// loop and branch of the second.
+  SmallVector<Track, 2> tracks;
+  /// False for the last of an odd number of programs.
+  Value hasPartner;
   /// One for each ring, and then the turns.
   SmallVector<Value> counts;
   DenseMap<const Channel *, Use> uses;
@@ -148,7 +166,7 @@ private:
     counts[channel.ring] =
         gpu::NextSlotOp::create(b, counts[channel.ring], 2 * ring.slots);
     for (auto [buffer, data] : llvm::zip(channel.buffers, ring.data))
-      mapping.map(buffer->getResult(0), pick(data, use.slot));
+      tracks[0].mapping.map(buffer->getResult(0), pick(data, use.slot));
   }
 
   void write(Block &block) {
@@ -160,14 +178,16 @@ private:
           open(*channel);
         if (getCopiedBuffer(&op))
           copy(&op, *channel);
-      } else if (!slice.contains(&op)) {
+      } else if (!tracks[0].slice.contains(&op)) {
         continue;
       } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
         write(loop);
       } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
         write(branch);
       } else {
-        b.clone(op, mapping);
+        for (Track &track : tracks)
+          if (track.slice.contains(&op))
+            b.clone(op, track.mapping);
       }
       after(&op);
     }
@@ -180,7 +200,8 @@ private:
       if (op->isProperAncestor(channel.release))
         counted.insert(channel.ring);
     for (const MmaPair &pair : shared.turns)
-      if (op->isProperAncestor(pair.first) && slice.contains(pair.first))
+      if (op->isProperAncestor(pair.first) &&
+          tracks[0].slice.contains(pair.first))
         counted.insert(shared.rings.size());
     return counted;
   }
@@ -189,9 +210,10 @@ private:
   SmallVector<Value> gather(ValueRange keys, ValueRange values,
                             const SetVector<unsigned> &counted) const {
     SmallVector<Value> result;
-    for (auto [key, value] : llvm::zip(keys, values))
-      if (slice.contains(key))
-        result.push_back(get(value));
+    for (const Track &track : tracks)
+      for (auto [key, value] : llvm::zip(keys, values))
+        if (track.slice.contains(key))
+          result.push_back(track.mapping.lookupOrDefault(value));
     for (unsigned ring : counted)
       result.push_back(counts[ring]);
     return result;
@@ -200,9 +222,10 @@ private:
   void scatter(ValueRange keys, ValueRange old, ValueRange values,
                const SetVector<unsigned> &counted) {
     auto next = values.begin();
-    for (auto [key, value] : llvm::zip(keys, old))
-      if (slice.contains(key))
-        mapping.map(value, *next++);
+    for (Track &track : tracks)
+      for (auto [key, value] : llvm::zip(keys, old))
+        if (track.slice.contains(key))
+          track.mapping.map(value, *next++);
     for (unsigned ring : counted)
       counts[ring] = *next++;
   }
@@ -217,7 +240,18 @@ private:
     if (keepsAttributes())
       made->setDiscardableAttrs(loop->getDiscardableAttrDictionary());
     b.setInsertionPointToStart(made.getBody());
-    mapping.map(loop.getInductionVar(), made.getInductionVar());
+    Value index = made.getInductionVar();
+    for (Track &track : tracks)
+      track.mapping.map(loop.getInductionVar(), index);
+    if (shared.hasPartners && loop->hasAttr(gpu::persistentAttrName)) {
+      Value other = arith::XOrIOp::create(b, index, number(1));
+      hasPartner = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, other,
+                                         made.getUpperBound());
+      if (tracks.size() > 1)
+        tracks[1].mapping.map(
+            loop.getInductionVar(),
+            arith::SelectOp::create(b, hasPartner, other, index).getResult());
+    }
     scatter(carried, carried, made.getRegionIterArgs(), counted);
     write(*loop.getBody());
     scf::YieldOp::create(b, gather(carried, loop.getYieldedValues(), counted));
@@ -254,9 +288,41 @@ private:
 
 class ProducerWriter : public RoleWriter {
 public:
-  using RoleWriter::RoleWriter;
+  ProducerWriter(const Shared &shared, ArrayRef<gpu::BoxCopyOp> boxes,
+                 Region &role)
+      : RoleWriter(shared, shared.traffic.producer, role), sharedBoxes(boxes) {
+    for (gpu::BoxCopyOp box : boxes)
+      for (Value place : getPlace(box))
+        places.add(place);
+    if (!boxes.empty())
+      tracks.push_back({places});
+  }
 
 private:
+  static SmallVector<Value> getPlace(gpu::BoxCopyOp box) {
+    SmallVector<Value> place = box.getCoordinates();
+    llvm::append_range(place, box.getOffsets());
+    return place;
+  }
+
+  void load(gpu::BoxCopyOp box, const Channel &channel, Value full) {
+    auto start = [&](Value predicate, bool multicasts) {
+      gpu::TmaLoadOp::create(b, get(box.getMap()), get(box.getCoordinates()),
+                             get(box.getOffsets()), full, get(box.getBuffer()),
+                             predicate, multicasts);
+    };
+    if (!llvm::is_contained(sharedBoxes, box))
+      return start(nullptr, !shared.rings[channel.ring].copyingCtas.empty());
+    Value isSame = hasPartner;
+    for (Value place : getPlace(box))
+      isSame = b.createOrFold<arith::AndIOp>(
+          isSame, b.createOrFold<arith::CmpIOp>(
+                      arith::CmpIPredicate::eq, get(place),
+                      tracks[1].mapping.lookupOrDefault(place)));
+    start(isSame, /*multicasts=*/true);
+    start(negate(isSame), /*multicasts=*/false);
+  }
+
   void copy(Operation *op, const Channel &channel) override {
     const Ring &ring = shared.traffic.rings[channel.ring];
     Use use = uses[&channel];
@@ -267,15 +333,15 @@ private:
         gpu::MbarrierExpectOp::create(b, full, Value(), ring.boxBytes);
     }
     if (auto box = dyn_cast<gpu::BoxCopyOp>(op))
-      gpu::TmaLoadOp::create(b, get(box.getMap()), get(box.getCoordinates()),
-                             get(box.getOffsets()), full, get(box.getBuffer()),
-                             Value(),
-                             !shared.rings[channel.ring].copyingCtas.empty());
+      load(box, channel, full);
     else
-      b.clone(*op, mapping);
+      b.clone(*op, tracks[0].mapping);
     if (op == channel.copies.back() && ring.gathers)
       gpu::MbarrierTrackCopiesOp::create(b, full);
   }
+
+  ArrayRef<gpu::BoxCopyOp> sharedBoxes;
+  ProgramSlice places;
 };
 
 class MultiplierWriter : public RoleWriter {
@@ -301,7 +367,7 @@ private:
 
   void after(Operation *op) override {
     if (isa<gpu::TensorMmaOp>(op))
-      cast<gpu::TensorMmaOp>(mapping.lookup(op)).setManual(true);
+      cast<gpu::TensorMmaOp>(tracks[0].mapping.lookup(op)).setManual(true);
   }
 };
 
@@ -312,9 +378,10 @@ public:
 private:
   bool keepsAttributes() const override { return true; }
 
-  void arrive(Value barrier, Value predicate = nullptr, bool eachCta = false) {
-    gpu::MbarrierArriveOp::create(b, barrier, predicate, 1, /*each_warp=*/true,
-                                  eachCta);
+  void arrive(Value barrier, Value predicate = nullptr, bool eachCta = false,
+              unsigned count = 1) {
+    gpu::MbarrierArriveOp::create(b, barrier, predicate, count,
+                                  /*each_warp=*/true, eachCta);
   }
 
   void waitForMmas(unsigned pending) {
@@ -327,9 +394,18 @@ private:
       commit(ring.empty, channel);
     if (channel.isReadByThreads)
       gpu::AsyncFenceOp::create(b);
-    if (shared.traffic.rings[channel.ring].isFreedByWarps)
-      arrive(pick(ring.empty, slot, channel.lags ? ring.slots - 1 : 0),
-             predicate, !ring.copyingCtas.empty());
+    const Ring &plan = shared.traffic.rings[channel.ring];
+    if (!plan.isFreedByWarps)
+      return;
+    Value empty = pick(ring.empty, slot, channel.lags ? ring.slots - 1 : 0);
+    if (!plan.isShared)
+      return arrive(empty, predicate, !ring.copyingCtas.empty());
+    auto provided = [&](Value condition) -> Value {
+      return predicate ? arith::AndIOp::create(b, predicate, condition)
+                       : condition;
+    };
+    arrive(empty, provided(hasPartner), /*eachCta=*/true);
+    arrive(empty, provided(negate(hasPartner)), /*eachCta=*/false, 2);
   }
 
   /// Whether `index` is past the first trip of `loop`.
@@ -406,7 +482,8 @@ static unsigned countReleases(const Ring &ring, bool isPaired,
   SmallVector<int32_t, 2> masks = ring.getCopyingCtas(machine);
   unsigned count = 0;
   if (ring.isFreedByWarps)
-    count = 1U << (machine.warpBits + (masks.empty() ? 0 : machine.ctaBits));
+    count = 1U << (machine.warpBits +
+                   (masks.empty() ? ring.isShared : machine.ctaBits));
   masks.push_back(0);
   for (int cta = 0; ring.isFreedByProducts && cta < 1 << machine.ctaBits;
        cta += isPaired ? 2 : 1)
@@ -419,6 +496,7 @@ gpu::RolesOp tilewright::expandRoles(func::FuncOp kernel,
                                      const gpu::Machine &machine,
                                      ArrayRef<MmaPair> turns) {
   Shared shared(schedule.traffic, turns);
+  shared.hasPartners = !schedule.shared.empty();
   const Traffic &traffic = schedule.traffic;
   for (const Channel &channel : traffic.channels) {
     for (Operation *copy : channel.copies)
@@ -473,8 +551,7 @@ gpu::RolesOp tilewright::expandRoles(func::FuncOp kernel,
       /*chosen=*/true, warps.size() + 1);
   Block &block = kernel.front();
   ConsumerWriter(shared, consumer, roles.getRoles()[0]).run(block);
-  ProducerWriter(shared, schedule.traffic.producer, roles.getRoles()[1])
-      .run(block);
+  ProducerWriter(shared, schedule.shared, roles.getRoles()[1]).run(block);
   if (traffic.multiplier)
     MultiplierWriter(shared, *traffic.multiplier, roles.getRoles()[2])
         .run(block);

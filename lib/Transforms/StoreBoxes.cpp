@@ -5,16 +5,19 @@
 //
 // Without roles, a tile goes through a buffer that is free again at once. A
 // role's rings leave little room, and it has the next tile to get on with. So
-// it keeps one small buffer, sends the tile in rounds, and waits for a round
-// only when it needs the buffer again.
+// it keeps one buffer, sends the tile in rounds if that is too small, and waits
+// for a round only when it needs the buffer again.
 //===----------------------------------------------------------------------===//
 
 #include "Boxes.h"
 #include "Buffers.h"
 #include "tilewright/Analysis/Accumulation.h"
+#include "tilewright/Analysis/LayoutSites.h"
 #include "tilewright/Planning/MmaPlan.h"
 #include "tilewright/Planning/TensorCopy.h"
 #include "tilewright/Transforms/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_STOREBOXES
@@ -78,11 +81,26 @@ static bool repeats(Operation *op) {
   return loop && !loop->hasAttr(gpu::persistentAttrName);
 }
 
-/// The mask of `store`, in a window alone.
-static Value restrictMask(ImplicitLocOpBuilder &b, tile::StoreOp store,
+/// A copy of the arithmetic on indices that gives `tile`, so that a branch
+/// which is not taken pays nothing for it.
+static Value recompute(OpBuilder &b, Value tile,
+                       const SetVector<Operation *> &recomputable,
+                       IRMapping &copies) {
+  Operation *op = tile ? tile.getDefiningOp() : nullptr;
+  if (!op || !recomputable.contains(op))
+    return tile;
+  if (!copies.contains(tile)) {
+    for (Value operand : op->getOperands())
+      recompute(b, operand, recomputable, copies);
+    b.clone(*op, copies);
+  }
+  return copies.lookup(tile);
+}
+
+/// `mask`, which may be null, in a window alone.
+static Value restrictMask(ImplicitLocOpBuilder &b, Value mask, Type tile,
                           const Box &window, ArrayRef<int64_t> origin) {
-  Value mask = store.getMask();
-  Type type = tile::getMaskType(store.getValue().getType());
+  Type type = tile::getMaskType(tile);
   for (auto [axis, extent] : llvm::enumerate(tile::getShape(type))) {
     if (extent == window.extent(axis))
       continue;
@@ -111,17 +129,38 @@ static void storeByThreads(ImplicitLocOpBuilder &b, tile::StoreOp store,
     gpu::TmaStoreWaitOp::create(b, 0, /*written=*/true);
     gpu::BarrierOp::create(b);
   }
-  Value mask =
-      restrictMask(b, store, buffer.getType().getLayout().box(), origin);
+  // Rounds that each had pointers of their own would get barriers between them.
+  SetVector<Operation *> recomputable;
+  if (buffer.getType().getShape() == tile::getShape(store.getValue().getType()))
+    recomputable = findRecomputable(store->getParentOfType<func::FuncOp>());
+  IRMapping copies;
+  Value pointers = recompute(b, box.getSource(), recomputable, copies);
+  Value mask = restrictMask(
+      b, recompute(b, store.getMask(), recomputable, copies),
+      store.getValue().getType(), buffer.getType().getLayout().box(), origin);
   Value value = gpu::SharedLoadOp::create(b, store.getValue().getType(), buffer,
                                           Value(), origin);
   auto copy = cast<tile::StoreOp>(b.clone(*store));
-  copy.getPointerMutable().assign(box.getSource());
+  copy.getPointerMutable().assign(pointers);
   copy.getValueMutable().assign(value);
   if (mask)
     copy.getMaskMutable().assign(mask);
   if (repeats(store))
     gpu::AsyncFenceOp::create(b, /*global=*/true);
+}
+
+/// The shared memory that no buffer takes, if no second CTA could use it.
+static int64_t findRoom(tile::StoreOp store) {
+  std::optional<gpu::Machine> machine = gpu::Machine::around(store);
+  if (!machine)
+    return 0;
+  int64_t used = 0;
+  store->getParentOfType<func::FuncOp>().walk([&](gpu::AllocOp alloc) {
+    if (!alloc.getType().isInTensorMemory())
+      used += alloc.getType().getBytes() * alloc.getSlots();
+  });
+  int64_t room = machine->target.sharedBytes - used;
+  return room < used ? std::min(room, mostStoredBytes) : 0;
 }
 
 namespace {
@@ -132,6 +171,9 @@ struct StoreBoxes : tilewright::impl::StoreBoxesBase<StoreBoxes> {
     kept.clear();
     SmallVector<tile::StoreOp> stores;
     getOperation().walk([&](tile::StoreOp store) { stores.push_back(store); });
+    budget = scratchBytes;
+    if (fillsMemory && stores.size() == 1)
+      budget = std::max(budget, findRoom(stores.front()));
     for (tile::StoreOp store : stores)
       if (auto box = store.getPointer().getDefiningOp<gpu::BoxPointersOp>())
         rewrite(store, box);
@@ -166,8 +208,7 @@ struct StoreBoxes : tilewright::impl::StoreBoxesBase<StoreBoxes> {
       return;
     }
     Box window =
-        roles ? chooseWindow(whole, ctas->outputMask(), bytes, scratchBytes)
-              : whole;
+        roles ? chooseWindow(whole, ctas->outputMask(), bytes, budget) : whole;
     BitMatrix windowCtas = whole.mapTo(window).after(*ctas);
     unsigned last = whole.rank() - 1;
     auto type = gpu::BufferType::get(
@@ -231,5 +272,6 @@ struct StoreBoxes : tilewright::impl::StoreBoxesBase<StoreBoxes> {
   }
 
   DenseMap<Type, gpu::AllocOp> kept;
+  int64_t budget = 0;
 };
 } // namespace

@@ -140,6 +140,14 @@ struct DLTensor {
   uint64_t byteOffset;
 };
 
+/// DLPack's table of C functions, in its first major version.
+struct DLExchange {
+  uint32_t majorVersion, minorVersion;
+  const void *older, *allocate, *exportOwned, *importOwned;
+  /// Gives 0, or sets a Python error. It may be null.
+  int (*describe)(void *object, DLTensor *result);
+};
+
 enum DLDeviceType : uint8_t {
   kDLCPU = 1,
   kDLCUDA = 2,
@@ -150,6 +158,15 @@ enum DLDeviceType : uint8_t {
 };
 
 } // namespace
+
+static void setPlace(Array &array, const DLTensor &tensor) {
+  array.address = tensor.data + tensor.byteOffset;
+  llvm::ArrayRef shape(tensor.shape, tensor.rank);
+  if (tensor.strides)
+    setSpan(array, shape, {tensor.strides, shape.size()}, array.element.bytes);
+  else
+    setSpan(array, llvm::product_of(shape), 1, array.element.bytes);
+}
 
 /// Checks where an array is, and gives the stream that its owner must order
 /// after its own work, as DLPack numbers it.
@@ -188,12 +205,42 @@ static void readDLPack(py::handle value, const Placement *placement,
       static_cast<DLTensor *>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
   if (!tensor)
     throw py::error_already_set();
-  array.address = tensor->data + tensor->byteOffset;
-  llvm::ArrayRef shape(tensor->shape, tensor->rank);
-  if (tensor->strides)
-    setSpan(array, shape, {tensor->strides, shape.size()}, array.element.bytes);
-  else
-    setSpan(array, llvm::product_of(shape), 1, array.element.bytes);
+  setPlace(array, *tensor);
+}
+
+static const DLExchange *exchangeOf(py::handle type) {
+  static llvm::DenseMap<PyObject *, const DLExchange *> known;
+  if (auto found = known.find(type.ptr()); found != known.end())
+    return found->second;
+  if (known.size() == maxRemembered)
+    return nullptr;
+  constexpr char name[] = "dlpack_exchange_api";
+  py::object capsule = askPython("exchange_of", type);
+  const auto *table =
+      PyCapsule_IsValid(capsule.ptr(), name)
+          ? static_cast<DLExchange *>(PyCapsule_GetPointer(capsule.ptr(), name))
+          : nullptr;
+  return known[type.inc_ref().ptr()] =
+             table && table->majorVersion == 1 && table->describe ? table
+                                                                  : nullptr;
+}
+
+/// One C call takes the place of four of a tensor's methods. They are left
+/// whatever it cannot describe, or finds in another memory.
+static bool readThroughExchange(py::handle value, const Placement &placement,
+                                Array &array) {
+  const DLExchange *exchange = exchangeOf(py::type::handle_of(value));
+  DLTensor tensor{};
+  if (!exchange || exchange->describe(value.ptr(), &tensor)) {
+    PyErr_Clear();
+    return false;
+  }
+  if (placement.isSimulated()
+          ? tensor.deviceType != kDLCPU
+          : tensor.deviceType != kDLCUDA && tensor.deviceType != kDLROCM)
+    return false;
+  setPlace(array, tensor);
+  return true;
 }
 
 /// The interface does not say which GPU an array is on. It may name a stream
@@ -230,6 +277,8 @@ Array readArray(py::handle value, Category category,
   Array array{elementTypeOf(dtype.of(value)), 0, 0, 0};
   switch (category) {
   case Category::Tensor:
+    if (placement && readThroughExchange(value, *placement, array))
+      break;
     array.address = toAddress(dataPtr.call(value));
     if (placement)
       checkPlacement(value, *placement);

@@ -42,7 +42,7 @@ def test_a_config():
 
 @pytest.mark.parametrize("option, before", [("restore_value", 5), ("reset_to_zero", 0)])
 def test_tuning_leaves_the_result_of_one_launch(dev, option, before):
-    tuned = tw.autotune(blocks(4, 32, 64), ["n"], warmup=1, rep=1, **{option: ["x"]})(bump)
+    tuned = tw.autotune(blocks(4, 32, 64), ["n"], warmup=1, rep=1, cache_results=False, **{option: ["x"]})(bump)
     x = dev.put(np.full(100, 5, np.float32))
     tuned[grid](x, 100)
     assert (dev.get(x) == before + 1).all()

@@ -370,3 +370,13 @@ def test_the_launch_wraps_as_the_kernel_does(dev, rng, how, s):
     wrapping[(1,)](dev.put(a), dev.put(b), c, s, 64, how)
     columns = np.fmod(s * 65536 - 2**32 + np.arange(64), 64) if s == 40000 else np.arange(64)
     assert_array_equal(dev.get(c), product(a, b[..., 64 + columns]).sum(0))
+
+
+@needs_async_mma
+@pytest.mark.parametrize("M, columns, by_threads", [(48, 64, False), (16, 4, False), (16, 64, True)])
+def test_the_threads_load_a_mostly_empty_tile_in_a_large_grid(dev, rng, M, columns, by_threads):
+    N, K = 64 * columns, 64
+    a, b, c = integers(rng, M, K), integers(rng, K, N), blank(dev, M, N)
+    compiled = tw.jit(matmul.fn)[(1, columns)](dev.put(a), dev.put(b), c, M, N, K, K, 1, N, 1, N, 1)
+    assert_array_equal(dev.get(c), product(a, b))
+    assert list(compiled.fallbacks) == ["pointer-boxes"] * by_threads

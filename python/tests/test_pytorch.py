@@ -46,6 +46,16 @@ def test_a_parameter_and_a_descriptor(place):
     assert torch.equal(target, weight[2:6, 4:])
 
 
+def test_a_subclass_is_asked_for_its_address(place):
+    class Shifted(torch.Tensor):
+        def data_ptr(self):
+            return super().data_ptr() + 16
+
+    source, target = torch.arange(32.0, device=place), torch.zeros(16, device=place)
+    copy[(1,)](target, source.as_subclass(Shifted), 1)
+    assert torch.equal(target, source[4:20])
+
+
 def test_a_dtype_stands_for_a_tensor_in_warmup():
     assert copy.warmup(torch.float32, torch.int8, 2, grid=(1,)).src.signature["source"] == "*i8"
 

@@ -65,10 +65,57 @@ def run_batched(dev, rng, grid=(2, 3, 2), depth=192, **options):
 
 
 @pytest.mark.parametrize("grid", [(1, 1, 1), (5, 1, 1), (2, 3, 2), (1, 1, 7)])
-@pytest.mark.parametrize("depth", [0, 64, 192, 512])
+@pytest.mark.parametrize("depth", [64, 192, 512])
 def test_a_persistent_kernel_keeps_the_meaning_of_its_grid(dev, rng, grid, depth):
     compiled = run_batched(dev, rng, grid, depth, **DEEP)
     assert has_producer(compiled) and is_persistent(compiled) and not compiled.fallbacks
+
+
+@pytest.mark.parametrize("grid", [(1, 1, 1), (5, 1, 1), (2, 3, 2), (1, 1, 7)])
+def test_a_launch_whose_only_product_is_empty_does_without_roles(dev, rng, grid):
+    compiled = run_batched(dev, rng, grid, 0, num_stages=9)
+    assert has_producer(compiled) and list(compiled.fallbacks) == ["roles"] * has_wgmma()
+
+
+@tw.jit
+def pitched(a, b, c, depth, pitch, DOWN: tl.constexpr):
+    """Neighbouring programs want the same tile of `b`, but for those on either side of a column's end."""
+    row, column = tl.program_id(0) % DOWN, tl.program_id(0) // DOWN
+    x, y = a + row * 64 * pitch + square(pitch), b + column * 64 * pitch + square(pitch)
+    acc = tl.zeros((64, 64), tl.float32)
+    for _ in range(0, depth, 64):
+        acc = tl.dot(tl.load(x), tl.load(y).T, acc)
+        x, y = x + 64, y + 64
+    tl.store(c + tl.program_id(0) * 4096 + square(), acc)
+
+
+def run_pitched(dev, rng, down, across, pitch, **options):
+    a, b, c = integers(rng, down, 64, pitch), integers(rng, across, 64, pitch), blank(dev, across, down, 64, 64)
+    compiled = pitched[(down * across,)](dev.put(a), dev.put(b), c, 640, pitch, down, **DEEP, **options)
+    assert_array_equal(dev.get(c), product(a[None, :, :, :640], b[:, None, :, :640].swapaxes(2, 3)))
+    assert not compiled.fallbacks
+    return compiled
+
+
+@pytest.mark.parametrize("down, across", [(1, 1), (1, 4), (4, 2), (3, 3), (15, 19)])
+def test_partners_share_rows_that_start_inside_a_sector(dev, rng, down, across):
+    compiled = run_pitched(dev, rng, down, across, 648)
+    assert says(compiled, "multicast") == has_wgmma() and compiled.metadata.num_ctas == 1 + has_wgmma()
+
+
+@pytest.mark.parametrize("pitch, disable", [(656, ()), (648, "multicast"), (648, "persistence")])
+def test_other_programs_have_no_partner(dev, rng, pitch, disable):
+    assert run_pitched(dev, rng, 2, 2, pitch, disable=disable).metadata.num_ctas == 1
+
+
+def test_partners_load_a_shared_tile_once(simulator, dev, rng):
+    def count(**options):
+        with tw.simulator.count() as counters:
+            run_pitched(dev, rng, 4, 2, 648, **options)
+        return sum(line.tma_bytes_loaded for line in counters.values())
+
+    assert count(disable="multicast") == 8 * 2 * 64 * 640 * 2
+    assert count() == 8 * (1.5 if has_wgmma() else 2) * 64 * 640 * 2
 
 
 @pytest.mark.parametrize(
@@ -251,12 +298,14 @@ def attention(q, k, v, out, first, last, STEP: tl.constexpr, ROWS: tl.constexpr)
     tl.store(out + at, acc / total[:, None])
 
 
-@pytest.mark.parametrize("rows, warps, stages", [(64, 4, 2), (128, 8, 2), (128, 8, 3)])
+@pytest.mark.parametrize(
+    "rows, warps, stages, ctas", [(64, 4, 2, None), (128, 8, 2, None), (128, 8, 3, None), (256, 8, 3, 2)]
+)
 @pytest.mark.parametrize("first, last, step", [(0, 0, 64), (0, 64, 64), (-128, 1, 64), (0, 320, 48), (256, -64, -64)])
-def test_overlapped_products(dev, rng, rows, warps, stages, first, last, step):
+def test_overlapped_products(dev, rng, rows, warps, stages, ctas, first, last, step):
     q, (k, v), out = integers(rng, 2 * rows, 64), integers(rng, 2, 512, 64), blank(dev, 2 * rows, 64)
     arrays = *map(dev.put, (q, k, v)), out
-    compiled = attention[(2,)](*arrays, first, last, step, rows, num_warps=warps, num_stages=stages)
+    compiled = attention[(2,)](*arrays, first, last, step, rows, num_warps=warps, num_stages=stages, num_ctas=ctas)
     keys = (128 + np.arange(first, last, step)[:, None] + np.arange(64)).ravel()
     weights = np.exp(product(q, k[keys].T) / 8)
     assert_allclose(dev.get(out), (0.5 + product(weights, v[keys])) / (1 + weights.sum(1, keepdims=True)), atol=3e-3)

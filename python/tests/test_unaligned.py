@@ -97,3 +97,21 @@ def test_a_different_filler_for_each_element(dev, rng):
     fill[(9,)](dev.put(x), out, 1501, 2048, num_warps=2)
     c = np.arange(2048)
     assert_array_equal(dev.get(out), np.where((c < 1501) & (c != 700), np.pad(x, [(0, 0), (0, 547)]), -c))
+
+
+@tilewright.jit
+def copy_through_table(table, pitch):
+    source, target = (tl.load(table + i).to(tl.pointer_type(tl.float16)) for i in range(2))
+    at = tl.arange(0, 128)[:, None] * pitch + tl.arange(0, 32)
+    tl.store(target + at, tl.load(source + at))
+
+
+@pytest.mark.parametrize("first, pitch", [(0, 32), (8, 40), (1, 32), (0, 33), (4, 36)])
+def test_short_rows_at_addresses_from_memory(dev, rng, first, pitch):
+    x = rng.integers(1, 99, first + 128 * pitch).astype(np.float16)
+    source, target = dev.put(x), dev.put(np.zeros_like(x))
+    table = np.array([array.data_ptr() + 2 * first for array in (source, target)], np.int64)
+    compiled = copy_through_table[(1,)](dev.put(table), pitch)
+    at = np.arange(len(x)) - first
+    assert_array_equal(dev.get(target), np.where((at >= 0) & (at % pitch < 32), x, 0))
+    assert 16 in access_bytes(compiled, "load") & access_bytes(compiled, "store")

@@ -12,12 +12,14 @@ namespace tilewright {
 class ProgramSlice {
 public:
   void add(mlir::Operation *op);
+  void add(mlir::Value value);
 
   bool contains(mlir::Operation *op) const { return ops.contains(op); }
   bool contains(mlir::Value value) const { return values.contains(value); }
   llvm::ArrayRef<mlir::Operation *> getOps() const { return ops.getArrayRef(); }
 
 private:
+  void close();
   void visit(mlir::Operation *op);
   void visit(mlir::Value value);
 

@@ -36,8 +36,13 @@ struct Plan {
   /// whether that consumer may overlap its products, which takes more
   /// registers.
   bool assignsRoles = false, overlaps = false;
-  /// Whether it may then be persistent, which takes more registers too.
-  bool persists = true;
+  /// Whether it may then be persistent, and whether partners may multicast.
+  /// Each takes more registers too.
+  bool persists = true, multicasts = true;
+  /// Whether a role's stores may take all the shared memory that is left.
+  bool fillsMemory = true;
+  /// Whether an earlier plan has shown that no second CTA fits on a processor.
+  bool isAlone = false;
   /// Whether plain dots may accumulate in tensor memory.
   bool usesTensorMemory = true;
 };

@@ -41,6 +41,8 @@ struct Ring {
   bool isStaged = false;
   /// Whether the consumer's warps give a slot back, and whether products do.
   bool isFreedByWarps = false, isFreedByProducts = false;
+  /// Whether partners fill its slots together.
+  bool isShared = false;
 
   /// For each operand that is multicast, the bits of the CTAs that share it.
   llvm::SmallVector<int32_t, 2>
@@ -78,15 +80,21 @@ struct ProducerSchedule {
   llvm::SmallVector<std::string> assumptions;
   /// Why the kernel should not be persistent; empty if it should.
   llvm::StringRef whyNotPersistent;
+  /// The copies that partners make together, whenever they want the same box.
+  llvm::SmallVector<gpu::BoxCopyOp> shared;
   /// The loops whose second MMA should wait for the next trip's first.
   llvm::SmallVector<mlir::scf::ForOp> overlapped;
 };
 
 struct ProducerLimits {
-  bool choosesStages, persists;
+  bool choosesStages, persists, isAlone;
   /// The most shared memory to leave for a result on its way out.
   int64_t scratchBytes;
 };
+
+/// A reason to do without a producer, which rests on an estimate of registers.
+inline constexpr llvm::StringLiteral hasNeighbours =
+    "several programs fit on a processor, and hide each other's waits";
 
 /// The first loop that copies for an asynchronous MMA, or null.
 mlir::scf::ForOp findCopyingLoop(mlir::func::FuncOp kernel);
@@ -96,6 +104,10 @@ std::optional<ProducerSchedule> scheduleProducer(mlir::func::FuncOp kernel,
                                                  const gpu::Machine &machine,
                                                  ProducerLimits limits,
                                                  std::string &reason);
+
+/// Chooses the copies that partners share, if the kernel should be persistent.
+void shareLoads(ProducerSchedule &schedule, mlir::func::FuncOp kernel,
+                const gpu::Machine &machine);
 
 } // namespace tilewright
 

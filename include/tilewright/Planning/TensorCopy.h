@@ -62,6 +62,8 @@ int64_t countBoxBytes(gpu::BoxCopyOp copy);
 /// The bits of a CTA's number along which `buffer` has copies.
 uint32_t getCopyingCtas(const SharedLayout &buffer,
                         const gpu::Machine &machine);
+/// The bits of its place in the cluster along which a multicast spreads.
+uint32_t getMulticastCtas(gpu::BufferType buffer, const gpu::Machine &machine);
 
 } // namespace tilewright
 

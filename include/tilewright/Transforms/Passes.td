@@ -129,6 +129,8 @@ def AssignRoles : GPUPass<"assign-roles"> {
   let summary = "Gives the copies of a kernel's matrix loops to warps of their own";
   let options = [Option<"obstacle", "obstacle", "std::string", [{""}], "Why the launch has to stay as it is">,
                  Option<"persists", "persists", "bool", "true", "Whether the kernel may become persistent">,
+                 Option<"multicasts", "multicasts", "bool", "false", "Whether neighbouring programs may then share their loads">,
+                 Option<"isAlone", "is-alone", "bool", "false", "Whether it is known that no second CTA fits on a processor">,
                  Option<"overlaps", "overlaps", "bool", "true", "Whether work between two products may run against the second">,
                  Option<"choosesStages", "chooses-stages", "bool", "false", "Whether a loop may get more stages than it has">,
                  Option<"scratchBytes", "scratch-bytes", "int", "32768", "The shared memory to leave for results">,
@@ -137,7 +139,8 @@ def AssignRoles : GPUPass<"assign-roles"> {
 
 def StoreBoxes : GPUPass<"store-boxes"> {
   let summary = "Gives the stores of boxes to the copy engine";
-  let options = [Option<"scratchBytes", "scratch-bytes", "int", "32768", "The largest buffer that a role may keep for them">];
+  let options = [Option<"scratchBytes", "scratch-bytes", "int", "32768", "The largest buffer that a role may keep for them">,
+                 Option<"fillsMemory", "fills-memory", "bool", "false", "Whether it may instead take what the other buffers leave">];
 }
 
 def BuildMaps : GPUPass<"build-maps"> {

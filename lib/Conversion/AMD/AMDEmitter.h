@@ -19,7 +19,7 @@ public:
   WarpEmitter *getWarpAccesses() override { return this; }
 
   // Threads.cpp
-  void markKernel(unsigned threads, unsigned ctas) override;
+  void markKernel(unsigned threads, const gpu::Machine &machine) override;
   Value threadId() override;
   Value ctaId() override;
   Value programId(unsigned axis) override;
@@ -36,6 +36,7 @@ public:
   Value callMath(llvm::StringRef name, mlir::ValueRange operands) override;
   Value approximate(Approximation kind, mlir::ValueRange operands) override;
   Value narrowTowardZero(Value value, mlir::Type type) override;
+  Value roundToBFloat(Value value) override;
   Value pickBytes(Value low, Value high, Value selector,
                   bool withSigns) override;
   Value widenFloat8(Value pair, mlir::Type format) override;

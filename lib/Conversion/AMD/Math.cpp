@@ -46,6 +46,11 @@ Value AMDEmitter::narrowTowardZero(Value value, Type type) {
 
 /// The instruction has a byte of selector for each of the result's, and gives
 /// the signs of only some.
+Value AMDEmitter::roundToBFloat(Value value) {
+  return b.make<LLVM::FPExtOp>(b.getF32Type(),
+                               b.make<LLVM::FPTruncOp>(b.getBF16Type(), value));
+}
+
 Value AMDEmitter::pickBytes(Value low, Value high, Value selector,
                             bool withSigns) {
   constexpr int64_t eachByte = 0x01010101;

@@ -14,7 +14,7 @@ std::unique_ptr<Emitter> tilewright::createAMDEmitter(CodeBuilder &builder,
   return std::make_unique<AMDEmitter>(builder, target);
 }
 
-void AMDEmitter::markKernel(unsigned threads, unsigned) {
+void AMDEmitter::markKernel(unsigned threads, const gpu::Machine &) {
   std::string size = std::to_string(threads);
   LLVM::LLVMFuncOp function = b.getFunction();
   function.setCConv(LLVM::CConv::AMDGPU_KERNEL);

@@ -40,6 +40,14 @@ Value NVIDIAEmitter::narrowTowardZero(Value value, Type type) {
                    type);
 }
 
+/// A pair with zero below is that f32, and converts four times as fast as one
+/// value alone.
+Value NVIDIAEmitter::roundToBFloat(Value value) {
+  return b.bitcast(convert(b, "rn.bf16x2.f32", b.getI32Type(),
+                           {value, b.zero(b.getF32Type())}),
+                   b.getF32Type());
+}
+
 Value NVIDIAEmitter::pickBytes(Value low, Value high, Value selector, bool) {
   InlinePtx ptx(b);
   ptx.setOutputs(low, /*tied=*/false);

@@ -19,7 +19,7 @@ public:
   UnitEmitter *getUnits() override { return this; }
 
   // Threads.cpp
-  void markKernel(unsigned threads, unsigned ctas) override;
+  void markKernel(unsigned threads, const gpu::Machine &machine) override;
   Value threadId() override;
   Value programId(unsigned axis) override;
   Value numPrograms(unsigned axis) override;
@@ -27,6 +27,7 @@ public:
   void barrier(unsigned number, unsigned threads) override;
   Value electLane() override;
   void setRegisters(int from, int to) override;
+  Value clusterRank() override;
   void clusterBarrier(gpu::Publishes publishes) override;
   void warpBarrier() override;
   Value readLane(Value word, Value lane) override;
@@ -39,6 +40,7 @@ public:
   Value callMath(llvm::StringRef name, mlir::ValueRange operands) override;
   Value approximate(Approximation kind, mlir::ValueRange operands) override;
   Value narrowTowardZero(Value value, mlir::Type type) override;
+  Value roundToBFloat(Value value) override;
   Value pickBytes(Value low, Value high, Value selector,
                   bool withSigns) override;
   Value widenFloat8(Value pair, mlir::Type format) override;

@@ -12,14 +12,13 @@ std::unique_ptr<Emitter> tilewright::createNVIDIAEmitter(CodeBuilder &builder,
   return std::make_unique<NVIDIAEmitter>(builder, target);
 }
 
-void NVIDIAEmitter::markKernel(unsigned threads, unsigned numCtas) {
-
-  ctas = numCtas;
+void NVIDIAEmitter::markKernel(unsigned threads, const gpu::Machine &machine) {
+  ctas = 1U << machine.ctaBits;
   SmallVector<Attribute> attributes = {
       b.getStrArrayAttr({"nvvm.reqntid", std::to_string(threads)})};
-  if (ctas > 1)
-    attributes.push_back(
-        b.getStrArrayAttr({"nvvm.cluster_dim", std::to_string(ctas) + ",1,1"}));
+  if (unsigned bits = machine.getClusterBits())
+    attributes.push_back(b.getStrArrayAttr(
+        {"nvvm.cluster_dim", std::to_string(1U << bits) + ",1,1"}));
   LLVM::LLVMFuncOp function = b.getFunction();
   function.setCConv(LLVM::CConv::PTX_Kernel);
   function.setPassthroughAttr(b.getArrayAttr(attributes));
@@ -33,10 +32,10 @@ static Value readRegister(CodeBuilder &b, StringRef name, unsigned axis) {
 
 Value NVIDIAEmitter::threadId() { return readRegister(b, "tid", 0); }
 
-Value NVIDIAEmitter::ctaId() {
-  return ctas == 1 ? b.i32(0)
-                   : b.intrinsic("llvm.nvvm.read.ptx.sreg.cluster.ctarank",
-                                 b.getI32Type());
+Value NVIDIAEmitter::ctaId() { return ctas == 1 ? b.i32(0) : clusterRank(); }
+
+Value NVIDIAEmitter::clusterRank() {
+  return b.intrinsic("llvm.nvvm.read.ptx.sreg.cluster.ctarank", b.getI32Type());
 }
 
 Value NVIDIAEmitter::programId(unsigned axis) {

@@ -64,9 +64,10 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
   } else if (attr.getName() == wantedFactorsAttrName) {
     if (!isa<DenseI32ArrayAttr>(attr.getValue()))
       return op->emitError("expected an array of i32, not ") << attr.getValue();
-  } else if (attr.getName() == persistentAttrName ||
-             attr.getName() == unreadAttrName ||
-             attr.getName() == nearAttrName) {
+  } else if (llvm::is_contained({persistentAttrName, partnersAttrName,
+                                 hasNeighboursAttrName, unreadAttrName,
+                                 nearAttrName},
+                                attr.getName())) {
     if (!isa<UnitAttr>(attr.getValue()))
       return op->emitError() << attr.getName() << " takes no value";
   } else if (attr.getName() == numCtasAttrName) {
@@ -122,7 +123,14 @@ std::optional<Machine> Machine::of(ModuleOp module) {
   });
   if (walk.wasInterrupted())
     return std::nullopt;
-  return Machine{*target, llvm::Log2_64(count), llvm::Log2_64(ctas)};
+  bool hasPartner = module->hasAttr(partnersAttrName);
+  if (hasPartner && (ctas > 1 || target->maxCtas == 1)) {
+    emitError(module.getLoc(), "partners need a target with clusters, and "
+                               "programs of one CTA");
+    return std::nullopt;
+  }
+  return Machine{*target, llvm::Log2_64(count), llvm::Log2_64(ctas),
+                 hasPartner};
 }
 
 std::optional<Machine> Machine::around(Operation *op) {
@@ -135,7 +143,8 @@ std::optional<Machine> Machine::around(Operation *op) {
   const Target *target = name ? Target::find(name) : nullptr;
   if (!target)
     return std::nullopt;
-  return Machine{*target, getBits(numWarpsAttrName), getBits(numCtasAttrName)}
+  return Machine{*target, getBits(numWarpsAttrName), getBits(numCtasAttrName),
+                 module->hasAttr(partnersAttrName)}
       .at(op);
 }
 
@@ -143,7 +152,8 @@ Machine Machine::at(Operation *op) const {
   for (; op->getParentOp(); op = op->getParentOp())
     if (auto roles = dyn_cast<RolesOp>(op->getParentOp()))
       if (unsigned role = op->getParentRegion()->getRegionNumber())
-        return {target, llvm::Log2_32(roles.getWarps()[role - 1]), ctaBits};
+        return {target, llvm::Log2_32(roles.getWarps()[role - 1]), ctaBits,
+                hasPartner};
   return *this;
 }
 

@@ -160,7 +160,8 @@ class Matrix:
             others += [width, pitch + 1]
         if self.spelling != "host":
             others += [-pitch] + [0, 16] * (not self.private)
-        pitch = self.pick("pitch", 0.3, pitch, *others)
+        splits_sectors = self.pick("pitch ends inside a sector", 0.02, False, True)
+        pitch = pitch + self.unit if splits_sectors else self.pick("pitch", 0.3, pitch, *others)
         self.steps = [step, pitch] if self.turned else [pitch, step]
         self.apart = round_up(max(abs(pitch), width) * (highs[outer] - lows[outer]), 16)
         if not self.private and self.spelling != "host":

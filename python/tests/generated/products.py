@@ -28,7 +28,7 @@ THEMES = [
     | {r"l\d_. offset": [16, 64], "batches": [2, 3], r"l\d_. address": [False, False, False, True]},
     {"fills a processor": [True], "order": ["axes", "flat", "plane", "grouped"], r"l\d branch": [None]}
     | {r"l\d form": ["strided", "counted", "backwards", "offset", "early", "nested"], r".* is (ragged|loaded)": [False]}
-    | {"M blocks": [2, 3], "loops": [1, 2]},
+    | {"M blocks": [2, 3], "loops": [1, 2], r"l0_[ab] pitch ends inside a sector": [True, False]},
     SPECIALISED | {"loops": [2, 3], r"l\d branch": [None, "all", "work", "load"], r"l\d stands in": [None, "repeats"]},
 ]
 

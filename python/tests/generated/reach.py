@@ -8,6 +8,7 @@ REMARKS = {
     "one-warp producer": "one more warp makes",
     "four-warp producer": "four more warps make",
     "persistence": "the kernel is persistent",
+    "multicast": "two neighbouring programs",
     "overlap": "runs against the second",
     "thin swap": "transposed: it has too few rows",
     "swap for registers": "transposed: its right operand",

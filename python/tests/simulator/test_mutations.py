@@ -42,6 +42,8 @@ TURN = "Taking turns only times the two groups."
 LAPPED = "It covers reads from before the loop. With more trips than slots, the ring has ordered them already."
 ONE_TILE = "It releases the last trip's slot, and the CTA takes no other tile."
 PARTS = "Each part's wait frees registers, which ptxas allocates. Any of the others covers the last trip's slot."
+ONLY_INITS = "Only new mbarriers come before it, and those have a fence of their own."
+PARTNERED = "It is for the last of an odd number of programs, and this grid is even."
 EARLIER = "Only copies stand between it and the barrier before it."
 
 #: (workload, way, kind, its number in the kernel): why deleting it does no harm with these inputs.
@@ -59,7 +61,7 @@ SURVIVORS = {
     ("matmul-ragged", "sm_90a", "mma wait", 1): FINISHED,
     ("attention-causal", "sm_80", "barrier", 4): OWN_BYTES,
     **{("matmul-desc", "sm_90a", "barrier", number): TWINS for number in (0, 1)},
-    ("matmul-desc", "sm_90a", "phase wait", 1): UNTOUCHED,
+    **{("matmul-desc", "sm_90a", "phase wait", n): UNTOUCHED for n in (1, 2)},
     ("matmul-desc", "sm_90a", "barrier", 3): ELSEWHERE,
     **{("matmul-desc", "sm_90a", *op): UNTAKEN for op in (("barrier", 5), ("fence", 1), ("fence", 2))},
     **{("mxfp4", "sm_90a", "mma wait", n): PARTS for n in range(3)},
@@ -69,20 +71,20 @@ SURVIVORS = {
     ("mxfp4", "sm_90a", "fence", 1): UNREAD,
     ("mxfp4-thin", "sm_80", "copy wait", 1): UNTOUCHED,
     **{("matmul-thin", "roles", "barrier", n): MEETING for n in (2, 5)},
-    **{
-        (name, "roles", "barrier", n): MEETING
-        for name in ("matmul", "matmul-ragged", "matmul-fp8")
-        for n in (0, 1, 4, 9)
-    },
-    **{("matmul-desc", "roles", "barrier", n): MEETING for n in (0, 1, 4, 11)},
-    **{("matmul-desc", "roles", "barrier", n): UNTAKEN for n in (7, 10)},
-    **{("matmul-desc", "roles", "fence", n): UNTAKEN for n in (1, 2, 4, 5)},
+    **{(name, "roles", "barrier", n): MEETING for name in ("matmul", "matmul-fp8") for n in (0, 1, 4, 7)},
+    **{("matmul-ragged", "roles", "cluster barrier", n): MEETING for n in (0, 1, 4, 5)},
+    **{("matmul-ragged", "roles", "cluster fence", n): ONLY_INITS for n in range(3)},
+    **{("matmul-ragged", "roles", "arrival", n): PARTNERED for n in (1, 3)},
+    **{("matmul-desc", "roles", "barrier", n): MEETING for n in (0, 1, 4, 8)},
+    **{("matmul-desc", "roles", *op): UNTAKEN for op in (("barrier", 7), ("fence", 1), ("fence", 2))},
     ("conv3x3", "roles", "barrier", 2): IN_STEP,
-    **{("conv3x3", "roles", "barrier", n): MEETING for n in (3, 8)},
-    **{(name, "roles", "barrier", n): MEETING for name in ("attention", "attention-d64") for n in (0, 1, 4, 7)},
-    **{(name, "roles", "phase wait", 7): TURN for name in ("attention", "attention-d64")},
+    **{("conv3x3", "roles", "barrier", n): MEETING for n in (3, 6)},
+    **{("attention", "roles", "barrier", n): MEETING for n in (0, 1, 4, 7)},
+    ("attention", "roles", "phase wait", 7): TURN,
     **{("attention", "roles", "phase wait", n): IMPLIED for n in (1, 3)},
-    **{("attention-d64", "roles", "phase wait", n): IMPLIED for n in (1, 2, 3)},
+    ("attention-d64", "roles", "barrier", 1): LAST_USE,
+    **{("attention-d64", "roles", "phase wait", n): UNTOUCHED for n in (2, 3)},
+    ("attention-d64", "roles", "barrier", 2): ELSEWHERE,
     **{("attention-causal", "roles", "barrier", n): MEETING for n in (0, 1, 4, 6)},
     **{("attention-causal", "roles", "phase wait", n): IMPLIED for n in (0, 2, 3, 4, 7)},
     ("attention-causal", "roles", "phase wait", 9): TURN,

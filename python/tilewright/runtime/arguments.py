@@ -65,6 +65,12 @@ def category_of(value: Any) -> int:
     return Category.INTERFACED if hasattr(value, "__cuda_array_interface__") else Category.UNKNOWN
 
 
+def exchange_of(kind: type) -> object:
+    """DLPack's table of C functions for a type of tensor, or None. Any other subclass may say more in its methods."""
+    is_plain = kind.__module__ in ("torch", "torch.nn.parameter") and kind.__name__ in ("Tensor", "Parameter")
+    return getattr(kind, "__dlpack_c_exchange_api__", None) if is_plain else None
+
+
 def numpy_type(spelling: str) -> np.dtype[Any]:
     """The dtype of the elements of a pointer or a descriptor, as a signature spells it. Bytes, if there is none."""
     import ml_dtypes

@@ -14,17 +14,17 @@
 // CHECK: %[[ONE:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
 // CHECK: "@$0 cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [
 // CHECK-SAME: ], [$2, {$3, $4}], [$5 + 0];", "{{[^"]+}}" %[[ONE]],
-// CHECK: %[[ONE:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
-// CHECK: %[[BOTH:[0-9]+]] = llvm.and %[[IF]], %[[ONE]] : i1
+// CHECK: llvm.cond_br %[[IF]]
+// CHECK: %[[THEN:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
 // CHECK: "@$0 cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [
-// CHECK-SAME: ], [$2, {$3, $4}], [$5 + 0];", "{{[^"]+}}" %[[BOTH]],
+// CHECK-SAME: ], [$2, {$3, $4}], [$5 + 0];", "{{[^"]+}}" %[[THEN]],
 // CHECK: %[[ONE:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
 // CHECK: "@$0 cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [
 // CHECK-SAME: ], [$2, {$3, $4}], [$5 + 0], $6;", "{{[^"]+}}" %[[ONE]],
-// CHECK: %[[ONE:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
-// CHECK: %[[BOTH:[0-9]+]] = llvm.and %[[IF]], %[[ONE]] : i1
+// CHECK: llvm.cond_br %[[IF]]
+// CHECK: %[[THEN:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
 // CHECK: "@$0 cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [
-// CHECK-SAME: ], [$2, {$3, $4}], [$5 + 0], $6;", "{{[^"]+}}" %[[BOTH]],
+// CHECK-SAME: ], [$2, {$3, $4}], [$5 + 0], $6;", "{{[^"]+}}" %[[THEN]],
 func.func @tiled(%if: i1, %p: !tile.ptr<f16>, %i: i32, %s: i64) {
   %m = tile_gpu.make_map %p [%i, %i] [%s] : !tile.ptr<f16> -> !tiled
   %bar = tile_gpu.alloc {manual, offset = 8192} : !bar
@@ -43,17 +43,17 @@ func.func @tiled(%if: i1, %p: !tile.ptr<f16>, %i: i32, %s: i64) {
 // CHECK: %[[ONE:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
 // CHECK: "@$0 cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [
 // CHECK-SAME: ], [$2, {$3, $4, $5, $6}], [$7 + 0], {$8, $9};", "{{[^"]+}}" %[[ONE]],
-// CHECK: %[[ONE:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
-// CHECK: %[[BOTH:[0-9]+]] = llvm.and %[[IF]], %[[ONE]] : i1
+// CHECK: llvm.cond_br %[[IF]]
+// CHECK: %[[THEN:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
 // CHECK: "@$0 cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [
-// CHECK-SAME: ], [$2, {$3, $4, $5, $6}], [$7 + 0], {$8, $9};", "{{[^"]+}}" %[[BOTH]],
+// CHECK-SAME: ], [$2, {$3, $4, $5, $6}], [$7 + 0], {$8, $9};", "{{[^"]+}}" %[[THEN]],
 // CHECK: %[[ONE:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
 // CHECK: "@$0 cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes.multicast::cluster [
 // CHECK-SAME: ], [$2, {$3, $4, $5, $6}], [$7 + 0], {$8, $9}, $10;", "{{[^"]+}}" %[[ONE]],
-// CHECK: %[[ONE:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
-// CHECK: %[[BOTH:[0-9]+]] = llvm.and %[[IF]], %[[ONE]] : i1
+// CHECK: llvm.cond_br %[[IF]]
+// CHECK: %[[THEN:[0-9]+]] = llvm.inline_asm {{.*}}"elect.sync
 // CHECK: "@$0 cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes.multicast::cluster [
-// CHECK-SAME: ], [$2, {$3, $4, $5, $6}], [$7 + 0], {$8, $9}, $10;", "{{[^"]+}}" %[[BOTH]],
+// CHECK-SAME: ], [$2, {$3, $4, $5, $6}], [$7 + 0], {$8, $9}, $10;", "{{[^"]+}}" %[[THEN]],
 func.func @im2col(%if: i1, %p: !tile.ptr<f16>, %i: i32, %s: i64, %o: i16) {
   %m = tile_gpu.make_map %p [%i, %i, %i, %i] [%s, %s, %s]
       {lower = array<i64: -1, -2>, steps = array<i64: 1, 2>, upper = array<i64: 0, -1>} : !tile.ptr<f16> -> !im2col

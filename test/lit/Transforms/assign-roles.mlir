@@ -4,7 +4,8 @@
 // DEFINE: %{end} = ~n
 // DEFINE: %{target} = num-stages=8
 // DEFINE: %{roles} =
-// DEFINE: %{check} = sed -e 's/INSIDE$/%{inside}/' -e 's/AFTER$/%{after}/' -e 's/to END/to %{end}/' -e 'y/~/%/' %s \
+// DEFINE: %{map} =
+// DEFINE: %{check} = sed -e 's/INSIDE$/%{inside}/' -e 's/AFTER$/%{after}/' -e 's/to END/to %{end}/' -e 's/ MAP / %{map} /' -e 'y/~/%/' %s \
 // DEFINE:   | tile-opt --tile-gpu-set-target="%{target}" --tile-gpu-select-mma --tile-gpu-choose-boxes --tile-gpu-pass-stores \
 // DEFINE:     --tile-gpu-copy-async --tile-gpu-assign-roles="%{roles}" --tile-gpu-store-boxes=scratch-bytes=8192 2>&1 | FileCheck %s --check-prefixes
 
@@ -49,6 +50,23 @@
 // UNEQUAL: not made persistent: its programs may have unequal work
 // REDEFINE: %{end} = ~n
 
+// REDEFINE: %{roles} = multicasts=true
+// RUN: %{check}=ROLES --implicit-check-not=partners
+// REDEFINE: %{map} = {inferred}
+// RUN: %{check}=PARTNERS
+// PARTNERS: remark: two neighbouring programs each load half of any tile that both want
+// PARTNERS: tile_gpu.partners
+// PARTNERS: tile_gpu.mbarrier_init %{{.*}} count 8
+// PARTNERS: tile_gpu.mbarrier_arrive %[[EMPTY:.*]] count 1 if %{{.*}} {each_cta, each_warp}
+// PARTNERS: tile_gpu.mbarrier_arrive %[[EMPTY]] count 2 if %{{.*}} {each_warp}
+// PARTNERS: tile_gpu.end_role
+// PARTNERS: arith.cmpi eq
+// PARTNERS: tile_gpu.tma_load {{.*}} if %[[AGREE:[0-9]+]] {multicast}
+// PARTNERS: %[[DIFFERS:.*]] = arith.xori %[[AGREE]], %true
+// PARTNERS-NEXT: tile_gpu.tma_load {{.*}} if %[[DIFFERS]] :
+// REDEFINE: %{map} =
+// REDEFINE: %{roles} =
+
 // REDEFINE: %{target} = num-stages=30
 // RUN: %{check}=FEWER
 // FEWER: with 13 stages, since 30 do not fit in shared memory
@@ -61,6 +79,10 @@
 // REDEFINE: %{target} = num-stages=3
 // RUN: %{check}=SMALL
 // SMALL: also load: several programs fit on a processor
+// SMALL: tile_gpu.has_neighbours
+// REDEFINE: %{roles} = is-alone=true
+// RUN: %{check}=ROLES
+// REDEFINE: %{roles} =
 
 // REDEFINE: %{inside} = tile.store ~c, ~nought : !tile.ptr<f32>
 // RUN: %{check}=STORES
@@ -113,8 +135,8 @@ func.func @product(%a: !tile.ptr<f16>, %b: !tile.ptr<f16>, %c: !tile.ptr<f32>, %
   %as = tile.splat %a : !pointers
   %bs = tile.splat %b : !pointers
   %cs = tile.splat %c : !outputs
-  %ma = tile_gpu.make_map %a [%n, %n] [%pitch] : !tile.ptr<f16> -> !map
-  %mb = tile_gpu.make_map %b [%n, %n] [%pitch] : !tile.ptr<f16> -> !map
+  %ma = tile_gpu.make_map %a [%n, %n] [%pitch] MAP : !tile.ptr<f16> -> !map
+  %mb = tile_gpu.make_map %b [%n, %n] [%pitch] MAP : !tile.ptr<f16> -> !map
   %mc = tile_gpu.make_map %c [%n, %n] [%pitch] : !tile.ptr<f32> -> !map
   %sum = scf.for %k = %c0 to END step %c64 iter_args(%acc = %zero) -> !sums : i32 {
     %pa = tile_gpu.box_pointers %as, %ma[%id, %k] : !pointers, !map

@@ -106,7 +106,7 @@ def TileGPU_MbarrierArriveOp : TileGPU_Op<"mbarrier_arrive", [TileGPU_Orders]> {
   let summary = "One thread arrives `count` times, once the whole role has come this far";
   let description = [{
     With `each_warp`, every warp does so for itself, and waits for no other. With
-    `each_cta`, the arrivals go to this mbarrier in every CTA of the program.
+    `each_cta`, the arrivals go to this mbarrier in every CTA of the cluster.
 
         tile_gpu.mbarrier_arrive %bar count 1 if %p {each_cta} : !tile_gpu.buffer<i64, #one>
   }];
@@ -191,7 +191,7 @@ def TileGPU_TmaLoadOp : TileGPU_Op<"tma_load", [AttrSizedOperandSegments, TileGP
     `offsets`, one for each spatial axis, are added to each pixel of it.
 
     Each CTA receives its share of the buffer. With `multicast`, CTAs that hold copies
-    each load a part for all of them.
+    each load a part for all of them. So do partners, which then name the same box.
 
         tile_gpu.tma_load %m[%n, %h, %w, %c] offsets [%r, %s], %bar, %b if %p {multicast}
             : !tile_gpu.im2col_map<4>, !tile_gpu.buffer<i64, #one>, !tile_gpu.buffer<f16, #s>

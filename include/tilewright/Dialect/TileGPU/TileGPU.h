@@ -34,6 +34,9 @@ inline constexpr llvm::StringLiteral largeGridBytesAttrName =
 inline constexpr llvm::StringLiteral totalWarpsAttrName =
     "tile_gpu.total_warps";
 inline constexpr llvm::StringLiteral persistentAttrName = "tile_gpu.persistent";
+inline constexpr llvm::StringLiteral partnersAttrName = "tile_gpu.partners";
+inline constexpr llvm::StringLiteral hasNeighboursAttrName =
+    "tile_gpu.has_neighbours";
 inline constexpr llvm::StringLiteral assumptionsAttrName =
     "tile_gpu.assumptions";
 inline constexpr llvm::StringLiteral wantedFactorsAttrName =
@@ -56,6 +59,10 @@ struct Machine {
   const Target &target;
   /// A program has 2^ctaBits CTAs, each of 2^warpBits warps.
   unsigned warpBits, ctaBits = 0;
+  /// Whether two CTAs, each with programs of its own, form a cluster.
+  bool hasPartner = false;
+
+  unsigned getClusterBits() const { return ctaBits + hasPartner; }
 
   /// The same, with the warps of the role that `op` is in.
   Machine at(mlir::Operation *op) const;

@@ -27,6 +27,8 @@ def TileGPU_Dialect : Dialect {
     | `tile_gpu.small_grid` | The most programs of a launch that reaches a `small_grid` buffer |
     | `tile_gpu.large_grid_bytes` | The shared memory that a larger launch uses |
     | `tile_gpu.persistent` | A CTA on each processor runs the programs in a loop, which has this attribute too |
+    | `tile_gpu.partners` | Each two such CTAs form a cluster, and run programs whose numbers differ only in the lowest bit |
+    | `tile_gpu.has_neighbours` | The schedule counts on several CTAs sharing a processor |
     | `tile_gpu.assumptions` | Pairs of an optimisation's name and a launch expression that it takes to be true |
     | `tile_gpu.wanted_factors` | For each parameter, as bits, the factors that would widen some access |
   }];

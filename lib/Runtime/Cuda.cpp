@@ -79,6 +79,22 @@ public:
                                            uint32_t sharedBytes,
                                            uint32_t ctas) override;
 
+  /// A kernel may be dropped at any time, and unloading waits for the GPU. So
+  /// that is left to the first launch of a later kernel, and done in batches.
+  void drop(void *module) {
+    std::lock_guard lock(mutex);
+    dropped.push_back(module);
+  }
+
+  void unloadDropped() {
+    constexpr size_t batch = 32;
+    std::vector<void *> modules;
+    if (std::lock_guard lock(mutex); dropped.size() >= batch)
+      modules.swap(dropped);
+    for (void *module : modules)
+      driver.cuModuleUnload(module);
+  }
+
   const cuda::Driver &driver;
 
 private:
@@ -94,12 +110,20 @@ private:
   }
 
   std::atomic<void *> context = nullptr;
+  std::mutex mutex;
+  std::vector<void *> dropped;
 };
 
 class CudaFunction final : public DriverFunction {
 public:
   CudaFunction(CudaGpu &gpu, const LoadedKernel &kernel, uint32_t ctas)
       : DriverFunction(kernel), gpu(gpu), ctas(ctas) {}
+
+  /// A graph may launch a kernel long after its owner has dropped it.
+  ~CudaFunction() override {
+    if (!isCaptured)
+      gpu.drop(kernel.module);
+  }
 
 private:
   Error start(const LaunchConfig &config, void **parameters) override {
@@ -120,9 +144,20 @@ private:
 
   Error submit(const LaunchConfig &config, void **parameters) {
     return gpu.whileCurrent("launch the kernel", [&] {
+      noteLaunch(config.stream);
       return config.scratchBytes ? enqueueWithScratch(config, parameters)
                                  : enqueue(config, parameters);
     });
+  }
+
+  /// The default stream cannot be captured.
+  void noteLaunch(void *stream) {
+    int capture = 0;
+    if (stream && !isCaptured &&
+        (gpu.driver.cuStreamIsCapturing(stream, &capture) || capture))
+      isCaptured = true;
+    if (!hasRun && !hasRun.exchange(true) && !isCaptured)
+      gpu.unloadDropped();
   }
 
   /// The memory is the stream's for just this launch, in a captured graph too.
@@ -173,6 +208,7 @@ private:
   /// The driver's grid counts CTAs.
   uint32_t ctas;
   cuda::MapEncoder encoder;
+  std::atomic<bool> hasRun = false, isCaptured = false;
 };
 
 class CudaPlatform final : public Platform {

@@ -30,6 +30,8 @@
   X(cuCtxSetCurrent, void *)                                                   \
   X(cuCtxSynchronize, void)                                                    \
   X(cuModuleLoadData, void **, const void *)                                   \
+  X(cuModuleUnload, void *)                                                    \
+  X(cuStreamIsCapturing, void *, int *)                                        \
   X(cuModuleGetFunction, void **, void *, const char *)                        \
   X(cuFuncGetAttribute, int *, int, void *)                                    \
   X(cuFuncSetAttribute, void *, int, int)                                      \

@@ -4,9 +4,6 @@
 // vendor lists its functions, and says how a thread chooses a GPU, what a GPU
 // is like and how a kernel starts.
 //
-// Modules are never unloaded: a captured graph may launch a kernel long after
-// its owner has dropped it.
-//
 //===----------------------------------------------------------------------===//
 
 #ifndef TILEWRIGHT_LIB_RUNTIME_DRIVERGPU_H
@@ -50,7 +47,7 @@ struct CommonApi {
 
 /// What a driver says of a kernel that it has loaded.
 struct LoadedKernel {
-  void *handle = nullptr;
+  void *module = nullptr, *handle = nullptr;
   int maxThreads = 0, processors = 0;
   /// Static and dynamic together.
   int64_t sharedBytes = 0;
@@ -202,10 +199,10 @@ protected:
     LoadedKernel kernel;
     int staticBytes = 0, limit = 0;
     if (llvm::Error error = whileCurrent("load the kernel", [&] {
-          void *module = nullptr;
-          int status = api.loadModule(&module, image);
+          int status = api.loadModule(&kernel.module, image);
           if (!status)
-            status = api.getFunction(&kernel.handle, module, name.c_str());
+            status =
+                api.getFunction(&kernel.handle, kernel.module, name.c_str());
           if (!status)
             status = api.functionAttribute(
                 &kernel.maxThreads, api.functionMaxThreads, kernel.handle);

@@ -80,6 +80,7 @@ private:
   }
 
   /// HIP does not promise to copy a code object, so each outlives its module.
+  /// Modules stay loaded too.
   const char *keep(StringRef image) {
     std::lock_guard lock(mutex);
     return images.emplace(image).first->data();

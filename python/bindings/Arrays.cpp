@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Arrays.h"
+#include "DLPack.h"
 #include "Platforms.h"
 
 #include "llvm/ADT/DenseMap.h"
@@ -53,6 +54,11 @@ static ElementType elementTypeOf(py::object dtype) {
   if (known.size() < maxRemembered)
     known[dtype.release().ptr()] = element;
   return element;
+}
+
+static py::object dtypeOf(py::handle array) {
+  static const Name dtype("dtype");
+  return dtype.of(array);
 }
 
 static uintptr_t toAddress(py::handle number) {
@@ -128,36 +134,22 @@ static void readNumPy(py::handle value, Array &array) {
   PyBuffer_Release(&view);
 }
 
-namespace {
-
-/// The start of DLPack's DLManagedTensor.
-struct DLTensor {
-  uintptr_t data;
-  int32_t deviceType, deviceOrdinal, rank;
-  uint32_t elementType;
-  /// In elements. There are no strides if the array is contiguous.
-  const Py_ssize_t *shape, *strides;
-  uint64_t byteOffset;
-};
-
-/// DLPack's table of C functions, in its first major version.
-struct DLExchange {
-  uint32_t majorVersion, minorVersion;
-  const void *older, *allocate, *exportOwned, *importOwned;
-  /// Gives 0, or sets a Python error. It may be null.
-  int (*describe)(void *object, DLTensor *result);
-};
-
-enum DLDeviceType : uint8_t {
-  kDLCPU = 1,
-  kDLCUDA = 2,
-  kDLCUDAHost = 3,
-  kDLROCM = 10,
-  kDLROCMHost = 11,
-  kDLCUDAManaged = 13
-};
-
-} // namespace
+const DLExchange *exchangeOf(py::handle type) {
+  static llvm::DenseMap<PyObject *, const DLExchange *> known;
+  if (auto found = known.find(type.ptr()); found != known.end())
+    return found->second;
+  if (known.size() == maxRemembered)
+    return nullptr;
+  constexpr char name[] = "dlpack_exchange_api";
+  py::object capsule = askPython("exchange_of", type);
+  const auto *table =
+      PyCapsule_IsValid(capsule.ptr(), name)
+          ? static_cast<DLExchange *>(PyCapsule_GetPointer(capsule.ptr(), name))
+          : nullptr;
+  return known[type.inc_ref().ptr()] =
+             table && table->majorVersion == 1 && table->describe ? table
+                                                                  : nullptr;
+}
 
 static void setPlace(Array &array, const DLTensor &tensor) {
   array.address = tensor.data + tensor.byteOffset;
@@ -208,39 +200,27 @@ static void readDLPack(py::handle value, const Placement *placement,
   setPlace(array, *tensor);
 }
 
-static const DLExchange *exchangeOf(py::handle type) {
-  static llvm::DenseMap<PyObject *, const DLExchange *> known;
-  if (auto found = known.find(type.ptr()); found != known.end())
-    return found->second;
-  if (known.size() == maxRemembered)
-    return nullptr;
-  constexpr char name[] = "dlpack_exchange_api";
-  py::object capsule = askPython("exchange_of", type);
-  const auto *table =
-      PyCapsule_IsValid(capsule.ptr(), name)
-          ? static_cast<DLExchange *>(PyCapsule_GetPointer(capsule.ptr(), name))
-          : nullptr;
-  return known[type.inc_ref().ptr()] =
-             table && table->majorVersion == 1 && table->describe ? table
-                                                                  : nullptr;
-}
-
-/// One C call takes the place of four of a tensor's methods. They are left
-/// whatever it cannot describe, or finds in another memory.
-static bool readThroughExchange(py::handle value, const Placement &placement,
-                                Array &array) {
+/// One C call takes the place of a tensor's methods. They are left whatever it
+/// cannot describe, or finds in another memory.
+static std::optional<Array> readThroughExchange(py::handle value,
+                                                const Placement &placement) {
+  static llvm::SmallDenseMap<uint32_t, ElementType, 16> known;
   const DLExchange *exchange = exchangeOf(py::type::handle_of(value));
   DLTensor tensor{};
   if (!exchange || exchange->describe(value.ptr(), &tensor)) {
     PyErr_Clear();
-    return false;
+    return std::nullopt;
   }
   if (placement.isSimulated()
           ? tensor.deviceType != kDLCPU
           : tensor.deviceType != kDLCUDA && tensor.deviceType != kDLROCM)
-    return false;
+    return std::nullopt;
+  Array array{known.lookup(tensor.elementType), 0, 0, 0};
+  // DLPack spells PyTorch's integers of fewer bits as bytes.
+  if (array.element.bytes <= 1)
+    known[tensor.elementType] = array.element = elementTypeOf(dtypeOf(value));
   setPlace(array, tensor);
-  return true;
+  return array;
 }
 
 /// The interface does not say which GPU an array is on. It may name a stream
@@ -271,14 +251,15 @@ static Array readInterface(py::handle value, const Placement *placement) {
 Array readArray(py::handle value, Category category,
                 const Placement *placement) {
   static const Name dataPtr("data_ptr"), address("_address"), device("_device"),
-      bytes("nbytes"), baseName("base"), dtype("dtype");
+      bytes("nbytes"), baseName("base");
   if (category == Category::Interfaced)
     return readInterface(value, placement);
-  Array array{elementTypeOf(dtype.of(value)), 0, 0, 0};
+  if (category == Category::Tensor && placement)
+    if (std::optional<Array> array = readThroughExchange(value, *placement))
+      return *array;
+  Array array{elementTypeOf(dtypeOf(value)), 0, 0, 0};
   switch (category) {
   case Category::Tensor:
-    if (placement && readThroughExchange(value, *placement, array))
-      break;
     array.address = toAddress(dataPtr.call(value));
     if (placement)
       checkPlacement(value, *placement);

@@ -8,6 +8,7 @@
 #include "Devices.h"
 #include "Arrays.h"
 #include "Bindings.h"
+#include "DLPack.h"
 #include "Platforms.h"
 
 #include "tilewright/Simulator/Simulator.h"
@@ -25,6 +26,7 @@ static constexpr char capsuleName[] = "tilewright.kernel";
 /// Its build for ROCm keeps the names of CUDA.
 static bool placeWithPyTorch(Placement &placement) {
   static PyObject *getDevice = nullptr, *getStream = nullptr;
+  static const DLExchange *exchange = nullptr;
   if (!getDevice) {
     PyObject *modules = PyImport_GetModuleDict();
     py::handle cuda = PyDict_GetItemString(modules, "torch.cuda");
@@ -33,13 +35,19 @@ static bool placeWithPyTorch(Placement &placement) {
         !cuda.attr("is_initialized")().cast<bool>())
       return false;
     checkPyTorchsPlatform();
+    exchange = exchangeOf(py::module_::import("torch").attr("Tensor"));
     getStream = py::getattr(core, "_cuda_getCurrentRawStream").release().ptr();
     getDevice = py::getattr(core, "_cuda_getDevice").release().ptr();
   }
-  py::object device = steal(PyObject_CallNoArgs(getDevice));
-  py::object stream = steal(PyObject_CallOneArg(getStream, device.ptr()));
+  py::object device = platform().gpus.size() == 1
+                          ? py::int_(0)
+                          : steal(PyObject_CallNoArgs(getDevice));
   placement.ordinal = static_cast<int>(PyLong_AsLong(device.ptr()));
-  placement.stream = PyLong_AsVoidPtr(stream.ptr());
+  if (exchange && platform().vendor == runtime::Vendor::NVIDIA)
+    exchange->currentStream(kDLCUDA, placement.ordinal, &placement.stream);
+  else
+    placement.stream = PyLong_AsVoidPtr(
+        steal(PyObject_CallOneArg(getStream, device.ptr())).ptr());
   if (PyErr_Occurred())
     throw py::error_already_set();
   return true;

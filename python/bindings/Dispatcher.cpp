@@ -37,7 +37,7 @@ public:
 
   int traverse(visitproc visit, void *arg) {
     for (py::handle owned : std::initializer_list<py::handle>{
-             defaults, table, watched, constants.numbers})
+             defaults, table, lastEntry, watched, constants.numbers})
       Py_VISIT(owned.ptr());
     return 0;
   }
@@ -53,6 +53,9 @@ private:
   void specialize(const Call &call, Specializer &specializer) const;
   py::object compile(py::handle self, const Call &call, int device,
                      const py::bytes &key);
+  /// Compiles and loads what `table` lacks. It may extend the key.
+  py::object findEntry(py::handle self, const Call &call,
+                       Specializer &specializer, int device, bool loads);
   bool isStale() const;
 
   std::string name;
@@ -66,6 +69,9 @@ private:
   /// From a key to (compiled kernel, loaded kernel or None), or to the bytes
   /// that say how to extend it.
   py::dict table;
+  /// The last launch's, which the next most often has too.
+  llvm::SmallString<0> lastKey;
+  py::object lastEntry;
   /// (holder, name, value) for the outside variables that `table` rests on.
   py::list watched;
   ConstantTable constants;
@@ -209,7 +215,23 @@ py::object Dispatcher::call(py::handle self, py::handle grid, bool warmup,
   if (isStale()) {
     table = py::dict();
     watched = py::list();
+    lastKey.clear();
   }
+  py::object entry = specializer.key.str() == lastKey
+                         ? lastEntry
+                         : findEntry(self, call, specializer, placement.ordinal,
+                                     /*loads=*/!warmup);
+  auto compiled =
+      py::reinterpret_borrow<py::object>(PyTuple_GET_ITEM(entry.ptr(), 0));
+  if (!warmup)
+    run(compiled, PyTuple_GET_ITEM(entry.ptr(), 1), extents, specializer,
+        placement, call.arguments);
+  return compiled;
+}
+
+py::object Dispatcher::findEntry(py::handle self, const Call &call,
+                                 Specializer &specializer, int device,
+                                 bool loads) {
   py::bytes key;
   auto find = [&] {
     key = py::bytes(specializer.key.data(), specializer.key.size());
@@ -218,7 +240,7 @@ py::object Dispatcher::call(py::handle self, py::handle grid, bool warmup,
   };
   py::object entry = find(), fresh;
   if (!entry) {
-    fresh = compile(self, call, placement.ordinal, key);
+    fresh = compile(self, call, device, key);
     if (py::object wanted = fresh.attr("_wanted_factors"); py::len(wanted))
       table[key] = entry = wanted;
   }
@@ -228,18 +250,16 @@ py::object Dispatcher::call(py::handle self, py::handle grid, bool warmup,
   }
   if (!entry)
     table[key] = entry = py::make_tuple(
-        fresh ? fresh : compile(self, call, placement.ordinal, key),
-        py::none());
-  auto compiled =
-      py::reinterpret_borrow<py::object>(PyTuple_GET_ITEM(entry.ptr(), 0));
-  if (warmup)
-    return compiled;
-  if (PyTuple_GET_ITEM(entry.ptr(), 1) == Py_None)
+        fresh ? fresh : compile(self, call, device, key), py::none());
+  if (!loads)
+    return entry;
+  if (py::handle compiled = PyTuple_GET_ITEM(entry.ptr(), 0);
+      PyTuple_GET_ITEM(entry.ptr(), 1) == Py_None)
     table[key] = entry =
-        py::make_tuple(compiled, compiled.attr("_load")(placement.ordinal));
-  run(compiled, PyTuple_GET_ITEM(entry.ptr(), 1), extents, specializer,
-      placement, call.arguments);
-  return compiled;
+        py::make_tuple(compiled, compiled.attr("_load")(device));
+  lastKey = specializer.key.str();
+  lastEntry = entry;
+  return entry;
 }
 
 static Dispatcher *&slotOf(PyObject *self) {

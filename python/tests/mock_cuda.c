@@ -47,6 +47,8 @@ struct {
 } mockLaunch;
 int mockSizes[16], mockMaxThreads = 1024, mockSharedLimit = 232448;
 int mockLaunchStatus, mockModules, mockAllocations, mockEvents;
+/// The stream whose launches go into a graph.
+void *mockCapturing;
 int mockMemoryLimit = 1 << 20, mockFills;
 /// The size of the cluster that the next module's kernel declares.
 int mockCtas = 1;
@@ -155,6 +157,11 @@ int cuModuleUnload(Module *module) {
   REQUIRE(module->context == current, invalidHandle);
   free(module);
   --mockModules;
+  return 0;
+}
+
+int cuStreamIsCapturing(void *stream, int *status) {
+  *status = stream == mockCapturing;
   return 0;
 }
 

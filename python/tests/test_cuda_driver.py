@@ -292,3 +292,21 @@ def test_launches_and_dropped_kernels_take_no_memory(run_on_mock):
         growth(10, range(8, 108))
         assert growth(200_000, ()) < 4e6 and growth(0, range(108, 258)) < 3e6
     """)
+
+
+def test_dropped_kernels_are_unloaded_unless_a_graph_has_them(run_on_mock):
+    run_on_mock("""
+        import ctypes, gc
+        from test_autotune import bump
+        library, x = ctypes.CDLL("libcuda.so.1"), tw.to_device(np.ones(64, np.float32))
+        ctypes.c_void_p.in_dll(library, "mockCapturing").value = 7
+
+        def loaded_after(stream, count):
+            for _ in range(count):
+                tw.jit(bump.fn).warmup(x, 64, 8, grid=(1,))[(1,)](x, 64, 8, stream=stream)
+                gc.collect(1)
+            return ctypes.c_int.in_dll(library, "mockModules").value
+
+        before = loaded_after(5, 100)
+        assert before < 50 and loaded_after(7, 100) == before + 100 and 100 < loaded_after(0, 100) < 150
+    """)

@@ -1,5 +1,7 @@
 """PyTorch's tensors as arguments: on the GPU, or on the CPU in the simulator."""
 
+import gc
+
 import pytest
 
 import tilewright as tw
@@ -83,6 +85,25 @@ def test_a_launch_is_on_the_current_stream(gpu):
     with torch.cuda.graph(graph):
         copy[(1,)](target, source, 1)
     assert not target.any()
+    graph.replay()
+    assert torch.equal(target, source)
+
+
+def test_a_graph_outlives_its_kernels(gpu):
+    target, source = torch.zeros(16, device="cuda"), torch.arange(16.0, device="cuda")
+
+    def launch_and_drop(count):
+        for _ in range(count):
+            tw.jit(copy.fn)[(1,)](target, source, 1)
+        gc.collect()
+
+    launch_and_drop(40)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        launch_and_drop(2)
+    for _ in range(3):
+        launch_and_drop(40)
+    source += 1
     graph.replay()
     assert torch.equal(target, source)
 

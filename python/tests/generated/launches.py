@@ -81,7 +81,7 @@ class Launch:
             arguments = self.bind(on_device, TensorDescriptor, lambda it: tilewright.to_device([it.data_ptr()]))
             with tempfile.TemporaryDirectory() as folder:
                 self.compiled = load(self.source, folder)[self.grid](**arguments, **self.options)
-            results = {name: array.numpy().astype(np.float64) for name, array in on_device.items()}
+            results = {name: meaning.finite(array.numpy()) for name, array in on_device.items()}
         except tilewright.OutOfResources:
             raise
         except Exception as error:

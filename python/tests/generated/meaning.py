@@ -15,7 +15,8 @@ ROUNDED = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16}
 
 class Tile(np.ndarray):
     def to(self, dtype):
-        return tile(np.asarray(self).astype(ROUNDED.get(dtype, np.int64)))
+        with np.errstate(over="ignore"):
+            return tile(finite(np.asarray(self).astype(ROUNDED[dtype])) if dtype in ROUNDED else self)
 
     def __getitem__(self, index):
         return tile(np.asarray(self)[index])
@@ -29,6 +30,11 @@ class Tile(np.ndarray):
 
     def __mod__(self, other):
         return np.fmod(self, other)
+
+
+def finite(values):
+    """An integer stands for the infinity that a large sum becomes as it is stored."""
+    return np.nan_to_num(values.astype(np.float64), nan=np.nan, posinf=2**62, neginf=-(2**62))
 
 
 def tile(values):

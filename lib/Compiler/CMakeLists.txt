@@ -4,6 +4,7 @@ tilewright_library(Backend PCH llvm
   LLVM AMDGPUAsmParser AMDGPUCodeGen AMDGPUDesc AMDGPUInfo IRReader Linker MCParser Passes NVPTXCodeGen NVPTXDesc NVPTXInfo)
 
 tilewright_library(Compiler PCH mlir
-  SOURCES Compiler.cpp Diagnostics.cpp Explain.cpp Kernel.cpp Pipeline.cpp Recipes.cpp TileOpt.cpp Translate.cpp
+  SOURCES Checks.cpp Compiler.cpp Diagnostics.cpp Explain.cpp Kernel.cpp Pipeline.cpp Recipes.cpp Shortages.cpp
+          TileOpt.cpp Translate.cpp
   LINK TilewrightBackend TilewrightConversion TilewrightLaunch TilewrightTransforms
        MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIROptLib MLIRParser)

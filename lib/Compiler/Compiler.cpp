@@ -17,6 +17,7 @@
 #include "Diagnostics.h"
 #include "Kernel.h"
 #include "Recipes.h"
+#include "Shortages.h"
 #include "Translate.h"
 #include "tilewright/Compiler/Pipeline.h"
 #include "tilewright/Dialect/Tile/Tile.h"
@@ -31,21 +32,10 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SourceMgr.h"
 
-#include <map>
-
 using namespace mlir;
 
 namespace tilewright {
 namespace {
-
-std::string formatBytes(int64_t bytes) {
-  if (bytes % 1024 == 0)
-    return llvm::formatv("{0} KiB", bytes / 1024);
-  // Rounding up keeps a need that is just over a limit from looking equal.
-  if (bytes > 1024)
-    return llvm::formatv("{0:F1} KiB", std::ceil(bytes * 10.0 / 1024) / 10);
-  return llvm::formatv("{0} bytes", bytes);
-}
 
 std::string print(ModuleOp module) {
   std::string text;
@@ -268,10 +258,10 @@ private:
     attempt.lacksColumns = columns > target.tensorColumns;
     if (attempt.lacksColumns) {
       result.shortage = {"tensor memory", columns, target.tensorColumns};
-      result.error = describeColumns(*module, columns);
+      result.error = describeColumns(*module, *kernel, target, columns);
     } else if (sharedBytes > target.sharedBytes) {
       result.shortage = {"shared memory", sharedBytes, target.sharedBytes};
-      result.error = describeShortage(*module, sharedBytes);
+      result.error = describeShortage(*module, *kernel, target, sharedBytes);
     } else if (goesOn) {
       FailureOr<launch::Recipe> recipe = writeRecipe(*module, *kernel, options);
       result.recipe = succeeded(recipe) ? recipe->serialize() : "";
@@ -344,53 +334,6 @@ private:
     return "ptxas serialised the matrix instructions of '" + kernel->name + "'";
   }
 
-  Message describeColumns(ModuleOp module, int64_t required) {
-    gpu::AllocOp largest;
-    module.walk([&](gpu::AllocOp alloc) {
-      if (alloc.getType().isInTensorMemory() &&
-          (!largest || alloc.getBytes() > largest.getBytes()))
-        largest = alloc;
-    });
-    Message message = makeMessage(
-        largest ? largest.getLoc() : kernel->loc,
-        llvm::formatv(
-            "'{0}' needs {1} columns of tensor memory, but {2} has {3}",
-            kernel->name, required, target.name, target.tensorColumns));
-    message.notes.emplace_back(
-        "each 128 rows of an accumulator take as many as they are wide, and "
-        "each 128 by 4 scales take 4");
-    return message;
-  }
-
-  Message describeShortage(ModuleOp module, int64_t required) {
-    std::multimap<int64_t, Location, std::greater<>> buffers;
-    module.walk([&](gpu::AllocOp alloc) {
-      if (!alloc.getType().isInTensorMemory())
-        buffers.emplace(alloc.getBytes().value_or(0), alloc.getLoc());
-    });
-    Message message = makeMessage(
-        buffers.empty() ? kernel->loc : buffers.begin()->second,
-        llvm::formatv("'{0}' needs {1} of shared memory, but {2} allows {3}",
-                      kernel->name, formatBytes(required), target.name,
-                      formatBytes(target.sharedBytes)));
-
-    constexpr size_t mostListed = 3;
-    SmallVector<std::string> largest;
-    for (auto [bytes, loc] : buffers) {
-      if (largest.size() == mostListed)
-        break;
-      largest.push_back(formatBytes(bytes));
-      if (auto stack = getCallStack(loc); !stack.empty())
-        largest.back() += llvm::formatv(" for line {0}", stack[0].getLine());
-    }
-    if (!largest.empty())
-      message.notes.push_back(
-          "even with the least buffering, its largest buffers take " +
-          llvm::join(largest, ", "));
-    message.notes.emplace_back("help: smaller tiles need less");
-    return message;
-  }
-
   MLIRContext &context;
   const CompileOptions &options;
   const Target &target;
@@ -399,73 +342,6 @@ private:
 };
 
 } // namespace
-
-std::optional<std::string> checkOptions(const CompileOptions &options) {
-  const Target *target = Target::find(options.target);
-  if (!target)
-    return llvm::formatv(
-        "unknown target '{0}'; the targets are {1}", options.target,
-        llvm::join(llvm::map_to_vector(Target::all(),
-                                       [](const Target &t) { return t.name; }),
-                   ", "));
-  if (options.numWarps < 1 || options.numWarps > target->maxWarps ||
-      !llvm::isPowerOf2_32(options.numWarps))
-    return llvm::formatv(
-        "num_warps must be a power of two from 1 to {0}, but is {1}",
-        target->maxWarps, options.numWarps);
-  if (options.numCtas < 0 || options.numCtas > target->maxCtas ||
-      (options.numCtas & (options.numCtas - 1)))
-    return target->maxCtas == 1
-               ? llvm::formatv("num_ctas must be 1 on {0}, which has no "
-                               "clusters, but is {1}",
-                               target->name, options.numCtas)
-                     .str()
-               : llvm::formatv("num_ctas must be a power of two from 1 to {0}, "
-                               "but is {1}",
-                               target->maxCtas, options.numCtas)
-                     .str();
-  for (const std::string &name : options.disabled)
-    if (!llvm::is_contained(optimizations, name))
-      return llvm::formatv(
-          "there is no optimisation '{0}' to disable; there are {1}", name,
-          llvm::join(ArrayRef(optimizations), ", "));
-  if (options.numStages < 0)
-    return llvm::formatv("num_stages cannot be negative, but is {0}",
-                         options.numStages);
-  if (options.wavesPerUnit < 0)
-    return llvm::formatv("waves_per_eu cannot be negative, but is {0}",
-                         options.wavesPerUnit);
-  if (options.maxRegisters < 0)
-    return llvm::formatv("maxnreg cannot be negative, but is {0}",
-                         options.maxRegisters);
-  return std::nullopt;
-}
-
-std::optional<Message> checkNesting(StringRef source, StringRef name) {
-  constexpr unsigned maxDepth = 2048;
-  unsigned depth = 0;
-  for (size_t i = 0; i < source.size(); ++i) {
-    StringRef rest = source.drop_front(i);
-    if (rest.starts_with("//")) {
-      i += rest.split('\n').first.size();
-    } else if (rest.starts_with("->")) {
-      ++i;
-    } else if (rest.front() == '"') {
-      for (++i; i < source.size() && source[i] != '"'; ++i)
-        i += source[i] == '\\';
-    } else if (StringRef(")]}>").contains(rest.front())) {
-      depth -= depth > 0;
-    } else if (StringRef("([{<").contains(rest.front()) && ++depth > maxDepth) {
-      StringRef before = source.take_front(i);
-      auto line = static_cast<unsigned>(before.count('\n') + 1);
-      auto column = static_cast<unsigned>(i - before.rfind('\n'));
-      return Message{
-          llvm::formatv("brackets nest too deeply: the limit is {0}", maxDepth),
-          {{name.str(), line, column}}};
-    }
-  }
-  return std::nullopt;
-}
 
 Compilation compile(StringRef source, const CompileOptions &options) {
   if (std::optional<Message> error = checkNesting(source, options.sourceName))

@@ -9,6 +9,7 @@ tilewright_library(Conversion PCH mlir
     Float8.cpp
     GroupCounter.cpp
     LowerArithmetic.cpp
+    LowerBasic.cpp
     LowerBoxMoves.cpp
     LowerControlFlow.cpp
     LowerDebug.cpp
@@ -17,6 +18,7 @@ tilewright_library(Conversion PCH mlir
     LowerForeign.cpp
     LowerGlobal.cpp
     LowerHints.cpp
+    Lowering.cpp
     LowerMaps.cpp
     LowerMma.cpp
     LowerRoles.cpp

@@ -106,6 +106,7 @@ private:
 };
 
 /// Each lowers the ops of one family, and returns false for any other.
+bool lowerBasic(Lowering &lowering, mlir::Operation *op);
 bool lowerArithmetic(Lowering &lowering, mlir::Operation *op);
 bool lowerBoxMoves(Lowering &lowering, mlir::Operation *op);
 bool lowerControlFlow(Lowering &lowering, mlir::Operation *op);

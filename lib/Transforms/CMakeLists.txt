@@ -36,6 +36,7 @@ tilewright_library(Transforms PCH mlir
     ReadLayouts.cpp
     Resize.cpp
     RoleExpander.cpp
+    RoleWriters.cpp
     ScheduleExpander.cpp
     SelectMma.cpp
     SelectScaled.cpp

@@ -86,7 +86,7 @@ def test_a_kill_in_mid_write(cache, run_python, compiles):
     # The system ends a process that writes past this limit.
     run_python("""
         import os, resource, signal, test_cache
-        from tilewright.runtime import cache
+        from tilewright.compiler import cache
 
         def limited(*args, store=cache.store):
             signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
@@ -108,7 +108,7 @@ def test_a_kill_in_mid_write(cache, run_python, compiles):
 def test_a_disk_that_fills_in_mid_write(cache, run_python):
     run_python("""
         import resource, pytest, test_cache
-        from tilewright.runtime import cache
+        from tilewright.compiler import cache
 
         def limited(*args, store=cache.store):
             resource.setrlimit(resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))

@@ -92,7 +92,7 @@ def test_importing_loads_nothing_until_it_is_used(run_python):
     """)
 
 
-@pytest.mark.parametrize("name", ["compiler", "export", "frontend", "gpu", "simulator", "testing", "tuning.search"])
+@pytest.mark.parametrize("name", ["compiler", "export", "frontend", "gpu", "simulator", "testing", "runtime"])
 def test_any_part_can_be_imported_first(run_python, name):
     assert run_python(f"import tilewright.{name}; print(tilewright.jit.__name__)").stdout == "jit\n"
 

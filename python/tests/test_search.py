@@ -11,9 +11,9 @@ from test_autotune import blocks, bump, grid
 import tilewright as tw
 import tilewright.language as tl
 from tilewright.runtime.errors import AutotunerError
+from tilewright.runtime.tuning.race import race
+from tilewright.runtime.tuning.snapshot import updated_in_place
 from tilewright.tools.tensor_descriptor import TensorDescriptor
-from tilewright.tuning.race import race
-from tilewright.tuning.snapshot import updated_in_place
 
 run = test_autotune.run
 

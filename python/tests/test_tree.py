@@ -1,5 +1,6 @@
 """The manual agrees with the code, and the folders depend on each other in one direction."""
 
+import ast
 import re
 import shutil
 import subprocess
@@ -61,4 +62,18 @@ def test_folders_include_only_those_above_them():
                         else not (header.startswith("mlir") and folder in without_ir)
                     )
                 wrong += [f"{file.relative_to(ROOT)}: {header}"] * (not is_right)
+    assert len(order) > 10 and wrong == []
+
+
+def test_the_packages_import_only_those_above_them():
+    """An import inside a function may look the other way, for a method that Triton has in that place."""
+    table = (ROOT / "docs/architecture.md").read_text().partition("| Package |")[2].partition("\n\n")[0]
+    order = re.findall(r"`(\w+)`", " ".join(row.split("|")[1] for row in table.splitlines()[2:]))
+    package, wrong = ROOT / "python/tilewright", []
+    for file in package.rglob("*.py"):
+        path = file.relative_to(package).with_suffix("").parts
+        for node in ast.parse(file.read_text()).body:
+            if isinstance(node, ast.ImportFrom) and node.level == len(path) and not path[0].startswith("__"):
+                names = [node.module.partition(".")[0]] if node.module else [name.name for name in node.names]
+                wrong += [f"{file}: {name}" for name in names if name not in order[: order.index(path[0])]]
     assert len(order) > 10 and wrong == []

@@ -9,10 +9,11 @@ from collections.abc import Callable
 
 from .. import _C, knobs
 from ..backends.compiler import name_of
+from ..backends.devices import target_of
 from ..compiler import rocm, toolkit
 from ..compiler.tools import Tool
 from ..errors import TilewrightError
-from ..runtime.driver import driver, target_of
+from ..runtime.driver import driver
 
 #: The name, the vendor whose GPUs need it, how to find it, and how to get it.
 _TOOLS: list[tuple[str, str, Callable[[], Tool], str]] = [

@@ -15,10 +15,9 @@ from typing import Any
 from .. import _C, frontend, knobs
 from .._tracebacks import without_own_frames
 from ..backends.compiler import GPUTarget, name_of, target_named
+from ..backends.devices import target_of
 from ..errors import CompilationError, OutOfResources, Position, PTXASError, TilewrightError, hides_frames, render
-from ..runtime import cache
-from ..runtime.driver import target_of
-from . import reproducer, rocm, toolkit
+from . import cache, reproducer, rocm, toolkit
 from .backend import make_backend
 from .kernel import CompiledKernel, LazyDict, Remark
 from .options import Options

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from .. import _C, knobs
 from ..backends.compiler import GPUTarget, binary_name, name_of
+from ..backends.devices import announce_simulator, target_of
 from ..errors import LinkerError, Position, PTXASError, render
-from ..runtime.driver import announce_simulator, target_of
 from .options import NAMES, Options
 from .source import ASTSource
 

@@ -14,19 +14,19 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from .. import _C, knobs, testing
+from .. import _C, knobs
 from .._tracebacks import without_own_frames
 from ..compiler.batch import Batch
 from ..errors import hides_frames
 from ..frontend import KernelSource
-from ..tuning.race import fits, median
-from ..tuning.records import Record
-from ..tuning.search import MISFITS, QUANTILES, Search
-from . import contents
+from . import contents, timing
 from .config import Config
 from .driver import driver
 from .errors import AutotunerError, OutOfResources, PTXASError
 from .interface import KernelInterface
+from .tuning.race import fits, median
+from .tuning.records import Record
+from .tuning.search import MISFITS, QUANTILES, Search
 from .wrappers import MockTensor
 
 __all__ = ["Autotuner", "Config", "Heuristics", "OutOfResources", "PTXASError", "autotune", "heuristics"]
@@ -100,10 +100,10 @@ class Autotuner(KernelInterface):
         """What times a configuration, as `do_bench(launch, quantiles=...)`."""
         rep = 100 if self.num_reps is None else self.num_reps
         if self.use_cuda_graph:
-            return functools.partial(testing.do_bench_cudagraph, rep=rep)
+            return functools.partial(timing.do_bench_cudagraph, rep=rep)
         if self.num_warmups is None and self.num_reps is None:
             return self._do_bench or driver.active.get_benchmarker()
-        return functools.partial(testing.do_bench, warmup=25 if self.num_warmups is None else self.num_warmups, rep=rep)
+        return functools.partial(timing.do_bench, warmup=25 if self.num_warmups is None else self.num_warmups, rep=rep)
 
     @without_own_frames
     def warmup(self, *args: Any, **kwargs: Any) -> list[Any]:
@@ -156,8 +156,8 @@ class Autotuner(KernelInterface):
             return True
         bench_fn()
         best = self.cache[tuning_key]
-        if fits(timing := self.configs_timings.get(best, math.inf)):
-            record.store(best, median(timing))
+        if fits(quantiles := self.configs_timings.get(best, math.inf)):
+            record.store(best, median(quantiles))
         return False
 
     @functools.cached_property

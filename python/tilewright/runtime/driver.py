@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
-import os
 import sys
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -12,14 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import _C, knobs
-from ..backends.compiler import GPUTarget, name_of, target_named
+from .. import _C
+from ..backends.compiler import GPUTarget, name_of
+from ..backends.devices import target_of
 from . import contents
 from .array import DeviceArray
 
 __all__ = ["driver"]
-
-_DEFAULT_TARGET = "sm_90a"
 
 #: The simulator presents itself as a usual card of each kind: its compute capability, its multiprocessors, their most
 #: threads, and KiB of shared memory.
@@ -38,33 +35,6 @@ USUAL_CARDS = {
 
 #: Writing this much leaves nothing else in any GPU's L2 cache.
 _FLUSH_BYTES = 256 << 20
-
-
-def target_of(device: int) -> GPUTarget:
-    """The target of a GPU, by its ordinal, or of `_C.SIMULATOR`."""
-    if device != _C.SIMULATOR:
-        properties = _C.device_properties(device)
-        if "arch" in properties:
-            return GPUTarget("hip", properties["arch"].partition(":")[0], properties["warpSize"])
-        return GPUTarget("cuda", properties["capability"])
-    try:
-        return target_named(os.environ.get("TILEWRIGHT_SIMULATE") or _DEFAULT_TARGET)
-    except ValueError as error:
-        raise ValueError(f"TILEWRIGHT_SIMULATE: {error}") from None
-
-
-def announce_simulator() -> None:
-    """Tells a user who did not ask for the simulator that it runs their kernels."""
-    if not (os.environ.get("TILEWRIGHT_SIMULATE") or knobs.runtime.interpret):
-        _announce_once()
-
-
-@functools.cache
-def _announce_once() -> None:
-    print(
-        f"tilewright: no GPU ({_C.why_no_gpu()}), so kernels run in the simulator, as {_DEFAULT_TARGET}",
-        file=sys.stderr,
-    )
 
 
 def _torch_on_gpu() -> Any:
@@ -129,7 +99,7 @@ class Driver:
         self.get_device_interface().set_device(device)
 
     def get_benchmarker(self) -> Callable[..., Any]:
-        from ..testing import do_bench  # That module imports this one.
+        from .timing import do_bench  # That module imports this one.
 
         return do_bench
 

@@ -12,12 +12,12 @@ from typing import Any, overload
 
 from .. import _C, frontend, knobs
 from .._tracebacks import without_own_frames
+from ..backends.devices import target_of
 from ..compiler import batch, compiler, options
 from ..compiler.source import ASTSource
 from ..errors import hides_frames
 from ..frontend import ConstexprFunction, KernelSource, constexpr_function
 from .arguments import mangle_type, native_specialize_impl
-from .driver import target_of
 from .interface import KernelInterface
 from .wrappers import MockTensor, TensorWrapper, reinterpret
 

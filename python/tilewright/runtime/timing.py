@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _C
-from ..runtime.driver import driver
+from .driver import driver
 
 _SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
     "min": min,

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _C
-from ..compiler.kernel import ArrayUse
-from ..runtime.driver import allocate_bytes
-from ..tools.tensor_descriptor import TensorDescriptor
+from ... import _C
+from ...compiler.kernel import ArrayUse
+from ...tools.tensor_descriptor import TensorDescriptor
+from ..driver import allocate_bytes
 
 Extent = tuple[int, int]
 

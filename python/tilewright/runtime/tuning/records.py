@@ -14,12 +14,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import knobs
-from ..compiler.options import UNNAMED_CTAS, UNNAMED_STAGES
-from ..frontend import KernelSource, fingerprint
-from ..runtime import cache
-from ..runtime.config import Config
-from ..runtime.driver import driver
+from ... import knobs
+from ..._cache import files
+from ...compiler.options import UNNAMED_CTAS, UNNAMED_STAGES
+from ...frontend import KernelSource, fingerprint
+from ..cache import triton_key
+from ..config import Config
+from ..driver import driver
 
 _VERSION = 1
 
@@ -51,7 +52,7 @@ class Record:
             "source": _digest(kernel.src),
             "candidates": _digest("".join(sorted(self._configs))),
         }
-        self._private = cache.directory() / f"{_digest(cache.triton_key() + kernel.cache_key)}.tuning"
+        self._private = files.directory() / f"{_digest(triton_key() + kernel.cache_key)}.tuning"
         self._shipped = Path(knobs.autotuning.file) if knobs.autotuning.file else None
 
     def load(self) -> tuple[Config, float] | None:
@@ -62,7 +63,7 @@ class Record:
             if self._shipped and (found := self._find(self._shipped.read_bytes())):
                 return found
         with contextlib.suppress(OSError):
-            if found := self._find(cache.read_own(self._private)):
+            if found := self._find(files.read_own(self._private)):
                 if self._shipped:
                     self._append(self._shipped, 0o666, *found)
                 return found
@@ -86,7 +87,7 @@ class Record:
 
     def _append(self, path: Path, mode: int, config: Config, ms: float) -> None:
         line = json.dumps(self._heading | {"config": json.loads(describe(config)), "ms": float(f"{ms:.4g}")})
-        with cache.best_effort("tuning results", path):
+        with files.best_effort("tuning results", path):
             if path == self._private:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             links = os.O_NOFOLLOW if path == self._private else 0

@@ -8,10 +8,10 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from ..compiler.kernel import ArrayUse
-from ..runtime.arguments import numpy_type
-from ..runtime.config import Config
-from ..runtime.errors import AutotunerError
+from ...compiler.kernel import ArrayUse
+from ..arguments import numpy_type
+from ..config import Config
+from ..errors import AutotunerError
 from . import snapshot
 
 Outputs = dict[str, NDArray[Any]]

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import knobs
-from ..compiler.batch import Batch
-from ..compiler.kernel import ArrayUse, CompiledKernel
-from ..errors import CompileTimeAssertionFailure, OutOfResources, PTXASError
-from ..runtime.config import Config
-from ..runtime.driver import driver
-from ..runtime.errors import AutotunerError
-from ..testing import _timing
+from ... import knobs
+from ...compiler.batch import Batch
+from ...compiler.kernel import ArrayUse, CompiledKernel
+from ...errors import CompileTimeAssertionFailure, OutOfResources, PTXASError
+from .. import timing
+from ..config import Config
+from ..driver import driver
+from ..errors import AutotunerError
 from .agreement import Agreement
 from .progress import Progress
 from .race import fits, median, race
@@ -24,7 +24,7 @@ from .records import describe
 from .snapshot import Snapshot, updated_in_place
 
 if TYPE_CHECKING:
-    from ..runtime.autotuner import Autotuner
+    from ..autotuner import Autotuner
 
 #: A configuration's timing is its median, and then the spread round that.
 QUANTILES = (0.5, 0.2, 0.8)
@@ -81,7 +81,7 @@ class Search:
             self._snapshot.restore()
             return self._tuner.do_bench(launch, quantiles=QUANTILES)
         # The first run may load the kernel.
-        return np.quantile(_timing.event_times(launch, 1 + self._runs, prepare)[1:], QUANTILES).tolist()
+        return np.quantile(timing.event_times(launch, 1 + self._runs, prepare)[1:], QUANTILES).tolist()
 
     def compile(self, config: Config) -> list[ArrayUse] | None:
         """The arrays of `config`'s kernel, or None if it does not fit."""
@@ -138,7 +138,7 @@ class Search:
             timed.add(candidate)
             return self._bench(configs[candidate], runs)
 
-        if self._tuner.do_bench is _timing.do_bench:
+        if self._tuner.do_bench is timing.do_bench:
             best, times = race(len(configs), time)
         else:
             times = [time(candidate) for candidate in range(len(configs))]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ..runtime.errors import AutotunerError
+from ..errors import AutotunerError
 
 T = TypeVar("T")
 

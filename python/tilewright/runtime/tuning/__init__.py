@@ -1,0 +1,1 @@
+"""The parts of the autotuner's search. `autotuner` puts them together."""

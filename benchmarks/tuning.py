@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 SIZE = 4096
 TILES = [(128, 256, 8), (256, 128, 8), (128, 128, 4), (128, 128, 8), (64, 256, 4), (64, 128, 4)]
@@ -23,6 +24,7 @@ def search(compiler: str, cache: str, judges: bool) -> None:
     import workloads
 
     os.environ["TRITON_CACHE_DIR"] = os.environ["TILEWRIGHT_CACHE_DIR"] = cache
+    compare.SCRATCH = Path(cache).parent  # The source stays in one place, as a user's does.
     kernels = compare.load_kernels(compiler, hints=True)
     configs = [
         kernels.triton.Config({"BM": m, "BN": n, "BK": k}, num_warps=warps, num_stages=stages)

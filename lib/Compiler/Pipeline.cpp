@@ -71,6 +71,7 @@ void buildTilePipeline(OpPassManager &pm, const CompileOptions &options) {
     pm.addPass(createWidenAddresses());
   }
   pm.addPass(createExpandOps());
+  pm.addPass(createFoldBounds());
   pm.addPass(createUnrollLoops());
   pm.addPass(createSimplify());
   pm.addPass(createAssumeFacts({llvm::to_vector(options.factors),

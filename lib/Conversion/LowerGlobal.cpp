@@ -71,13 +71,21 @@ static void lower(Lowering &lowering, tile::LoadOp load) {
                         load.getIsVolatile()};
   ArrayRef<Value> other =
       load.getOther() ? lowering.get(load.getOther()) : ArrayRef<Value>();
-  Values result(lowering.getLayout(load).numRegisters());
+  const Layout &layout = lowering.getLayout(load);
+  GlobalAccess access =
+      getGlobalAccess(load.getPointer(), load.getAccessAttr());
+  Values result(layout.numRegisters());
   forEachVector(
-      lowering, load, getGlobalAccess(load.getPointer(), load.getAccessAttr()),
+      lowering, load, access,
       [&](const Groups &vectors, Point first, Value pointer, Value predicate) {
+        if (Point step = first & access.getRepeatedBits(layout.box())) {
+          result[layout.registerOf(first)] =
+              result[layout.registerOf(first ^ step)];
+          return;
+        }
         Values words = b.pack(vectors.read(other, first, b.zero(element)));
-        GlobalAddress address = getGlobalAddress(
-            lowering, load, lowering.getLayout(load).registerOf(first));
+        GlobalAddress address =
+            getGlobalAddress(lowering, load, layout.registerOf(first));
         words = address.base ? lowering.warpAccesses->loadNear(
                                    address, predicate, words, options)
                              : lowering.emitter->loadGlobal(pointer, predicate,

@@ -99,17 +99,23 @@ BitMatrix tilewright::chooseCtas(const Box &box, const GlobalAccess &access,
 
 int64_t tilewright::getGlobalCopyCost(const Layout &layout,
                                       const GlobalAccess &access,
-                                      const Target &target) {
+                                      const Target &target, bool isStore) {
+  constexpr int64_t sectorBytes = 32;
   const Box &box = layout.box();
+  Point repeated = access.getRepeatedBits(box);
+  BitMatrix vector = getVectorBits(layout, getContiguousBits(box, access),
+                                   access.elementBytes, target);
   int64_t cost = layout.numRegisters() >>
-                 getVectorBits(layout, getContiguousBits(box, access),
-                               access.elementBytes, target)
-                     .size();
-  int64_t perLine = std::min<int64_t>(
-      {access.run, target.cacheLineBytes / access.elementBytes,
-       box.span(access.axis)});
+                 (vector.size() + popcount(repeated & layout.registerMask()));
+  auto getBitsWithin = [&](int64_t bytes) {
+    return box.point(access.axis,
+                     std::min<int64_t>({access.run, bytes / access.elementBytes,
+                                        box.span(access.axis)}) -
+                         1);
+  };
   for (Point lane : layout.lanes())
-    if (lane & ~box.point(access.axis, perLine - 1))
+    if (lane & ~(getBitsWithin(target.cacheLineBytes) | repeated))
       cost *= 2;
-  return cost;
+  Point written = vector.outputMask() | layout.lanes().outputMask();
+  return isStore && getBitsWithin(sectorBytes) & ~written ? 2 * cost : cost;
 }

@@ -33,8 +33,8 @@ GlobalAccess tilewright::getGlobalAccess(Value pointer,
   unsigned bytes =
       tile::getElementBytes(tile::getPointeesType(pointer.getType()));
   if (access)
-    return {access.getAxis(),  access.getRun(),    access.getWidth(), bytes,
-            access.getUsual(), access.getShifted()};
+    return {access.getAxis(),  access.getRun(),     access.getWidth(),  bytes,
+            access.getUsual(), access.getShifted(), access.getRepeats()};
   return {std::max(gpu::getBox(pointer.getType()).rank(), 1U) - 1, 1, 1, bytes};
 }
 
@@ -168,7 +168,7 @@ private:
     bool isSeed = false;
 
     std::tuple<bool, bool, double, unsigned> priority() const {
-      return {access.has_value(), getBuffer(site.op) != nullptr, weight,
+      return {access && !access->repeats, getBuffer(site.op) != nullptr, weight,
               access ? access->width : 0};
     }
   };
@@ -259,8 +259,9 @@ private:
     if (node.access) {
       Layout own = getPreferred(node);
       const Target &target = kernelMachine.target;
-      return getGlobalCopyCost(layout, *node.access, target) <=
-             getGlobalCopyCost(own, *node.access, target) +
+      bool isStore = isa<tile::StoreOp>(op);
+      return getGlobalCopyCost(layout, *node.access, target, isStore) <=
+             getGlobalCopyCost(own, *node.access, target, isStore) +
                  getConversionCost(layout, own, node.access->elementBytes,
                                    target);
     }

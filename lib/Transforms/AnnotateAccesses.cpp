@@ -64,6 +64,15 @@ bool hasFewEdges(Value mask, size_t axis, int64_t size,
              });
 }
 
+int64_t countRepeats(tile::LoadOp load, size_t axis,
+                     const AxisFactsAnalysis &analysis) {
+  int64_t repeats =
+      load.getIsVolatile() ? 1 : gpu::getBox(load.getType()).span(axis);
+  for (Value operand : load->getOperands())
+    repeats = std::min(repeats, analysis.lookup(operand).axes[axis].constancy);
+  return repeats;
+}
+
 template <typename Access>
 void annotate(Access op, const AxisFactsAnalysis &analysis,
               bool unalignedVectors) {
@@ -105,8 +114,12 @@ void annotate(Access op, const AxisFactsAnalysis &analysis,
     usual = 0;
     shifted = false;
   }
-  op.setAccessAttr(
-      tile::AccessAttr::get(op.getContext(), axis, run, width, usual, shifted));
+  int64_t repeats = 1;
+  if (auto load = dyn_cast<tile::LoadOp>(op.getOperation()); load && run == 1)
+    repeats = countRepeats(load, axis, analysis);
+  op.setAccessAttr(tile::AccessAttr::get(op.getContext(), axis, run, width,
+                                         usual, shifted,
+                                         repeats > 1 ? repeats : 0));
 
   if (run == 1 && pointers.hidesRuns) {
     InFlightDiagnostic remark = emitRemark(

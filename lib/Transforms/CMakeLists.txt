@@ -15,6 +15,7 @@ tilewright_library(Transforms PCH mlir
     DropHints.cpp
     ExpandConversions.cpp
     ExpandOps.cpp
+    FoldBounds.cpp
     HoldTensorMemory.cpp
     InsertBarriers.cpp
     KeepAccumulators.cpp

@@ -97,6 +97,6 @@ Value NibblePadding::pad(Value matrix, unsigned axis) {
       tile::getPointeesType(padded.getPointer().getType()));
   padded.setAccessAttr(tile::AccessAttr::get(
       load.getContext(), axis, std::min<unsigned>(access.getRun(), dataBytes),
-      std::min<unsigned>(access.getWidth(), dataBytes), 0, false));
+      std::min<unsigned>(access.getWidth(), dataBytes), 0, false, 0));
   return padded;
 }

@@ -13,10 +13,16 @@ struct GlobalAccess {
   unsigned axis, run, width, elementBytes;
   unsigned usual = 0;
   bool shifted = false;
+  unsigned repeats = 0;
 
   /// The access as it is wherever its vectors are whole.
   GlobalAccess atBest() const {
-    return {axis, run, std::max(width, usual), elementBytes, 0, shifted};
+    return {axis,    run,    std::max(width, usual), elementBytes, 0,
+            shifted, repeats};
+  }
+  /// The bits along which the address does not change.
+  Point getRepeatedBits(const Box &box) const {
+    return repeats ? box.point(axis, repeats - 1) & box.mask(axis) : 0;
   }
 };
 
@@ -43,9 +49,10 @@ Layout getCoalescedLayout(const Box &box, const GlobalAccess &access,
 BitMatrix chooseCtas(const Box &box, const GlobalAccess &access,
                      const Target &target, unsigned warpBits, unsigned ctaBits);
 
-/// The cache lines that one warp touches, summed over its instructions.
+/// The cache lines that one warp touches, summed over its instructions. A store
+/// that leaves sectors half written counts twice.
 int64_t getGlobalCopyCost(const Layout &layout, const GlobalAccess &access,
-                          const Target &target);
+                          const Target &target, bool isStore = false);
 
 } // namespace tilewright
 

@@ -33,6 +33,10 @@ def UnrollLoops : Pass<"tile-unroll-loops", "::mlir::ModuleOp"> {
   let dependentDialects = ["::tilewright::tile::TileDialect"];
 }
 
+def FoldBounds : Pass<"tile-fold-bounds", "::mlir::ModuleOp"> {
+  let summary = "Replaces the comparisons of indices that their ranges settle";
+}
+
 def Simplify : Pass<"tile-simplify", "::mlir::ModuleOp"> {
   let summary = "Folds, narrows, hoists and merges computations";
   let dependentDialects = ["::tilewright::tile::TileDialect"];

@@ -97,7 +97,8 @@ LogicalResult PointerType::verify(function_ref<InFlightDiagnostic()> emitError,
 
 LogicalResult AccessAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                  unsigned axis, unsigned run, unsigned width,
-                                 unsigned usual, bool shifted) {
+                                 unsigned usual, bool shifted,
+                                 unsigned repeats) {
   if (!llvm::isPowerOf2_32(run) || !llvm::isPowerOf2_32(width))
     return emitError() << "run and width must be powers of two";
   if (width > run)
@@ -107,6 +108,8 @@ LogicalResult AccessAttr::verify(function_ref<InFlightDiagnostic()> emitError,
       (!llvm::isPowerOf2_32(usual) || usual <= width || usual > run))
     return emitError() << "a usual vector must be a power of two, above the "
                           "width and within the run";
+  if (repeats && (!llvm::isPowerOf2_32(repeats) || run > 1))
+    return emitError() << "repeats must be a power of two, with a run of 1";
   return success();
 }
 

@@ -3,6 +3,8 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from assembly import access_bytes
+from features import warp_size
 from numpy.testing import assert_array_equal
 
 import tilewright
@@ -123,3 +125,21 @@ def test_descriptors(dev, rng, shape, block, offsets, dtype, padding):
     want = np.zeros_like(x)
     want[window] = x[window] + shape[0]
     assert_array_equal(dev.get(out), want)
+
+
+@tilewright.jit
+def scale_channels(x, gains, out, n, PLANE: tl.constexpr, BLOCK: tl.constexpr, COUNTS: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    gain = tl.load(gains + i // PLANE % 5, i < n, i if COUNTS else 7)
+    tl.store(out + i, tl.load(x + i) * gain)
+
+
+@pytest.mark.parametrize("plane, block", [(48, 1024), (2, 1024), (49, 1024), (16, 176), (4096, 1024)])
+@pytest.mark.parametrize("n, counts", [(1600, False), (1600, True), (1003, False)])
+def test_a_gather_whose_addresses_repeat(dev, rng, plane, block, n, counts):
+    x, gains = rng.integers(-1, 2, 2 * block).astype(np.int16), np.arange(2, 7, dtype=np.int32)
+    out, i = dev.put(np.zeros_like(x)), np.arange(2 * block)
+    compiled = scale_channels[(2,)](dev.put(x), dev.put(gains), out, n, plane, block, counts)
+    assert_array_equal(dev.get(out), x * np.where(i < n, gains[i // plane % 5], i if counts else 7))
+    if (plane, n, counts) == (48, 1600, False) and warp_size() == 32:
+        assert access_bytes(compiled, "store") == {16}

@@ -202,7 +202,7 @@ func.func @while_loops_and_assumed_multiples(%p: !half {tile.divisibility = 16},
 
 // Each eight elements read one row number, so they stay together.
 // CHECK-LABEL: func @equal_addresses_load_equal_values
-// CHECK: <axis = 0, run = 1, width = 1>
+// CHECK: <axis = 0, run = 1, width = 1, repeats = 8>
 // CHECK: <axis = 0, run = 8, width = 8>
 func.func @equal_addresses_load_equal_values(%p: !half {tile.divisibility = 16}, %table: !tile.ptr<i32>) {
   %c8 = arith.constant dense<8> : !ints

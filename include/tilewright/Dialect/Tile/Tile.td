@@ -63,10 +63,13 @@ def Tile_AccessAttr : AttrDef<Tile_Dialect, "Access"> {
     comparison that the mask joins is constant or counts up in such a group. With `shifted`, they
     are consecutive but may start at any element's address.
 
+    With `repeats`, each aligned group of that many loads one and the same value.
+
         #tile.access<axis = 1, run = 64, width = 8>
   }];
   let parameters = (ins "unsigned":$axis, "unsigned":$run, "unsigned":$width,
-                        OptionalParameter<"unsigned">:$usual, OptionalParameter<"bool">:$shifted);
+                        OptionalParameter<"unsigned">:$usual, OptionalParameter<"bool">:$shifted,
+                        OptionalParameter<"unsigned">:$repeats);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

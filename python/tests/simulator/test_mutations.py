@@ -48,7 +48,7 @@ EARLIER = "Only copies stand between it and the barrier before it."
 
 #: (workload, way, kind, its number in the kernel): why deleting it does no harm with these inputs.
 SURVIVORS = {
-    **{(name, "sm_90a", "fence", 1): UNREAD for name in ("matmul", "matmul-fp8", "conv3x3", "moe")},
+    **{(name, "sm_90a", "fence", 1): UNREAD for name in ("matmul", "matmul-thin", "matmul-fp8", "conv3x3", "moe")},
     **{(name, "sm_90a", "fence", 2): UNREAD for name in ("attention", "attention-d64", "attention-causal")},
     ("attention-causal", "sm_90a", "fence", 4): UNREAD,
     **{
@@ -56,7 +56,6 @@ SURVIVORS = {
         for name in ("attention", "attention-d64", "attention-causal")
         for kind in ("copy wait", "fence", "barrier")
     },
-    **{("matmul-thin", target, "copy wait", 1): UNTOUCHED for target in ("sm_90a", "sm_80")},
     ("attention-causal", "sm_90a", "copy wait", 4): UNTOUCHED,
     ("matmul-ragged", "sm_90a", "mma wait", 1): FINISHED,
     ("attention-causal", "sm_80", "barrier", 4): OWN_BYTES,
@@ -67,9 +66,8 @@ SURVIVORS = {
     **{("mxfp4", "sm_90a", "mma wait", n): PARTS for n in range(3)},
     **{("mxfp4-thin", "sm_90a", "mma wait", n): PARTS for n in range(5)},
     **{(name, "sm_90a", "barrier", 3): EARLIER for name in ("mxfp4", "mxfp4-thin")},
-    **{(name, "sm_90a", "copy wait", 1): UNTOUCHED for name in ("mxfp4", "mxfp4-thin")},
-    ("mxfp4", "sm_90a", "fence", 1): UNREAD,
-    ("mxfp4-thin", "sm_80", "copy wait", 1): UNTOUCHED,
+    ("mxfp4", "sm_90a", "copy wait", 1): UNTOUCHED,
+    **{(name, "sm_90a", "fence", 1): UNREAD for name in ("mxfp4", "mxfp4-thin")},
     **{("matmul-thin", "roles", "barrier", n): MEETING for n in (2, 5)},
     **{(name, "roles", "barrier", n): MEETING for name in ("matmul", "matmul-fp8") for n in (0, 1, 4, 7)},
     **{("matmul-ragged", "roles", "cluster barrier", n): MEETING for n in (0, 1, 4, 5)},

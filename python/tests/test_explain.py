@@ -136,7 +136,7 @@ def test_the_command(tmp_path, target, expected):
     assert 'class="multiply"' in page and 'class="memory"' in page and not re.search(r'(src|href)="[^#]', page)
 
 
-def test_the_page_in_a_browser(tmp_path):
+def test_the_page_in_a_browser(tmp_path, monkeypatch):
     browser = shutil.which("chromium") or pytest.skip("needs Chromium")
     (tmp_path / "page.html").write_text(flip.explain(np.float32, np.float32).html(), "utf-8")
     (
@@ -155,6 +155,7 @@ def test_the_page_in_a_browser(tmp_path):
         }</script>""")
     flags = "--headless", "--no-sandbox", "--allow-file-access-from-files", "--disable-background-networking"
     command = [browser, *flags, f"--user-data-dir={tmp_path}/profile", "--dump-dom", (tmp_path / "frame.html").as_uri()]
+    monkeypatch.delenv("LD_PRELOAD", raising=False)  # Chromium hangs with the runtime that `./dev sanitize` preloads.
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
     seen = json.loads(html.unescape(re.search('<pre id="out">(.*?)</pre>', dom)[1]))
     assert (seen["title"], seen["images"]) == ("flip: Tilewright", 0) and seen["line"].endswith('onerror="alert(1)">')

@@ -126,9 +126,9 @@ void AMDEmitter::moveBox(const MovedBox &box, bool isStore) {
   // A single row is given as a matrix of one.
   for (size_t i = 0; i < std::max<size_t>(rank, 2); ++i) {
     descriptor.set(extents[i].group, extents[i].first, 32,
-                   i < rank ? box.extents.end()[-1 - i] : b.i32(1));
+                   i < rank ? box.extents[rank - 1 - i] : b.i32(1));
     descriptor.set(sides[i].group, sides[i].first, 16,
-                   i < rank ? box.move.part.end()[-1 - i] : 1);
+                   i < rank ? box.move.part[box.move.part.size() - 1 - i] : 1);
   }
   for (auto [place, stride] : llvm::zip(strides, llvm::reverse(box.strides)))
     descriptor.set(place.group, place.first, 48, stride);

@@ -5,7 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Lowering.h"
+#include "tilewright/Analysis/Accumulation.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -83,13 +85,17 @@ public:
 
   Block *addBlock() const { return lowering.b.addBlock(types); }
 
-  Values flatten(ValueRange values) const {
+  /// LLVM cannot tell how the pointers among them that are `sealed` were made.
+  Values flatten(ValueRange values, ArrayRef<Value> sealed = {}) const {
     Values flat;
     for (auto [value, list] : llvm::zip(values, words)) {
       for (const Word &word : list) {
         Values elements;
         for (unsigned reg : word) {
           Value known = lowering.get(value)[reg];
+          if (known && llvm::is_contained(sealed, value))
+            known = lowering.b.assemble("", "=l,0", known.getType(), known,
+                                        /*pure=*/true)[0];
           elements.push_back(known ? known
                                    : lowering.b.zero(CodeBuilder::lowerElement(
                                          value.getType())));
@@ -130,6 +136,24 @@ private:
 };
 } // namespace
 
+/// The first values of the pointers that `loop` advances by a stride, if LLVM
+/// should not take them apart. It would add their column on every trip, for
+/// which ptxas uses a wide multiply, and each of those waits some 45 cycles
+/// while a `wgmma` runs.
+static SmallVector<Value> findStridedPointers(scf::ForOp loop) {
+  SmallVector<Value> starts;
+  if (llvm::none_of(*loop.getBody(),
+                    [](Operation &op) { return isAsyncMma(&op); }))
+    return starts;
+  for (auto [start, next] :
+       llvm::zip(loop.getInitArgs(), loop.getYieldedValues()))
+    if (auto step = next.getDefiningOp<tile::AddPtrOp>();
+        step && isa<TensorType>(step.getType()) &&
+        !matchPattern(step.getOffset(), m_Constant()))
+      starts.push_back(start);
+  return starts;
+}
+
 static void lower(Lowering &lowering, scf::ForOp loop) {
   CodeBuilder &b = lowering.b;
   Value first = lowering.getScalar(loop.getLowerBound());
@@ -148,13 +172,15 @@ static void lower(Lowering &lowering, scf::ForOp loop) {
   Carried carried(lowering, loop.getYieldedValues(), loop.getRegionIterArgs());
   Block *body = carried.addBlock(), *exit = carried.addBlock();
   Value index = body->addArgument(first.getType(), b.getLoc());
-  auto branch = [&](Value condition, ValueRange values, Value nextIndex) {
-    Values flat = carried.flatten(values);
+  auto branch = [&](Value condition, ValueRange values, Value nextIndex,
+                    ArrayRef<Value> sealed = {}) {
+    Values flat = carried.flatten(values, sealed);
     flat.push_back(nextIndex);
     LLVM::CondBrOp::create(b, condition, body, flat, exit,
                            ArrayRef(flat).drop_back());
   };
-  branch(less(first, end), loop.getInitArgs(), first);
+  branch(less(first, end), loop.getInitArgs(), first,
+         findStridedPointers(loop));
 
   carried.enter(body, loop.getRegionIterArgs());
   lowering.set(loop.getInductionVar(), {index});

@@ -92,14 +92,18 @@ void tilewright::useMap(Lowering &lowering, const TensorCopy &copy,
   box.coordinates.front() =
       b.select(state.isEmpty, b.i32(farAway), box.coordinates.front());
   issue(box);
-  // A map may be built that is never used, so only a copy can refuse it. The
-  // simulator has said why by now.
-  lowering.units->trap(b.both(box.predicate, state.isInvalid));
-  Value following =
-      b.with<LLVM::URemOp>(b.with<LLVM::AddOp>(state.place, 1), built.places);
   Value wanted = llvm::TypeSwitch<Operation *, Value>(op)
                      .Case<gpu::TmaLoadOp, gpu::TmaStoreOp, gpu::BoxCopyOp>(
                          [](auto typed) { return typed.getPredicate(); });
+  // A map may be built that is never used, so only a copy can refuse it. The
+  // simulator has said why by now. If one lane alone could stop here, ptxas
+  // would keep nothing of the loop in uniform registers.
+  lowering.emitter->warpBarrier();
+  lowering.units->trap(
+      b.both(b.both(lowering.isFirstWarp(), lowering.getPredicate(wanted)),
+             state.isInvalid));
+  Value following =
+      b.with<LLVM::URemOp>(b.with<LLVM::AddOp>(state.place, 1), built.places);
   if (wanted)
     following = b.select(lowering.getScalar(wanted), following,
                          LLVM::LoadOp::create(b, b.getI32Type(), state.next));

@@ -12,9 +12,10 @@
 //     chunks   |  lane 0  |  lane 1  |  lane 2  |
 //
 // Lanes hand on words, and shift them into place. A chunk moves if both its
-// groups are wholly wanted. A group that lacks one of its two chunks, as at
-// either end of the chain, goes element by element. In a row that is too short
-// for a chain, so does each group that turns out not to be aligned.
+// groups are wholly wanted. A group that lacks one of its two chunks goes
+// element by element: with no branch at the chain's ends, where that is usual.
+// In a row that is too short for a chain, so does each group that turns out not
+// to be aligned.
 //===----------------------------------------------------------------------===//
 
 #include "Groups.h"
@@ -77,39 +78,47 @@ public:
       return groups.read(other, link.first, first);
     };
 
-    SmallVector<Chain> chains = findChains(nullptr);
+    SmallVector<Chain, 1> chains = findChains(nullptr);
     orderLanes();
     // All vectors start before anything waits for one.
-    for (Chain &chain : chains)
+    auto loadOne = [&](Value address, Value wanted, Value otherwise) {
+      return b.unpack(lowering.emitter->loadGlobal(address, wanted,
+                                                   b.pack(otherwise), options),
+                      element)[0];
+    };
+    for (Chain &chain : chains) {
       for (Link &link : chain.links)
         link.words = lowering.emitter->loadGlobal(
             link.address, link.moves, b.pack(getOther(link)), options);
+      forEachOfEnd(chain, [&](size_t, Value address, Value wanted) {
+        chain.end.push_back(loadOne(address, wanted, zero));
+      });
+    }
 
     Values result(layout.numRegisters());
     for (Chain &chain : chains) {
       if (isChained)
         shift(chain, /*fromNext=*/true,
               b.pack(getOther(chain.links.back()))[0]);
-      for (Link &link : chain.links) {
-        if (isChained && !isRepeated)
+      if (isChained && !isRepeated)
+        for (Link &link : chain.links)
           for (auto [word, filler] :
                llvm::zip(link.words, b.pack(getOther(link))))
             word = b.select(link.isWhole, word, filler);
-        Values words = b.when(
-            link.isAtEdge,
-            [&] {
-              Values elements = getOther(link);
-              forEachWanted(link, [&](size_t i, Value address, Value wanted) {
-                elements[i] =
-                    b.unpack(lowering.emitter->loadGlobal(
-                                 address, wanted, b.pack(elements[i]), options),
-                             element)[0];
-              });
-              return b.pack(elements);
-            },
-            link.words);
-        groups.write(result, link.first, b.unpack(words, element));
-      }
+      if (isChained)
+        for (size_t i : {size_t{0}, chain.links.size() - 1})
+          for (auto [word, loaded] :
+               llvm::zip(chain.links[i].words, b.pack(chain.end)))
+            word = b.select(hasAny(chain.ends, int64_t{1} << i), loaded, word);
+      forEachEdge(chain, [&](const Link &link) {
+        Values elements = getOther(link);
+        forEachWanted(link, [&](size_t i, Value address, Value wanted) {
+          elements[i] = loadOne(address, wanted, elements[i]);
+        });
+        return b.pack(elements);
+      });
+      for (Link &link : chain.links)
+        groups.write(result, link.first, b.unpack(link.words, element));
     }
     orderLanes();
     lowering.define(
@@ -118,22 +127,32 @@ public:
 
   void store(tile::StoreOp op) {
     Type element = CodeBuilder::lowerElement(op.getValue().getType());
-    SmallVector<Chain> chains = findChains(positions.isFirstCopy());
+    SmallVector<Chain, 1> chains = findChains(positions.isFirstCopy());
     orderLanes();
     for (Chain &chain : chains) {
-      for (Link &link : chain.links) {
+      for (Link &link : chain.links)
         link.words = b.pack(Groups(layout, vector)
                                 .read(lowering.get(op.getValue()), link.first,
                                       b.zero(element)));
-        b.when(link.isAtEdge, [&] {
-          Values elements = b.unpack(link.words, element);
-          forEachWanted(link, [&](size_t i, Value address, Value wanted) {
-            lowering.emitter->storeGlobal(address, wanted, b.pack(elements[i]),
-                                          options);
-          });
-          return Values();
+      forEachEdge(chain, [&](const Link &link) {
+        Values words = link.words;
+        for (Value &word : words)
+          word = lowering.emitter->pin(word);
+        Values elements = b.unpack(words, element);
+        forEachWanted(link, [&](size_t i, Value address, Value wanted) {
+          lowering.emitter->storeGlobal(address, wanted, b.pack(elements[i]),
+                                        options);
         });
-      }
+        return link.words;
+      });
+      Values end = chain.links.back().words;
+      if (isChained)
+        for (auto [word, first] : llvm::zip(end, chain.links.front().words))
+          word = b.select(hasAny(chain.ends, 1), first, word);
+      end = b.unpack(end, element);
+      forEachOfEnd(chain, [&](size_t i, Value address, Value wanted) {
+        lowering.emitter->storeGlobal(address, wanted, b.pack(end[i]), options);
+      });
       if (isChained)
         shift(chain, /*fromNext=*/false, b.i32(0));
       for (Link &link : chain.links)
@@ -146,7 +165,8 @@ public:
 private:
   /// One group of each thread.
   struct Link {
-    Point first;
+    /// Its first element, and that of its chain.
+    Point first, origin;
     /// Whether each element exists and is this thread's. Null for a hole in
     /// every thread.
     Values exists;
@@ -162,6 +182,11 @@ private:
     SmallVector<Link> links;
     /// The bytes from a chunk's start to its group's.
     Value offset;
+    /// In a shifted row, words with a bit for each link: whether it is wholly
+    /// wanted but ends the chain, and whether it is at some other edge.
+    Value ends, edges;
+    /// The elements of that end.
+    Values end;
   };
 
   unsigned getBytes() const { return access.elementBytes << vector.size(); }
@@ -176,6 +201,15 @@ private:
   Value addBytes(Value address, Value bytes) {
     return b.make<LLVM::GEPOp>(address.getType(), b.getI8Type(), address,
                                ValueRange(bytes));
+  }
+
+  Value getStart(const Link &link) {
+    return lowering.get(pointer)[layout.registerOf(link.first)];
+  }
+
+  Value getAddress(Value start, size_t element) {
+    return addBytes(start,
+                    b.i32(static_cast<int64_t>(element * access.elementBytes)));
   }
 
   /// One of the terms that the mask joins, and the map from the access's points
@@ -223,7 +257,12 @@ private:
       for (Value side : term.bound &&wanted[1]
                             ? ValueRange(term.bound->getOperands())
                             : ValueRange()) {
-        starts.push_back(lowering.emitter->pin(read(term, side, link, 0)));
+        Value origin = read(term, side, {link.origin}, 0),
+              start = lowering.emitter->pin(origin);
+        if (isChained && start.getType().isInteger(32))
+          start = lowering.emitter->separate(start);
+        starts.push_back(b.make<LLVM::AddOp>(
+            start, b.make<LLVM::SubOp>(read(term, side, link, 0), origin)));
         steps.push_back(b.make<LLVM::SubOp>(read(term, side, link, 1),
                                             read(term, side, link, 0)));
       }
@@ -243,12 +282,8 @@ private:
                       getSide(0), getSide(1)));
       }
     }
-    Value start = lowering.get(pointer)[layout.registerOf(link.first)];
     for (size_t i = 0; i < wanted.size() && wanted[i]; ++i)
-      visit(
-          i,
-          addBytes(start, b.i32(static_cast<int64_t>(i * access.elementBytes))),
-          wanted[i]);
+      visit(i, getAddress(getStart(link), i), wanted[i]);
   }
 
   /// In a shifted row a lane touches its neighbour's elements, which other
@@ -260,8 +295,8 @@ private:
 
   /// `isAtEdge` starts as whether any element may be wanted.
   Link makeLink(Point first, Value owner) {
-    Link link{first};
-    link.address = lowering.get(pointer)[layout.registerOf(first)];
+    Link link{first, first & ~repeats};
+    link.address = getStart(link);
     link.exists = Groups(layout, vector).map(first, [&](Point point) {
       return layout.box().isLive(point)
                  ? b.both(b.both(owner, positions.isLive(point)), always())
@@ -290,8 +325,8 @@ private:
     return link;
   }
 
-  SmallVector<Chain> findChains(Value owner) {
-    SmallVector<Chain> chains;
+  SmallVector<Chain, 1> findChains(Value owner) {
+    SmallVector<Chain, 1> chains;
     forEachPoint(layout.registerMask() & ~vector.outputMask() & ~repeats,
                  [&](Point start) {
                    if (!layout.box().isLive(start))
@@ -302,7 +337,7 @@ private:
                        chain.links.push_back(makeLink(start | step, owner));
                    });
                    if (isChained)
-                     findChunks(chain);
+                     return findChunks(chain);
                    for (Link &link : chain.links)
                      link.isAtEdge =
                          b.both(link.isAtEdge,
@@ -322,10 +357,14 @@ private:
 
   void findChunks(Chain &chain) {
     chain.offset = lowering.emitter->uniform(getOffset(chain.links.front()));
-    Value flags = b.i32(0);
-    for (auto [i, link] : llvm::enumerate(chain.links))
-      flags = b.make<LLVM::OrOp>(
-          flags, b.select(link.isWhole, b.i32(int64_t{1} << i), b.i32(0)));
+    auto gather = [&](Value Link::*flag) {
+      Value word = b.i32(0);
+      for (auto [i, link] : llvm::enumerate(chain.links))
+        word = b.make<LLVM::OrOp>(
+            word, b.select(link.*flag, b.i32(int64_t{1} << i), b.i32(0)));
+      return word;
+    };
+    Value flags = gather(&Link::isWhole);
     auto andNeighbours = [&](Value bits, bool next) {
       auto [lane, wraps] = getNeighbour(next);
       Value theirs = lowering.emitter->readLane(flags, lane);
@@ -339,15 +378,62 @@ private:
     Value moves = andNeighbours(flags, /*next=*/false),
           whole = andNeighbours(moves, /*next=*/true);
     Value back = b.make<LLVM::SubOp>(b.i32(0), chain.offset);
+    Value lacking = b.with<LLVM::XOrOp>(whole, -1);
+    Value outermost =
+        b.select(getNeighbour(/*next=*/true).second,
+                 b.i32(int64_t{1} << (chain.links.size() - 1)),
+                 b.resize(getNeighbour(/*next=*/false).second, 32));
+    // Otherwise each bit takes a predicate, of which there are too few.
+    chain.ends = lowering.emitter->pin(
+        b.make<LLVM::AndOp>(b.make<LLVM::AndOp>(flags, lacking), outermost));
+    chain.edges = lowering.emitter->pin(b.make<LLVM::XOrOp>(
+        b.make<LLVM::AndOp>(gather(&Link::isAtEdge), lacking), chain.ends));
     for (auto [i, link] : llvm::enumerate(chain.links)) {
-      auto hasBit = [&](Value bits) {
-        return b.compare(ICmpPredicate::ne,
-                         b.with<LLVM::AndOp>(bits, int64_t{1} << i), 0);
-      };
-      link.moves = hasBit(moves);
-      link.isWhole = hasBit(whole);
+      link.moves = hasAny(moves, int64_t{1} << i);
+      link.isWhole = hasAny(whole, int64_t{1} << i);
       link.address = addBytes(link.address, back);
     }
+  }
+
+  Value hasAny(Value word, int64_t bits) {
+    return b.compare(ICmpPredicate::ne, b.with<LLVM::AndOp>(word, bits), 0);
+  }
+
+  /// The first lane's first group and the last lane's last group usually lack a
+  /// chunk. They share their instructions, which need no branch.
+  void forEachOfEnd(const Chain &chain,
+                    function_ref<void(size_t, Value, Value)> visit) {
+    if (!isChained)
+      return;
+    Value wanted = hasAny(chain.ends, -1),
+          start = b.select(hasAny(chain.ends, 1), getStart(chain.links.front()),
+                           getStart(chain.links.back()));
+    for (size_t i = 0; i < size_t{1} << vector.size(); ++i)
+      visit(i, getAddress(start, i), wanted);
+  }
+
+  /// Gives each link that is at an edge the words that `visit` returns.
+  void forEachEdge(Chain &chain, function_ref<Values(const Link &)> visit) {
+    auto getWords = [&] {
+      Values words;
+      for (Link &link : chain.links)
+        words.append(link.words);
+      return words;
+    };
+    Values words = b.when(
+        chain.links.size() > 1 ? hasAny(chain.edges, -1) : nullptr,
+        [&] {
+          for (auto [i, link] : llvm::enumerate(chain.links))
+            link.words = b.when(
+                isChained ? hasAny(chain.edges, int64_t{1} << i)
+                          : link.isAtEdge,
+                [&] { return visit(link); }, link.words);
+          return getWords();
+        },
+        getWords());
+    size_t count = words.size() / chain.links.size();
+    for (auto [i, link] : llvm::enumerate(chain.links))
+      link.words = Values(ArrayRef(words).slice(i * count, count));
   }
 
   /// Turns chunks into groups with the help of the next lane, or groups into

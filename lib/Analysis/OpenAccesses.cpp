@@ -155,6 +155,7 @@ void OpenAccesses::apply(Operation *op) {
         else if (it.getPublishes() == gpu::Publishes::shared)
           passBarrier(/*publishes=*/true);
       })
+      .Case([&](gpu::ClusterWaitOp) { forgetComplete(); })
       // An mbarrier orders what the engine writes, and a wait what it reads.
       .Case<gpu::TmaLoadOp, gpu::TryCancelOp>([&](auto) {
         for (const SharedAccess &access : getSharedAccesses(op))

@@ -50,11 +50,12 @@ static StringRef classify(Operation *op) {
     return "store";
   if (isa<CopyWaitOp, MbarrierWaitOp, MmaWaitOp, TmaStoreWaitOp>(op))
     return "wait";
-  if (isa<gpu::BarrierOp, ClusterBarrierOp, tile::BarrierOp>(op))
+  if (isa<gpu::BarrierOp, ClusterBarrierOp, ClusterWaitOp, tile::BarrierOp>(op))
     return "barrier";
   if (isa<MbarrierArriveOp, TensorCommitOp>(op))
     return "signal";
-  if (isa<SharedLoadOp, SharedStoreOp, TensorLoadOp, TensorStoreOp>(op))
+  if (isa<SharedLoadOp, SharedStoreOp, SharedSendOp, TensorLoadOp,
+          TensorStoreOp>(op))
     return "buffer";
   if (isa<MmaOp, TensorMmaOp>(op))
     return "multiply";

@@ -74,10 +74,10 @@ void buildTilePipeline(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createFoldBounds());
   pm.addPass(createUnrollLoops());
   pm.addPass(createSimplify());
-  pm.addPass(createAssumeFacts({llvm::to_vector(options.factors),
-                                isEnabled(options, "signs"),
-                                isEnabled(options, "alignment")}));
   const Target *target = Target::find(options.target);
+  pm.addPass(createAssumeFacts(
+      {llvm::to_vector(options.factors), isEnabled(options, "signs"),
+       isEnabled(options, "alignment"), target && target->tensorColumns}));
   bool hasMover = target && target->movesBoxes;
   if (isEnabled(options, "pointer-boxes") &&
       isEnabled(options, "tensor-copies") && (hasEngine(options) || hasMover))
@@ -134,14 +134,18 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   pm.addPass(createStoreBoxes({plan.scratchBytes, plan.fillsMemory}));
   if (target && target->tailorsLoops && isEnabled(options, "steps"))
     pm.addPass(createSplitSteps());
-  pm.addPass(createPipelineLoops());
+  pm.addPass(createPipelineLoops({isEnabled(options, "crowding")}));
   pm.addPass(createSplitDepth());
   pm.addPass(createAssignLayouts());
   if (isEnabled(options, "local-reductions"))
     pm.addPass(createLocalizeReductions());
   pm.addPass(createStreamLoads(
       {isEnabled(options, "streaming") ? plan.maxStages : 1}));
+  if (isEnabled(options, "prefetching"))
+    pm.addPass(createPrefetchPrograms());
   pm.addPass(createSplitReductions());
+  if (isEnabled(options, "sending"))
+    pm.addPass(createSendPartials());
   pm.addPass(createExpandConversions({plan.scratchBytes}));
   if (isEnabled(options, "operand-parts"))
     pm.addPass(createSplitOperands());

@@ -19,8 +19,8 @@ namespace tilewright {
 struct SharedAddress {
   mlir::Value base;
   int64_t offset;
-  /// Set, for a load of a vector or an mbarrier, to the number of the CTA whose
-  /// memory it is.
+  /// Set, for a load of a vector, a send or an mbarrier, to the number of the
+  /// CTA whose memory it is.
   mlir::Value cta;
 };
 
@@ -94,6 +94,10 @@ public:
   /// The hardware's fast instruction, for f32.
   virtual mlir::Value approximate(Approximation kind,
                                   mlir::ValueRange operands) = 0;
+  /// Each f32 over one divisor, as `Approximation::Divide` gives it. It
+  /// `mayBranch` where that splits no loop.
+  virtual Values divideAll(Values dividends, mlir::Value divisor,
+                           bool mayBranch) = 0;
   /// f64 to f32, or f32 to a 16-bit float.
   virtual mlir::Value narrowTowardZero(mlir::Value value, mlir::Type type) = 0;
   /// The f32 that is the nearest bfloat16 to the f32 `value`.

@@ -3,6 +3,7 @@
 #include "Float8.h"
 #include "Positions.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <numbers>
@@ -84,14 +85,18 @@ static bool isTowardZero(Operation *op) {
          narrowing.getRoundingmode() == arith::RoundingMode::toward_zero;
 }
 
-/// The hardware's approximation of `op`, where the IR asks for it.
-static Rule getApproximation(Lowering &lowering, Operation *op) {
+static bool isApproximate(Operation *op) {
   auto flagged = dyn_cast<arith::ArithFastMathInterface>(op);
   arith::FastMathFlagsAttr flags =
       flagged ? flagged.getFastMathFlagsAttr() : nullptr;
-  if (!flags ||
-      !bitEnumContainsAll(flags.getValue(), arith::FastMathFlags::afn) ||
-      !getElementTypeOrSelf(op->getResult(0)).isF32())
+  return flags &&
+         bitEnumContainsAll(flags.getValue(), arith::FastMathFlags::afn) &&
+         getElementTypeOrSelf(op->getResult(0)).isF32();
+}
+
+/// The hardware's approximation of `op`, where the IR asks for it.
+static Rule getApproximation(Lowering &lowering, Operation *op) {
+  if (!isApproximate(op))
     return nullptr;
   auto use = [&](Approximation kind) -> Rule {
     return [&lowering, kind](ArrayRef<Value> x) {
@@ -130,6 +135,21 @@ static Value convertByte(CodeBuilder &b, Value byte, bool isSigned, Type type) {
       type);
 }
 
+/// The upper half of a word is in place already.
+static Value widenBFloat(Lowering &lowering, Value value) {
+  CodeBuilder &b = lowering.b;
+  if (auto narrowed = value.getDefiningOp<LLVM::FPTruncOp>();
+      narrowed && narrowed.getArg().getType().isF32())
+    return lowering.emitter->roundToBFloat(narrowed.getArg());
+  auto half = value.getDefiningOp<LLVM::ExtractElementOp>();
+  if (!half || half.getVector().getType().getNumElements() != 2 ||
+      !matchPattern(half.getPosition(), m_One()))
+    return b.make<LLVM::FPExtOp>(b.getF32Type(), value);
+  return b.bitcast(
+      b.with<LLVM::AndOp>(b.bitcast(half.getVector(), b.getI32Type()), -65536),
+      b.getF32Type());
+}
+
 static Rule getRule(Lowering &lowering, Operation *op) {
   CodeBuilder &b = lowering.b;
   Type type = CodeBuilder::lowerElement(op->getResultTypes().front());
@@ -150,12 +170,8 @@ static Rule getRule(Lowering &lowering, Operation *op) {
     };
   if (isa<arith::ExtFOp>(op) && type.isF32() &&
       getElementTypeOrSelf(op->getOperand(0)).isBF16())
-    return [&lowering, &b, type](ArrayRef<Value> x) {
-      auto narrowed = x[0].getDefiningOp<LLVM::FPTruncOp>();
-      return narrowed && narrowed.getArg().getType() == type
-                 ? lowering.emitter->roundToBFloat(narrowed.getArg())
-                 : b.make<LLVM::FPExtOp>(type, x[0]);
-    };
+    return
+        [&lowering](ArrayRef<Value> x) { return widenBFloat(lowering, x[0]); };
   if (std::optional<StringRef> twin = getTwin(op))
     return [&b, type, name = OperationName(*twin, b.getContext())](
                ArrayRef<Value> x) -> Value { return create(b, name, type, x); };
@@ -236,11 +252,19 @@ static bool lowerInPairs(Lowering &lowering, Operation *op) {
   bool isPacked =
       element.isF32() && lowering.machine.target.packsFloats &&
       isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, math::FmaOp>(op);
+  // LLVM would narrow a loop's sums before the merge with the way round the
+  // loop, and then carry each half in a register of its own.
+  bool narrowsSums =
+      isa<arith::TruncFOp>(op) && !isTowardZero(op) &&
+      lowering.machine.target.vendor == Vendor::NVIDIA &&
+      getElementTypeOrSelf(op->getOperand(0)).isF32() &&
+      isa_and_nonnull<scf::ForOp, scf::IfOp>(op->getOperand(0).getDefiningOp());
   if (!(element.isFloat(16) || isPacked) ||
       !(layout.pointOf(1) & layout.box().wholeBits()) ||
-      !isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::NegFOp,
-           arith::MaxNumFOp, arith::MinNumFOp, arith::MaximumFOp,
-           arith::MinimumFOp, math::AbsFOp, math::FmaOp>(op))
+      !(narrowsSums ||
+        isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::NegFOp,
+            arith::MaxNumFOp, arith::MinNumFOp, arith::MaximumFOp,
+            arith::MinimumFOp, math::AbsFOp, math::FmaOp>(op)))
     return false;
   CodeBuilder &b = lowering.b;
   Values registers(layout.numRegisters());
@@ -250,10 +274,40 @@ static bool lowerInPairs(Lowering &lowering, Operation *op) {
     Values pairs = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
       return b.toVector(lowering.get(operand).slice(reg, 2));
     });
-    llvm::copy(b.fromVector(applyTwin(b, op, pairs[0].getType(), pairs)),
-               &registers[reg]);
+    llvm::copy(
+        b.fromVector(applyTwin(b, op, VectorType::get(2, element), pairs)),
+        &registers[reg]);
   }
   lowering.set(result, std::move(registers));
+  return true;
+}
+
+/// Quotients with one divisor, as when a row is normalised, are made together.
+static bool lowerQuotients(Lowering &lowering, Operation *op) {
+  auto divide = dyn_cast<arith::DivFOp>(op);
+  if (!divide || !isApproximate(op) ||
+      matchPattern(divide.getRhs(), m_Constant()))
+    return false;
+  const Layout &layout = lowering.getLayout(divide);
+  llvm::MapVector<Value, SetVector<Value>> dividends;
+  auto getSides = [&](Point point) {
+    unsigned reg = layout.registerOf(point);
+    return std::pair(lowering.get(divide.getLhs())[reg],
+                     lowering.get(divide.getRhs())[reg]);
+  };
+  forEachPoint(layout.registerMask(), [&](Point point) {
+    if (layout.box().isLive(point))
+      dividends[getSides(point).second].insert(getSides(point).first);
+  });
+  DenseMap<std::pair<Value, Value>, Value> quotients;
+  for (auto &[divisor, values] : dividends)
+    for (auto [dividend, quotient] :
+         llvm::zip(values, lowering.emitter->divideAll(
+                               Values(values.getArrayRef()), divisor,
+                               !op->getParentOfType<LoopLikeOpInterface>())))
+      quotients[{dividend, divisor}] = quotient;
+  lowering.define(divide,
+                  [&](Point point) { return quotients[getSides(point)]; });
   return true;
 }
 
@@ -272,7 +326,7 @@ bool tilewright::lowerArithmetic(Lowering &lowering, Operation *op) {
     if (!isa<arith::SelectOp, arith::BitcastOp>(op))
       return false;
   }
-  if (lowerInPairs(lowering, op))
+  if (lowerInPairs(lowering, op) || lowerQuotients(lowering, op))
     return true;
   Rule rule = getRule(lowering, op);
   if (!rule)

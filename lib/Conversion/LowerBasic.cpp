@@ -94,6 +94,14 @@ bool tilewright::lowerBasic(Lowering &lowering, Operation *op) {
           return lowering.synchronizeCta();
         lowering.units->clusterBarrier(it.getPublishes());
       })
+      .Case<gpu::ClusterArriveOp, gpu::ClusterWaitOp>([&](auto) {
+        if (lowering.roles || !lowering.machine.ctaBits)
+          lowering.refuse(op, "needs a cluster that has no roles");
+        else if (isa<gpu::ClusterArriveOp>(op))
+          lowering.units->arriveInCluster(gpu::Publishes::nothing);
+        else
+          lowering.units->waitForCluster();
+      })
       .Default([&](Operation *) { handled = false; });
   return handled;
 }

@@ -95,6 +95,18 @@ static void lower(Lowering &lowering, tile::LoadOp load) {
   lowering.set(load, std::move(result));
 }
 
+/// The cache takes whole sectors, so the start of each vector is enough.
+static void lower(Lowering &lowering, gpu::PrefetchOp prefetch) {
+  if (!lowering.units)
+    return lowering.refuse(prefetch, "has no instruction on this GPU");
+  forEachVector(
+      lowering, prefetch,
+      getGlobalAccess(prefetch.getPointer(), prefetch.getAccessAttr()).atBest(),
+      [&](const Groups &, Point, Value pointer, Value predicate) {
+        lowering.units->prefetch(pointer, predicate);
+      });
+}
+
 static void lower(Lowering &lowering, tile::StoreOp store) {
   if (lowerUnaligned(lowering, store))
     return;
@@ -153,6 +165,8 @@ bool tilewright::lowerGlobal(Lowering &lowering, Operation *op) {
     lower(lowering, store);
   else if (auto atomic = dyn_cast<tile::AtomicOp>(op))
     lower(lowering, atomic);
+  else if (auto prefetch = dyn_cast<gpu::PrefetchOp>(op))
+    lower(lowering, prefetch);
   else
     return false;
   return true;

@@ -171,6 +171,44 @@ static void lower(Lowering &lowering, gpu::SharedLoadOp load) {
       load, [&](Point point) { return result[layout.registerOf(point)]; });
 }
 
+/// Lanes that hold copies share out the receivers.
+static void lower(Lowering &lowering, gpu::SharedSendOp send) {
+  CodeBuilder &b = lowering.b;
+  Value tile = send.getValue();
+  const Layout &layout = lowering.getLayout(tile);
+  gpu::BufferType type = send.getBuffer().getType();
+  unsigned ctaBits = layout.ctas().size();
+  uint32_t receivers =
+      type.getLayout().ctasIn(layout.box(), ctaBits).ignoredInputs() &
+      ~layout.ctas().ignoredInputs();
+  BitMatrix toCta = BitMatrix::zeros(layout.threads().size() - ctaBits);
+  uint32_t copies =
+      layout.threads().ignoredInputs() & ((1U << toCta.size()) - 1);
+  for (unsigned bit = 0; bit < ctaBits; ++bit)
+    toCta.append(1U << bit);
+  for (; copies && receivers; copies &= copies - 1, receivers &= receivers - 1)
+    toCta[std::countr_zero(copies)] = receivers & -receivers;
+  Value cta = b.apply(toCta, lowering.threadId);
+  Value sends = b.compare(LLVM::ICmpPredicate::eq,
+                          b.with<LLVM::AndOp>(lowering.threadId, copies), 0);
+
+  Addresses addresses(lowering, layout, layout.lanes(), send.getBuffer(),
+                      Window(type.getShape()));
+  Value zero = b.zero(CodeBuilder::lowerElement(tile.getType()));
+  forEachPoint(layout.registerMask(), [&](Point point) {
+    Value word = b.pack(layout.box().isLive(point)
+                            ? lowering.get(tile)[layout.registerOf(point)]
+                            : zero)[0];
+    SharedAddress address = addresses.get(point);
+    forEachPoint(receivers, [&](uint32_t step) {
+      address.cta = b.with<LLVM::XOrOp>(cta, step);
+      lowering.units->send(
+          address, {lowering.getScalar(send.getBarrier()), 0, address.cta},
+          sends, word);
+    });
+  });
+}
+
 static void lower(Lowering &lowering, gpu::SharedGatherOp gather) {
   CodeBuilder &b = lowering.b;
   const Layout &layout = lowering.getLayout(gather);
@@ -387,8 +425,8 @@ bool tilewright::lowerShared(Lowering &lowering, Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<gpu::AllocOp, gpu::SlotOp, gpu::SlabOp, gpu::BufferSliceOp,
             gpu::NextSlotOp, gpu::SharedStoreOp, gpu::SharedLoadOp,
-            gpu::SharedGatherOp, gpu::SharedCountOp, gpu::AsyncCopyOp>(
-          [&](auto typed) { lower(lowering, typed); })
+            gpu::SharedSendOp, gpu::SharedGatherOp, gpu::SharedCountOp,
+            gpu::AsyncCopyOp>([&](auto typed) { lower(lowering, typed); })
       .Case<gpu::BufferPermuteOp, gpu::BufferCastOp>([&](auto view) {
         lowering.set(view, {lowering.getScalar(view.getSource())});
       })

@@ -105,7 +105,18 @@ public:
   virtual void setRegisters(int from, int to) = 0;
   /// The CTA's place in its cluster, which may hold a partner.
   virtual mlir::Value clusterRank() = 0;
-  virtual void clusterBarrier(gpu::Publishes publishes) = 0;
+  /// The two halves of the cluster's barrier.
+  virtual void arriveInCluster(gpu::Publishes publishes) = 0;
+  virtual void waitForCluster() = 0;
+  void clusterBarrier(gpu::Publishes publishes) {
+    arriveInCluster(publishes);
+    waitForCluster();
+  }
+  virtual void prefetch(mlir::Value pointer, mlir::Value predicate) = 0;
+  /// Writes one word to the CTA that both addresses name, and counts its bytes
+  /// there.
+  virtual void send(SharedAddress address, SharedAddress barrier,
+                    mlir::Value predicate, mlir::Value word) = 0;
   /// The fold of all lanes' i32 `word`, on targets that reduce warps.
   virtual mlir::Value reduceWarp(tile::AtomicKind kind, mlir::Value word) = 0;
 

@@ -10,6 +10,11 @@
 //   refill the slot just read, which saves a slot. They follow the last MMA
 //   too, or their barrier would force whole operands into registers before it.
 //
+// Where an address comes from memory, as a page's does, that load runs one trip
+// before its copy. In a large grid, more programs on a processor hide more than
+// deep buffers do. So there the load counts as a stage, and stays with its copy
+// if its indices would take many registers.
+//
 // A target that tailors its loops has a slot for each stage, and its copies
 // share the barrier that follows the wait. They precede the first reader. If
 // the product is cut into steps, the reads for the first have a lead of 1, and
@@ -139,10 +144,9 @@ static bool isStaged(Operation &op) {
 namespace {
 class Scheduler {
 public:
-  explicit Scheduler(scf::ForOp loop) : loop(loop) {
-    std::optional<gpu::Machine> machine = gpu::Machine::around(loop);
-    isTailored = machine && machine->target.tailorsLoops;
-  }
+  Scheduler(scf::ForOp loop, bool isCrowded)
+      : loop(loop), machine(gpu::Machine::around(loop)), isCrowded(isCrowded),
+        isTailored(machine && machine->target.tailorsLoops) {}
 
   std::optional<Schedule> run(std::string &reason) {
     SmallVector<Operation *> loads;
@@ -164,6 +168,7 @@ public:
       return std::nullopt;
     }
     findFirstStep();
+    findIndices();
     return arrange();
   }
 
@@ -190,6 +195,40 @@ private:
                        [](int64_t start) { return start == 0; }))
         firstStep.append({slice, *slice->user_begin()});
     lead += !firstStep.empty();
+  }
+
+  /// Whether a thread has few vectors in each copy, and so few indices to hold.
+  bool hasFewVectors() {
+    constexpr int64_t mostVectors = 4;
+    return llvm::all_of(rings, [&](Operation *ring) {
+      return cast<gpu::AllocOp>(ring).getType().getBytes() <=
+             (mostVectors * machine->target.vectorBytes *
+              machine->target.warpSize)
+                 << machine->warpBits;
+    });
+  }
+
+  void findIndices() {
+    auto loads = llvm::filter_to_vector(
+        loop.getBody()->getOps<tile::LoadOp>(),
+        [&](tile::LoadOp load) { return copies.ops.contains(load); });
+    if (!machine || isTailored || loads.empty())
+      return;
+    bool isAsync = llvm::any_of(*loop.getBody(), [](Operation &op) {
+      return multipliesInBackground(&op);
+    });
+    bool spares = isCrowded && !isAsync;
+    for (tile::LoadOp load : loads) {
+      if (!isa<TensorType>(load.getType()) || hasFewVectors() ||
+          !(spares || isAsync))
+        indices.grow(loop, load, nullptr);
+      else
+        needsLargeGrid = spares;
+    }
+    if (spares && lead > 1) {
+      --lead;
+      needsLargeGrid = true;
+    }
   }
 
   /// Places in the order of the ops that run for their own iteration.
@@ -238,19 +277,23 @@ private:
 
   Schedule arrange() {
     Schedule schedule;
-    SmallVector<Operation *> loading, copying;
+    schedule.needsLargeGrid = needsLargeGrid;
+    SmallVector<Operation *> loading, copying, indexing;
     for (Operation &op : loop.getBody()->without_terminator()) {
       auto free = dyn_cast<gpu::FreeOp>(op);
       if (rings.contains(free ? getAlloc(free.getBuffer()) : &op) ||
           llvm::is_contained(firstStep, &op))
         continue;
       if (staged.ops.contains(&op) || copies.ops.contains(&op))
-        schedule.leads[&op] = copies.ops.contains(&op) ? lead : 1;
-      (staged.ops.contains(&op)   ? loading
-       : copies.ops.contains(&op) ? copying
-                                  : schedule.order)
+        schedule.leads[&op] =
+            copies.ops.contains(&op) ? lead + indices.ops.contains(&op) : 1;
+      (staged.ops.contains(&op)    ? loading
+       : indices.ops.contains(&op) ? indexing
+       : copies.ops.contains(&op)  ? copying
+                                   : schedule.order)
           .push_back(&op);
     }
+    copying.append(indexing);
     for (Operation *op : firstStep)
       schedule.leads[copying.emplace_back(op)] = 1;
     Marks marks = findMarks(schedule.order);
@@ -263,7 +306,7 @@ private:
     for (Value carried : staged.carried)
       schedule.carriedLeads[carried] = 1;
     for (Value carried : copies.carried)
-      schedule.carriedLeads[carried] = lead;
+      schedule.carriedLeads[carried] = lead + indices.carried.contains(carried);
     for (gpu::AllocOp alloc : loop.getBody()->getOps<gpu::AllocOp>()) {
       bool stillRead = marks.readInBackground.contains(alloc) ||
                        marks.afterReaders.lookup(alloc) > position;
@@ -274,9 +317,12 @@ private:
   }
 
   scf::ForOp loop;
-  bool isTailored;
+  std::optional<gpu::Machine> machine;
+  bool isCrowded, isTailored, needsLargeGrid = false;
   unsigned lead = 0;
   Slice copies, staged;
+  /// The part of `copies` that loads their indices.
+  Slice indices;
   DenseSet<Operation *> rings;
   /// The reads for the first step of a product, and their slices.
   SmallVector<Operation *> firstStep;
@@ -284,6 +330,7 @@ private:
 } // namespace
 
 std::optional<Schedule> tilewright::scheduleLoadsAhead(scf::ForOp loop,
-                                                       std::string &reason) {
-  return Scheduler(loop).run(reason);
+                                                       std::string &reason,
+                                                       bool isCrowded) {
+  return Scheduler(loop, isCrowded).run(reason);
 }

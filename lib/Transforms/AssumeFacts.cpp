@@ -3,17 +3,20 @@
 // Expects: the IR is simplified.
 // Ensures: the module lists the integer arguments whose alignment, though not
 // 16, would make the rows of some access whole vectors: a finer one, or in a
-// kernel with a dot a coarser one, for a pitch such as `K // 32`. Those that
-// have it in the launch at hand are marked so. With no launch, a multiple of 16
-// is taken to have the coarser one. In a kernel with a dot, an index that wraps
-// by `%` on its way to a pointer is assumed not to start below 0.
+// kernel with a dot a coarser one, for a pitch such as `K // 32` or for rows
+// that TMA would pad. Those that have it in the launch at hand are marked so.
+// With no launch, a multiple of 16 is taken to have the coarser one. In a
+// kernel with a dot, an index that wraps by `%` on its way to a pointer is
+// assumed not to start below 0.
 //
 // Each such fact is also an assumption of the recipe, so none can be false.
 //===----------------------------------------------------------------------===//
 
 #include "Assumptions.h"
+#include "Padding.h"
 #include "tilewright/Analysis/AffineTiles.h"
 #include "tilewright/Analysis/Arrays.h"
+#include "tilewright/Analysis/Products.h"
 #include "tilewright/Planning/LaunchValues.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -133,11 +136,21 @@ private:
 };
 } // namespace
 
+/// The load that gives `dot` an e2m1 operand beside one of 8 bits, or null.
+static tile::LoadOp findPaddedLoad(tile::DotScaledOp dot) {
+  for (unsigned side : {0, 1})
+    if (dot.getFormat(side) == tile::Format::e2m1 &&
+        llvm::is_contained({tile::Format::e4m3, tile::Format::e5m2},
+                           dot.getFormat(1 - side)))
+      return skipViews(dot->getOperand(side)).getDefiningOp<tile::LoadOp>();
+  return nullptr;
+}
+
 /// A kernel with no dot has vectors in the middle of its rows whatever their
 /// ends. In one with a dot, only matrices matter.
 static SmallVector<int32_t> findWishes(func::FuncOp kernel,
                                        const AxisFactsAnalysis &facts,
-                                       bool multiplies) {
+                                       bool multiplies, bool padsNibbles) {
   Wishes wishes(kernel, facts, multiplies);
   auto add = [&](auto access) {
     ArrayRef<int64_t> shape = tile::getShape(access.getPointer().getType());
@@ -172,6 +185,15 @@ static SmallVector<int32_t> findWishes(func::FuncOp kernel,
       add(load);
     else if (auto store = dyn_cast<tile::StoreOp>(op))
       add(store);
+    auto dot = dyn_cast<tile::DotScaledOp>(op);
+    if (tile::LoadOp load =
+            dot && padsNibbles ? findPaddedLoad(dot) : nullptr) {
+      wishes.wish(load.getPointer(), NibblePadding::rowBytes);
+      AxisFacts pointers = facts.lookup(load.getPointer());
+      for (auto [axis, along] : llvm::enumerate(pointers.axes))
+        if (load.getMask() && along.contiguity > 1)
+          wishes.wishBounds(load.getMask(), axis, NibblePadding::rowBytes);
+    }
   });
   return wishes.factors;
 }
@@ -269,7 +291,8 @@ struct AssumeFacts : tilewright::impl::AssumeFactsBase<AssumeFacts> {
       return;
     AxisFactsAnalysis facts(getOperation());
     for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>()) {
-      SmallVector<int32_t> wished = findWishes(kernel, facts, multiplies);
+      SmallVector<int32_t> wished =
+          findWishes(kernel, facts, multiplies, padsNibbles);
       assumeFactors(kernel, wished, llvm::to_vector(factors));
     }
   }

@@ -32,7 +32,8 @@ tilewright_library(Transforms PCH mlir
     Persistence.cpp
     PipelineLoops.cpp
     PlaceWaits.cpp
-    PrepareExplicit.cpp
+    PrefetchPrograms.cpp
+  PrepareExplicit.cpp
     RaiseBoxes.cpp
     ReadLayouts.cpp
     Resize.cpp
@@ -42,7 +43,8 @@ tilewright_library(Transforms PCH mlir
     SelectMma.cpp
     SelectScaled.cpp
     SelectTensorMma.cpp
-    SetTarget.cpp
+    SendPartials.cpp
+  SetTarget.cpp
     Simplify.cpp
     SplitDepth.cpp
     SplitOperands.cpp

@@ -9,8 +9,7 @@
 using namespace mlir;
 using namespace tilewright;
 
-/// The copy engine pads rows that start at multiples of `rowBytes`.
-static constexpr int64_t dataBytes = 8, rowBytes = 64;
+static constexpr int64_t dataBytes = 8, strideBytes = 32;
 
 static Value reshape(ImplicitLocOpBuilder &b, Value tile,
                      ArrayRef<int64_t> shape) {
@@ -40,26 +39,40 @@ Value NibblePadding::padPointers(Value pointers, unsigned axis) {
   Value padded =
       repeatRuns(box ? box.getSource() : pointers, axis, dataBytes, 2);
   auto map = box ? box.getMap().getDefiningOp<gpu::MakeMapOp>() : nullptr;
-  if (!map || map.getInferred() || axis != 1 || !box.getOffsets().empty())
+  if (!map || axis != 1 || !box.getOffsets().empty())
     return padded;
   if (!facts)
     facts.emplace(root);
-  if (facts->lookup(box.getCoordinates().back()).getDivisibility() < rowBytes)
+  auto divides = [&](int64_t factor, Value value) {
+    return facts->lookup(value).getDivisibility() >= factor;
+  };
+  // An inferred map's second axis moves its window by 16 bytes, half of the
+  // least stride here. The launch checks the array's start.
+  constexpr unsigned moving = 1;
+  if (!divides(rowBytes, box.getCoordinates().back()) ||
+      (map.getInferred() && !(divides(rowBytes, map.getShape().back()) &&
+                              divides(strideBytes, map.getStrides().back()) &&
+                              divides(2, box.getCoordinates()[moving]))))
     return padded;
 
   ImplicitLocOpBuilder b(box.getLoc(), box);
-  auto twice = [&](OpOperand &number) {
-    OpBuilder builder(number.getOwner());
-    number.set(builder.createOrFold<arith::MulIOp>(
-        b.getLoc(), number.get(),
-        arith::ConstantIntOp::create(builder, b.getLoc(), 2, 32)));
+  auto rescale = [&](OpOperand &number, bool doubles) {
+    ImplicitLocOpBuilder here(b.getLoc(), number.getOwner());
+    Value two = arith::ConstantIntOp::create(here, number.get().getType(), 2);
+    number.set(doubles ? here.createOrFold<arith::MulIOp>(number.get(), two)
+                       : here.createOrFold<arith::DivUIOp>(number.get(), two));
   };
   map = cast<gpu::MakeMapOp>(b.clone(*map));
   map.setPadsNibbles(true);
-  twice(map.getShapeMutable()[map.getShape().size() - 1]);
+  rescale(map.getShapeMutable()[map.getShape().size() - 1], /*doubles=*/true);
   box = gpu::BoxPointersOp::create(b, padded, map, box.getCoordinates(),
                                    ValueRange());
-  twice(box.getCoordinatesMutable()[box.getCoordinates().size() - 1]);
+  rescale(box.getCoordinatesMutable()[box.getCoordinates().size() - 1],
+          /*doubles=*/true);
+  if (map.getInferred()) {
+    rescale(map.getStridesMutable()[moving], /*doubles=*/true);
+    rescale(box.getCoordinatesMutable()[moving], /*doubles=*/false);
+  }
   return box;
 }
 

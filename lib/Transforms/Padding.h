@@ -16,6 +16,9 @@ mlir::Value repeatRuns(mlir::Value tile, unsigned axis, int64_t run,
 /// that are followed by 8 of padding.
 class NibblePadding {
 public:
+  /// The copy engine pads rows that start at multiples of this.
+  static constexpr int64_t rowBytes = 64;
+
   explicit NibblePadding(mlir::Operation *root) : root(root) {}
 
   /// `matrix` with a copy of each 8 bytes along `axis` as their padding. If it

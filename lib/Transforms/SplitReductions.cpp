@@ -66,7 +66,7 @@ static Layout getFinishingLayout(const Layout &partials, Point bits) {
 }
 
 static void split(tile::ReduceOp reduce, Layout layout) {
-  constexpr int64_t mostAcrossCtas = 128;
+  constexpr int64_t mostAcrossCtas = 64;
   OpBuilder builder(reduce);
   unsigned axis = reduce.getAxis();
   while (getWarpBits(layout, axis)) {

@@ -117,3 +117,29 @@ def test_a_configuration_names_only_what_it_was_given(dev, named, num_ctas):
     tuned = tilewright.autotune([tilewright.Config({"BLOCK": 65536}, num_warps=32, **named)], key=[])(normalise)
     x = dev.put(np.ones(64, np.float32))
     assert tuned[(1,)](x, x, 64).metadata.num_ctas == num_ctas
+
+
+@tilewright.jit
+def centre(x, out, trips, N: tl.constexpr, WHERE: tl.constexpr):
+    at = tl.program_id(0) * N + tl.arange(0, N)
+    v = tl.load(x + at)
+    if WHERE == "loop":
+        for _ in range(trips):
+            v -= tl.max(v) - tl.min(v)
+    elif WHERE == "top" or tl.program_id(0) % 2 == 0:
+        v -= tl.max(v) - tl.min(v)
+    tl.store(out + at, v)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+@pytest.mark.parametrize("N, num_ctas, num_warps", [(4096, 2, 4), (5000, 8, 2), (32768, 16, 8), (96, 4, 1)])
+@pytest.mark.parametrize("where, disable", [("top", ()), ("top", "sending"), ("branch", ()), ("loop", ())])
+def test_partial_results_are_sent(dev, rng, where, disable, N, num_ctas, num_warps, dtype):
+    x = rng.integers(-999, 999, (3, N)).astype(dtype)
+    out = dev.put(np.zeros_like(x))
+    kernel = centre[(3,)](dev.put(x), out, 2, N, where, num_ctas=num_ctas, num_warps=num_warps, disable=disable)
+    times = {"top": [1, 1, 1], "branch": [1, 0, 1], "loop": [2, 2, 2]}[where]
+    assert_array_equal(dev.get(out), x - (np.ptp(x, axis=1) * times)[:, None])
+    is_sent = where != "loop" and not disable
+    assert ("st.async" in kernel.asm["ptx"]) == is_sent
+    assert ("tile_gpu.cluster_barrier" in kernel.asm["tile_gpu"]) != is_sent

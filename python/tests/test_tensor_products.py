@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from assembly import instructions
 from numpy.testing import assert_array_equal
+from small_workloads import aligned
 from test_pointer_boxes import boxed, product, says
 
 import tilewright as tw
@@ -385,6 +386,38 @@ def test_scales_by_rows(rng, formats, M, N, BK, ctas):
     compiled = plain_scales[(1,)](*arrays, c, *names, M, N, BK, a_scales.shape[1] // 3, num_ctas=ctas, num_warps=8)
     assert_array_equal(c.numpy(), left @ right.T)
     assert ".block_scale" in instructions(compiled)
+
+
+@tw.jit
+def mixed(a, b, a_scales, b_scales, c, N, K, BK: tl.constexpr, SWAPS: tl.constexpr):
+    """fp8 rows times fp4 rows, with ragged ends."""
+    m, n = tl.arange(0, 128)[:, None], tl.program_id(0) * 128 + tl.arange(0, 128)[:, None]
+    acc = tl.zeros((128, 128), tl.float32)
+    for start in range(0, K, BK):
+        k, half = start + tl.arange(0, BK)[None, :], start // 2 + tl.arange(0, BK // 2)[None, :]
+        s = start // 32 + tl.arange(0, BK // 32)[None, :]
+        x, y = tl.load(a + m * K + k, k < K), tl.load(b + n * (K // 2) + half, (n < N) & (half < K // 2))
+        x_scales = tl.load(a_scales + m * (K // 32) + s, s < K // 32)
+        y_scales = tl.load(b_scales + n * (K // 32) + s, (n < N) & (s < K // 32))
+        if SWAPS:
+            acc = tl.dot_scaled(y, y_scales, "e2m1", x.T, x_scales, "e4m3", acc)
+        else:
+            acc = tl.dot_scaled(x, x_scales, "e4m3", y.T, y_scales, "e2m1", acc)
+    tl.store(c + n * 128 + m.T, acc if SWAPS else acc.T, n < N)
+
+
+@pytest.mark.parametrize("swaps", [False, True])
+@pytest.mark.parametrize(
+    "K, BK, offset, pads", [(384, 128, 0, True), (384, 256, 32, True), (320, 128, 0, False), (384, 128, 16, False)]
+)
+def test_tma_pads_fp4_that_comes_through_pointers(rng, K, BK, offset, pads, swaps):
+    (a, a_scales, left), (b, b_scales, right) = quantized(rng, 128, K, "mxfp8"), quantized(rng, 200, K, "mxfp4")
+    shifted, c = aligned(np.pad(b.ravel(), (offset, 0)))[offset:], zeros(200, 128)
+    arrays = tw.to_device(a), shifted, tw.to_device(a_scales), tw.to_device(b_scales)
+    compiled = tw.jit(mixed.fn)[(2,)](*arrays, c, 200, K, BK, swaps)
+    compiled = compiled.fallbacks.get("pointer-boxes", compiled)
+    assert_array_equal(c.numpy(), right @ left.T)
+    assert ("pads_nibbles" in compiled.asm["tile_gpu"]) == pads and ".block_scale" in instructions(compiled)
 
 
 def test_a_missing_scale_is_one(rng):

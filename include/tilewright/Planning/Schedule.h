@@ -17,6 +17,8 @@ struct Schedule {
   llvm::DenseMap<mlir::Value, unsigned> carriedLeads;
   /// The body's buffers that are filled ahead, and the slots that each needs.
   llvm::SmallVector<std::pair<gpu::AllocOp, unsigned>> rings;
+  /// Whether it counts on other programs to hide its waits.
+  bool needsLargeGrid = false;
 
   /// The lead of whatever defines `value` in the loop.
   unsigned leadOf(mlir::Value value) const;
@@ -52,8 +54,10 @@ unsigned getLoadLead(mlir::scf::ForOp loop);
 
 /// The policy in which the same warps start the loads for their buffers early.
 /// If it declines a loop that has such loads and asks for stages, it says why.
+/// With `isCrowded`, it may take the grid to be large.
 std::optional<Schedule> scheduleLoadsAhead(mlir::scf::ForOp loop,
-                                           std::string &reason);
+                                           std::string &reason,
+                                           bool isCrowded = false);
 
 } // namespace tilewright
 

@@ -46,7 +46,8 @@ def AssumeFacts : Pass<"tile-assume-facts", "::mlir::ModuleOp"> {
   let summary = "Takes for granted the alignments and signs that the launch can check";
   let options = [ListOption<"factors", "factors", "int", "By parameter: the power of two that may be assumed, or 0">,
                  Option<"signs", "signs", "bool", "true", "Whether to assume that a wrapped index starts at 0 or above">,
-                 Option<"alignments", "alignments", "bool", "true", "Whether to assume any factor">];
+                 Option<"alignments", "alignments", "bool", "true", "Whether to assume any factor">,
+                 Option<"padsNibbles", "pads-nibbles", "bool", "false", "Whether TMA pads e2m1 beside an 8-bit operand">];
   let dependentDialects = ["::tilewright::gpu::TileGPUDialect"];
 }
 
@@ -169,6 +170,8 @@ def SplitSteps : GPUPass<"split-steps"> {
 
 def PipelineLoops : GPUPass<"pipeline-loops"> {
   let summary = "Schedules loops, and expands the schedules";
+  let options = [Option<"crowds", "crowds", "bool", "false",
+                        "Let a loop that gathers take less memory, if the launch finds its grid large">];
 }
 
 def SplitDepth : GPUPass<"split-depth"> {
@@ -188,8 +191,16 @@ def StreamLoads : GPUPass<"stream-loads"> {
   let options = [Option<"maxStages", "max-stages", "int", "32", "The most stages of any loop">];
 }
 
+def PrefetchPrograms : GPUPass<"prefetch-programs"> {
+  let summary = "Has each program ask the L2 cache for the tiles that a later program will load";
+}
+
 def SplitReductions : GPUPass<"split-reductions"> {
   let summary = "Splits reductions and scans that span warps into parts that do not";
+}
+
+def SendPartials : GPUPass<"send-partials"> {
+  let summary = "Has each CTA send its partial results to the others, with no barrier of the cluster";
 }
 
 def ExpandConversions : GPUPass<"expand-conversions"> {

@@ -35,6 +35,7 @@ public:
   // Math.cpp
   Value callMath(llvm::StringRef name, mlir::ValueRange operands) override;
   Value approximate(Approximation kind, mlir::ValueRange operands) override;
+  Values divideAll(Values dividends, Value divisor, bool mayBranch) override;
   Value narrowTowardZero(Value value, mlir::Type type) override;
   Value roundToBFloat(Value value) override;
   Value pickBytes(Value low, Value high, Value selector,

@@ -30,6 +30,12 @@ Value AMDEmitter::approximate(Approximation kind, ValueRange operands) {
   llvm_unreachable("no other approximation");
 }
 
+Values AMDEmitter::divideAll(Values dividends, Value divisor, bool) {
+  for (Value &value : dividends)
+    value = approximate(Approximation::Divide, {value, divisor});
+  return dividends;
+}
+
 /// Where the nearest value is further from zero, it is one step too far.
 Value AMDEmitter::narrowTowardZero(Value value, Type type) {
   Value nearest = b.make<LLVM::FPTruncOp>(type, value);

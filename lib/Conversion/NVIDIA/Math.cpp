@@ -21,6 +21,42 @@ Value NVIDIAEmitter::approximate(Approximation kind, ValueRange operands) {
                      operands);
 }
 
+/// `div.full` multiplies by a reciprocal. If that would leave the normal range,
+/// it first scales both sides, at the price of two more instructions for each
+/// dividend. Here they share that work.
+Values NVIDIAEmitter::divideAll(Values dividends, Value divisor,
+                                bool mayBranch) {
+  constexpr size_t leastToShare = 4, leastToBranch = 16;
+  if (dividends.size() < leastToShare) {
+    for (Value &value : dividends)
+      value = approximate(Approximation::Divide, {value, divisor});
+    return dividends;
+  }
+  Type type = b.getF32Type();
+  auto multiplyAll = [&](Values values, Value factor) {
+    for (Value &value : values)
+      value = b.intrinsic("llvm.nvvm.mul.rn.f", type, {value, factor});
+    return values;
+  };
+  Value size = b.make<LLVM::FAbsOp>(divisor);
+  Value isLarge = b.make<LLVM::FCmpOp>(LLVM::FCmpPredicate::ogt, size,
+                                       b.real(type, 0x1p126));
+  Value isSmall = b.make<LLVM::FCmpOp>(LLVM::FCmpPredicate::olt, size,
+                                       b.real(type, 0x1p-126));
+  Value scale =
+      b.select(isLarge, b.real(type, 0.25),
+               b.select(isSmall, b.real(type, 0x1p24), b.real(type, 1)));
+  Value reciprocal = b.intrinsic("llvm.nvvm.rcp.approx.ftz.f", type,
+                                 multiplyAll({divisor}, scale)[0]);
+  Value isScaled = mayBranch && dividends.size() >= leastToBranch
+                       ? b.make<LLVM::OrOp>(isLarge, isSmall)
+                       : nullptr;
+  return multiplyAll(
+      b.when(
+          isScaled, [&] { return multiplyAll(dividends, scale); }, dividends),
+      reciprocal);
+}
+
 /// `cvt` with the given modifiers and types.
 static Value convert(CodeBuilder &b, const Twine &form, Type result,
                      ArrayRef<Value> operands) {

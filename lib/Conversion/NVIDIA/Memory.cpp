@@ -49,6 +49,12 @@ void NVIDIAEmitter::storeGlobal(Value pointer, Value predicate, Words words,
                    spellVector(words), address, ptx.inputs(words)));
 }
 
+void NVIDIAEmitter::prefetch(Value pointer, Value predicate) {
+  InlinePtx ptx(b);
+  std::string guard = ptx.guard(predicate);
+  ptx.emit(formatv("{0}prefetch.global.L2 [{1}];", guard, ptx.input(pointer)));
+}
+
 /// What follows `ld` or `st`.
 static std::string spellShared(SharedCopy::Kind kind, ArrayRef<Value> words) {
   if (kind == SharedCopy::Vector)
@@ -89,6 +95,19 @@ void NVIDIAEmitter::storeShared(SharedCopy::Kind kind, SharedAddress address,
                    ptx.inputs(words)));
 }
 
+void NVIDIAEmitter::send(SharedAddress address, SharedAddress barrier,
+                         Value predicate, Value word) {
+  address = mapToCluster(address);
+  barrier = mapToCluster(barrier);
+  InlinePtx ptx(b);
+  std::string guard = ptx.guard(predicate), where = ptx.address(address),
+              value = ptx.input(word);
+  ptx.emit(formatv("{0}st.async.shared::cluster.mbarrier::complete_tx::bytes{1}"
+                   " {2}, {3}, {4};",
+                   guard, spellVector(word), where, value,
+                   ptx.address(barrier)));
+}
+
 void NVIDIAEmitter::copyAsync(SharedAddress address, Value pointer,
                               unsigned bytes, Value predicate, Value reads) {
   InlinePtx ptx(b);
@@ -110,6 +129,8 @@ void NVIDIAEmitter::waitForCopies(unsigned pending) {
 }
 
 void NVIDIAEmitter::fenceAsync(bool global) {
-  InlinePtx(b).emit(global ? "fence.proxy.async;"
-                           : "fence.proxy.async.shared::cta;");
+  InlinePtx(b).emit("fence.proxy.async.shared::cta;");
+  // One fence for both memories would also order the writes for the whole GPU.
+  if (global)
+    InlinePtx(b).emit("fence.proxy.async.global;");
 }

@@ -28,7 +28,11 @@ public:
   Value electLane() override;
   void setRegisters(int from, int to) override;
   Value clusterRank() override;
-  void clusterBarrier(gpu::Publishes publishes) override;
+  void arriveInCluster(gpu::Publishes publishes) override;
+  void waitForCluster() override;
+  void prefetch(Value pointer, Value predicate) override;
+  void send(SharedAddress address, SharedAddress barrier, Value predicate,
+            Value word) override;
   void warpBarrier() override;
   Value readLane(Value word, Value lane) override;
   Value reduceWarp(tile::AtomicKind kind, Value word) override;
@@ -39,6 +43,7 @@ public:
   // Math.cpp
   Value callMath(llvm::StringRef name, mlir::ValueRange operands) override;
   Value approximate(Approximation kind, mlir::ValueRange operands) override;
+  Values divideAll(Values dividends, Value divisor, bool mayBranch) override;
   Value narrowTowardZero(Value value, mlir::Type type) override;
   Value roundToBFloat(Value value) override;
   Value pickBytes(Value low, Value high, Value selector,

@@ -95,12 +95,15 @@ void NVIDIAEmitter::warpBarrier() {
 
 /// An arrival that releases waits for all of the thread's writes to reach the
 /// L2 cache. The restricted fence stays inside the processor.
-void NVIDIAEmitter::clusterBarrier(gpu::Publishes publishes) {
+void NVIDIAEmitter::arriveInCluster(gpu::Publishes publishes) {
   if (publishes == gpu::Publishes::shared)
     InlinePtx(b).emit("fence.release.sync_restrict::shared::cta.cluster;");
   InlinePtx(b).emit(publishes == gpu::Publishes::everything
                         ? "barrier.cluster.arrive.aligned;"
                         : "barrier.cluster.arrive.relaxed.aligned;");
+}
+
+void NVIDIAEmitter::waitForCluster() {
   InlinePtx(b).emit("barrier.cluster.wait.aligned;");
 }
 

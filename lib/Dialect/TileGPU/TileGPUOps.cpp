@@ -147,6 +147,28 @@ LogicalResult SharedStoreOp::verify() {
                       getOrigin());
 }
 
+LogicalResult SharedSendOp::verify() {
+  Type tile = getValue().getType();
+  BufferType buffer = getBuffer().getType();
+  if (failed(verifyWindow(*this, tile, buffer, {})))
+    return failure();
+  if (tile::getElementBytes(tile) < 4)
+    return emitOpError("needs elements of 32 or 64 bits");
+  const Layout *layout = getLayout(tile);
+  if (!layout || !layout->ctas().size())
+    return emitOpError("needs a tile that is laid out over a cluster");
+  const Box &box = layout->box();
+  if (buffer.getLayout().box().numElements() != int64_t{1} << box.bits())
+    return emitOpError("needs a buffer of the tile's power-of-two box");
+  for (auto [own, shared] :
+       llvm::zip(layout->ctas(),
+                 buffer.getLayout().ctasIn(box, layout->ctas().size())))
+    if (shared && shared != own)
+      return emitOpError("needs a buffer that is copied, or shared out as the "
+                         "tile is, along each bit of a CTA's number");
+  return success();
+}
+
 LogicalResult SharedLoadOp::verify() {
   return verifyWindow(*this, getType(), getBuffer().getType(), getOrigin());
 }

@@ -1,6 +1,6 @@
 //===- ClusterRules.cpp - The cluster's barrier and its addresses ---------===//
 //
-// Accesses to `shared::cluster` are in MemoryRules.cpp, and the special
+// Plain accesses to `shared::cluster` are in MemoryRules.cpp, and the special
 // registers in WarpRules.cpp.
 //
 //===----------------------------------------------------------------------===//
@@ -29,6 +29,30 @@ void wait(Thread &thread, const ClusterBarrierSite &site) {
 template <Reach Released>
 void fence(Thread &thread, const Site &) {
   thread.program->cluster.fence(thread, Released);
+}
+
+struct AsyncStoreSite : Site {
+  Space space;
+  unsigned bytes;
+};
+
+/// Like a bulk copy, it lands at once, and only its mbarrier tells of it.
+void storeAsync(Thread &thread, const AsyncStoreSite &site, uint64_t target,
+                uint64_t mbarrier, uint64_t low, uint64_t high) {
+  SharedPlace place =
+      locateShared(thread, site, {site.space, site.bytes, site.bytes}, target);
+  SharedPlace signal = locateShared(thread, site, {site.space, 8, 8}, mbarrier);
+  if (place.cta != signal.cta)
+    thread.program->fail(
+        site, thread,
+        Twine(site.what) + " needs its mbarrier in the CTA that it writes to");
+  Mbarrier &barrier = Mbarrier::find(thread, site, signal);
+  auto data = std::bit_cast<std::array<uint8_t, 16>>(std::array{low, high});
+  place.cta->history.write(
+      {thread, site, Engine::BulkLoads, barrier.now(), barrier.agent},
+      place.offset, ArrayRef(data).take_front(site.bytes));
+  std::memcpy(&place.cta->shared[place.offset], data.data(), site.bytes);
+  barrier.land(thread, site, site.bytes);
 }
 
 /// Keeps the window of a generic address.
@@ -78,6 +102,24 @@ void lowerClusterBarrier(Step &step) {
   step.require("arrive");
   bool releases = step.take("release") || !step.take("relaxed");
   step.emit.call(arrive, ClusterBarrierSite{{}, isAligned, releases});
+}
+
+void lowerAsyncStore(Step &step) {
+  step.require("mbarrier::complete_tx::bytes");
+  step.take("weak");
+  Space space = step.takeSpace();
+  std::optional<unsigned> vector = step.takeOneOf({"v2", "v4"});
+  unsigned count = vector ? 2 << *vector : 1;
+  PTXType type = step.takeType();
+  unsigned bytes = count * type.width / 8;
+  if (type.width < 32 || bytes > 16)
+    return step.refuse("expected words of 32 or 64 bits, and 16 bytes at most");
+  Value *target = step.readAddress();
+  Values words = step.read(step.nextList(count), type);
+  words.resize(128 / type.width, step.emit.constant(type.width, 0));
+  words = step.emit.repack(words, 64, 2);
+  step.emit.call(storeAsync, AsyncStoreSite{{}, space, bytes}, target,
+                 step.readAddress(), words[0], words[1]);
 }
 
 void emitClusterFence(Emitter &emit, bool isRestricted) {

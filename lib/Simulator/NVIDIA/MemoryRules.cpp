@@ -30,6 +30,8 @@ unsigned takeVectorSize(Step &step) {
 }
 
 void lowerAccess(Step &step) {
+  if (step.opcode == "st" && step.take("async"))
+    return lowerAsyncStore(step);
   bool isStrong =
       step.takeOneOf({"volatile", "relaxed", "acquire", "release"}).has_value();
   bool hasPolicy = takeHints(step);

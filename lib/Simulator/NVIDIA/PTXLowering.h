@@ -100,6 +100,7 @@ llvm::ArrayRef<Rule> launchControlRules();
 void lowerFloatArithmetic(Step &step, PTXType type);
 /// For `barrier`, once `.cluster` is taken.
 void lowerClusterBarrier(Step &step);
+void lowerAsyncStore(Step &step);
 /// For `cp.async`, once `.bulk` or `.mbarrier` is taken.
 void lowerBulkCopy(Step &step);
 void lowerCopyArrival(Step &step);

@@ -22,7 +22,7 @@ KINDS = {
 }
 
 #: The optimisations that each way of compiling leaves out. "roles" is the default for sm_90a.
-WAYS = {"roles": (), "sm_90a": ("alignment", "pointer-boxes", "roles"), "sm_80": ()}
+WAYS = {"roles": (), "sm_90a": ("alignment", "crowding", "pointer-boxes", "roles"), "sm_80": ("crowding",)}
 WITH_ROLES = "matmul|attention|conv|moe"
 CASES = [(name, way) for name in WORKLOADS for way in WAYS if way != "roles" or re.match(WITH_ROLES, name)]
 
@@ -62,7 +62,7 @@ SURVIVORS = {
     **{("matmul-desc", "sm_90a", "barrier", number): TWINS for number in (0, 1)},
     **{("matmul-desc", "sm_90a", "phase wait", n): UNTOUCHED for n in (1, 2)},
     ("matmul-desc", "sm_90a", "barrier", 3): ELSEWHERE,
-    **{("matmul-desc", "sm_90a", *op): UNTAKEN for op in (("barrier", 5), ("fence", 1), ("fence", 2))},
+    **{("matmul-desc", "sm_90a", *op): UNTAKEN for op in (("barrier", 5), *(("fence", n) for n in (1, 2, 3)))},
     **{("mxfp4", "sm_90a", "mma wait", n): PARTS for n in range(3)},
     **{("mxfp4-thin", "sm_90a", "mma wait", n): PARTS for n in range(5)},
     **{(name, "sm_90a", "barrier", 3): EARLIER for name in ("mxfp4", "mxfp4-thin")},
@@ -74,7 +74,7 @@ SURVIVORS = {
     **{("matmul-ragged", "roles", "cluster fence", n): ONLY_INITS for n in range(3)},
     **{("matmul-ragged", "roles", "arrival", n): PARTNERED for n in (1, 3)},
     **{("matmul-desc", "roles", "barrier", n): MEETING for n in (0, 1, 4, 8)},
-    **{("matmul-desc", "roles", *op): UNTAKEN for op in (("barrier", 7), ("fence", 1), ("fence", 2))},
+    **{("matmul-desc", "roles", *op): UNTAKEN for op in (("barrier", 7), *(("fence", n) for n in (1, 2, 3)))},
     ("conv3x3", "roles", "barrier", 2): IN_STEP,
     **{("conv3x3", "roles", "barrier", n): MEETING for n in (3, 6)},
     **{("attention", "roles", "barrier", n): MEETING for n in (0, 1, 4, 7)},

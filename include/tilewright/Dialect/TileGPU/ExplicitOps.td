@@ -133,6 +133,23 @@ def TileGPU_MbarrierWaitOp : TileGPU_Op<"mbarrier_wait", [TileGPU_Orders]> {
   let assemblyFormat = "$barrier `,` $phase (`if` $predicate^)? attr-dict `:` qualified(type($barrier))";
 }
 
+def TileGPU_SharedSendOp : TileGPU_Op<"shared_send", [TileGPU_Orders]> {
+  let summary = "Writes a tile to the buffers of other CTAs, and counts its bytes on their mbarriers";
+  let description = [{
+    Each CTA receives its whole share of the buffer, holes included. Elements have
+    32 or 64 bits. Each bit of a CTA's number moves through the buffer as it does through
+    the tile, or not at all. No barrier is inserted: the buffer must be unused so far, and
+    its readers wait on the mbarrier.
+
+        tile_gpu.shared_send %x, %b, %bar : tensor<32xf32, #a>, !tile_gpu.buffer<f32, #s>, !tile_gpu.buffer<i64, #one>
+  }];
+  let arguments = (ins Tile_Tile:$value, TileGPU_BufferType:$buffer, TileGPU_Mbarrier:$barrier);
+  let assemblyFormat = [{
+    $value `,` $buffer `,` $barrier attr-dict `:` type($value) `,` qualified(type($buffer)) `,` qualified(type($barrier))
+  }];
+  let hasVerifier = 1;
+}
+
 //===----------------------------------------------------------------------===//
 // The tensor copy engine. All lists are outermost first.
 //===----------------------------------------------------------------------===//

@@ -217,6 +217,15 @@ def TileGPU_AsyncCopyOp : TileGPU_Op<"async_copy", [OptionalTypesMatchWith<
   let hasVerifier = 1;
 }
 
+def TileGPU_PrefetchOp : TileGPU_Op<"prefetch", [MemoryEffects<[MemWrite]>, OptionalTypesMatchWith<
+    "mask has the pointers' shape", "pointer", "mask", "::tilewright::tile::getMaskType($_self)">]> {
+  let summary = "Asks the L2 cache for what a `tile.load` with these operands would read";
+  let description = "    tile_gpu.prefetch %p mask %m : tensor<8192x!tile.ptr<f16>, #a>";
+  let arguments = (ins Tile_Of<[Tile_PointerType]>:$pointer, Optional<Tile_Of<[I1]>>:$mask,
+                       OptionalAttr<Tile_AccessAttr>:$access);
+  let assemblyFormat = "$pointer (`mask` $mask^)? attr-dict `:` type($pointer)";
+}
+
 def TileGPU_CopyCommitOp : TileGPU_SyncOp<"copy_commit"> {
   let summary = "Makes one group of the copies started since the last commit";
   let description = "    tile_gpu.copy_commit";
@@ -245,6 +254,21 @@ def TileGPU_ClusterBarrierOp : TileGPU_SyncOp<"cluster_barrier"> {
   }];
   let arguments = (ins TileGPU_Publishes:$publishes);
   let assemblyFormat = "$publishes attr-dict";
+}
+
+def TileGPU_ClusterArriveOp : TileGPU_SyncOp<"cluster_arrive"> {
+  let summary = "Tells the program's CTAs that this one has started, and has made its mbarriers";
+  let description = [{
+    A `tile_gpu.cluster_wait` follows in the same block, with no barrier of the
+    cluster in between.
+
+        tile_gpu.cluster_arrive
+  }];
+}
+
+def TileGPU_ClusterWaitOp : TileGPU_SyncOp<"cluster_wait"> {
+  let summary = "Waits until all of the program's threads have passed the `tile_gpu.cluster_arrive`";
+  let description = "    tile_gpu.cluster_wait";
 }
 
 def TileGPU_AsyncFenceOp : TileGPU_SyncOp<"async_fence"> {

@@ -113,6 +113,16 @@ func.func @permute_keeps_its_type(%b: !square) {
 // -----
 
 !buffer = !tile_gpu.buffer<f32, #tile_gpu.shared<64, atom = 4, offsets = [[1], [2]], order = [0]>>
+!mbarrier = !tile_gpu.buffer<i64, #tile_gpu.shared<1, atom = 1, offsets = [], order = [0]>>
+func.func @a_send_with_no_cluster(%b: !buffer, %bar: !mbarrier, %x: tensor<64xf32>) {
+  // expected-error @below {{needs a tile that is laid out over a cluster}}
+  tile_gpu.shared_send %x, %b, %bar : tensor<64xf32>, !buffer, !mbarrier
+  return
+}
+
+// -----
+
+!buffer = !tile_gpu.buffer<f32, #tile_gpu.shared<64, atom = 4, offsets = [[1], [2]], order = [0]>>
 func.func @other_elements(%b: !buffer, %x: tensor<64xf16>) {
   // expected-error @below {{needs a buffer of 'f16'}}
   tile_gpu.shared_store %x, %b : tensor<64xf16>, !buffer

@@ -25,7 +25,8 @@ StringRef tilewright::findThreadDependence(Operation *root) {
     auto assembly = dyn_cast<tile::InlineAsmOp>(op);
     auto load = dyn_cast<tile::LoadOp>(op);
     if (isByHand(op) || isa<gpu::WithLayoutOp>(op) ||
-        op->hasAttr(gpu::layoutAttrName))
+        (op->hasAttr(gpu::layoutAttrName) &&
+         !op->hasAttr(gpu::interleavedAttrName)))
       reason = "it places its own buffers or layouts";
     else if (isImpure(op))
       reason = "it has impure assembly or an impure call";

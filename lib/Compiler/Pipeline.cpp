@@ -118,6 +118,8 @@ void buildGPUPipeline(OpPassManager &pm, const CompileOptions &options,
   }
   if (isEnabled(options, "swapping"))
     pm.addPass(createSwapOperands());
+  if (isEnabled(options, "interleaving"))
+    pm.addPass(createInterleaveDepth());
   pm.addPass(createSelectMma());
   bool boxes = isEnabled(options, "tensor-copies");
   pm.addPass(

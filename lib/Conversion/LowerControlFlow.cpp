@@ -94,8 +94,7 @@ public:
         for (unsigned reg : word) {
           Value known = lowering.get(value)[reg];
           if (known && llvm::is_contained(sealed, value))
-            known = lowering.b.assemble("", "=l,0", known.getType(), known,
-                                        /*pure=*/true)[0];
+            known = lowering.units->seal(known);
           elements.push_back(known ? known
                                    : lowering.b.zero(CodeBuilder::lowerElement(
                                          value.getType())));

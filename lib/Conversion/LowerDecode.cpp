@@ -31,13 +31,20 @@ public:
       return lowering.define(op,
                              [&](Point point) { return scaleAlone(point); });
 
-    Point odd = layout.box().point(last, 1);
+    Point word = layout.box().point(last, decodedTogether - 1);
+    bool isInterleaved = op->hasAttr(gpu::interleavedAttrName) &&
+                         op.getFormat() == Format::e2m1 && lowering.units &&
+                         !(word & ~layout.registerMask());
+    Point odd =
+        layout.box().point(last, isInterleaved ? decodedTogether / 2 : 1);
     DenseMap<Point, Values> values;
     forEachPoint(layout.registerMask() & ~odd, [&](Point first) {
       if (!layout.box().isLive(first))
         return;
-      Value pair = op.getFormat() == Format::e2m1 ? widenFloat4(first)
-                                                  : widenFloat8(first);
+      Value pair = op.getFormat() != Format::e2m1
+                       ? widenFloat8(first)
+                       : widenFloat4(isInterleaved ? placeHalves(first)
+                                                   : placeByte(first));
       if (Value scale = getScale(first))
         pair = b.make<LLVM::FMulOp>(pair, b.toVector({scale, scale}));
       values[first] =
@@ -47,7 +54,7 @@ public:
       const Values &pair = values[point & ~odd];
       return odd & ~layout.registerMask()
                  ? b.select(positions.hasBit(odd), pair[1], pair[0])
-                 : pair[point & odd];
+                 : pair[(point & odd) != 0];
     });
   }
 
@@ -143,25 +150,45 @@ private:
   }
 
   /// With its exponent and mantissa in bits 8 to 6 of a bfloat16, an e2m1 is
-  /// 2^126 times too small, whether it is subnormal or not. The byte is picked
-  /// with its sign in the top byte, so one product places all but the first
-  /// value's sign.
-  Value widenFloat4(Point first) {
+  /// 2^126 times too small, whether it is subnormal or not. `placed` has two
+  /// so, among other bits.
+  Value widenFloat4(Value placed) {
     constexpr int64_t fields = 0x81c081c0, twoToThe126 = 0x7e80;
-    Value byte = lowering.emitter->pickBytes(getWord(first, 0), b.i32(0),
-                                             getSelector(first, 0x8440, 0x1001),
-                                             /*withSigns=*/true);
-    Value placed =
-        b.make<LLVM::OrOp>(b.with<LLVM::MulOp>(byte, 1 << 6 | 1 << 18),
-                           b.with<LLVM::ShlOp>(byte, 12));
     return b.make<LLVM::FMulOp>(
         b.bitcast(b.with<LLVM::AndOp>(placed, fields), pairType),
         getPair(twoToThe126));
   }
 
+  /// The byte is picked with its sign in the top byte, so one product places
+  /// all but the first value's sign.
+  Value placeByte(Point first) {
+    Value byte = lowering.emitter->pickBytes(getWord(first, 0), b.i32(0),
+                                             getSelector(first, 0x8440, 0x1001),
+                                             /*withSigns=*/true);
+    return b.make<LLVM::OrOp>(b.with<LLVM::MulOp>(byte, 1 << 6 | 1 << 18),
+                              b.with<LLVM::ShlOp>(byte, 12));
+  }
+
+  /// For a nibble of each half of a word. Taking a byte's signs away from its
+  /// other bits places the upper nibble, and leaves the lower one shift to go.
+  Value placeHalves(Point first) {
+    constexpr uint32_t belowSigns = 0x01ff01ff;
+    Point lower = layout.box().point(last, 1);
+    Value &placed = bytes[first | lower];
+    if (!placed) {
+      Value word = getWord(first, 0);
+      bool isUpper = first & layout.box().point(last, 2);
+      Value signs = isUpper ? word : b.with<LLVM::ShlOp>(word, 8);
+      Value rest = isUpper ? b.with<LLVM::LShrOp>(word, 6)
+                           : b.with<LLVM::ShlOp>(word, 2);
+      placed = lowering.units->mergeBits(belowSigns, rest, signs);
+    }
+    return first & lower ? placed : b.with<LLVM::ShlOp>(placed, 4);
+  }
+
   Value widenFloat8(Point first) {
     FloatType format = tile::getFloatType(b.getContext(), op.getFormat());
-    Value bytes = b.resize(
+    Value two = b.resize(
         lowering.emitter->pickBytes(getWord(first, 0), getWord(first, 1),
                                     getSelector(first, 0x10, 0x22), false),
         16);
@@ -169,10 +196,10 @@ private:
     Value pair =
         convertsFloat8(lowering.machine.target, format) &&
                 skipViews(op.getSource()).getDefiningOp<gpu::SharedLoadOp>()
-            ? b.bitcast(lowering.emitter->widenFloat8(bytes, format),
+            ? b.bitcast(lowering.emitter->widenFloat8(two, format),
                         VectorType::get(2, b.getF16Type()))
             : b.toVector(ArrayRef<Value>(tilewright::widenFloat8(
-                  lowering, b.unpack(bytes, b.getI8Type()), format)));
+                  lowering, b.unpack(two, b.getI8Type()), format)));
     return op.getScale() ? convert(pair, b.getBF16Type()) : pair;
   }
 
@@ -199,7 +226,7 @@ private:
   /// As bfloat16, by register.
   Values scales;
   DenseMap<std::pair<Point, unsigned>, Value> words;
-  DenseMap<Point, Value> selectors;
+  DenseMap<Point, Value> selectors, bytes;
 };
 } // namespace
 

@@ -112,6 +112,11 @@ public:
     arriveInCluster(publishes);
     waitForCluster();
   }
+  /// `pointer`, such that LLVM cannot tell how it was made.
+  virtual mlir::Value seal(mlir::Value pointer) = 0;
+  /// The bits of one i32 where `mask` has ones, and of another elsewhere.
+  virtual mlir::Value mergeBits(uint32_t mask, mlir::Value ones,
+                                mlir::Value zeros) = 0;
   virtual void prefetch(mlir::Value pointer, mlir::Value predicate) = 0;
   /// Writes one word to the CTA that both addresses name, and counts its bytes
   /// there.

@@ -18,7 +18,8 @@ tilewright_library(Transforms PCH mlir
     FoldBounds.cpp
     HoldTensorMemory.cpp
     InsertBarriers.cpp
-    KeepAccumulators.cpp
+    InterleaveDepth.cpp
+  KeepAccumulators.cpp
     LocalizeReductions.cpp
     LoopPartials.cpp
     MarkHints.cpp

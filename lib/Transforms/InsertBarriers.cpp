@@ -115,9 +115,32 @@ static Operation *createBarrier(OpBuilder &builder, Location loc, Need need) {
                                            : gpu::Publishes::everything);
 }
 
+/// A conflict with the trip before is found last, and its barrier may serve for
+/// those that were already put after it. Erases these, with their fences, and
+/// returns whether there were any. `inserted` is in the order of insertion.
+static bool eraseOvertaken(const SetVector<Operation *> &inserted) {
+  DenseMap<Block *, Operation *> earliest;
+  SmallVector<Operation *> overtaken;
+  for (Operation *op : llvm::reverse(inserted)) {
+    if (!isa<gpu::BarrierOp>(op))
+      continue;
+    Operation *&first = earliest[op->getBlock()];
+    if (!first || op->isBeforeInBlock(first)) {
+      first = op;
+      continue;
+    }
+    overtaken.push_back(op);
+    if (Operation *before = op->getPrevNode();
+        isa<gpu::AsyncFenceOp>(before) && inserted.contains(before))
+      overtaken.push_back(before);
+  }
+  for (Operation *op : overtaken)
+    op->erase();
+  return !overtaken.empty();
+}
+
 static void insertBarriers(func::FuncOp function, const Target &target) {
-  // The engine may fill any memory that is reused, and counts on barriers to
-  // keep the threads together.
+  // The engine counts on barriers to keep the threads together.
   bool copiesBoxes = !function.getOps<gpu::CountGroupsOp>().empty();
   DenseSet<Operation *> privateBuffers;
   function.walk([&](gpu::AllocOp alloc) {
@@ -126,7 +149,11 @@ static void insertBarriers(func::FuncOp function, const Target &target) {
       privateBuffers.insert(alloc);
   });
   DenseSet<Operation *> readInBackground;
+  SetVector<gpu::AllocOp> filled;
   function.walk([&](Operation *op) {
+    if (copiesBoxes && isa<gpu::BoxCopyOp, gpu::TmaLoadOp>(op))
+      for (SharedAccess access : getSharedAccesses(op))
+        filled.insert(access.alloc);
     if (isa<gpu::MmaOp, gpu::TmaStoreOp>(op))
       for (SharedAccess access : getSharedAccesses(op))
         if (!access.alloc || !access.alloc.getManual())
@@ -139,10 +166,15 @@ static void insertBarriers(func::FuncOp function, const Target &target) {
     gpu::AllocOp alloc = entry.access.alloc;
     return entry.state == OpenAccess::Complete && entry.access.writes &&
            !(alloc && alloc.getType().isInTensorMemory()) &&
-           (copiesBoxes || readInBackground.contains(entry.access.alloc));
+           (readInBackground.contains(alloc) ||
+            llvm::any_of(filled, [&](gpu::AllocOp other) {
+              return SharedAccess{.alloc = alloc, .writes = true}.conflictsWith(
+                  {other});
+            }));
   };
 
-  OpenAccesses::walk(function, [&](Operation *op, OpenAccesses &open) {
+  SetVector<Operation *> inserted;
+  auto visit = [&](Operation *op, OpenAccesses &open) {
     OpBuilder builder(op);
     Operation *barrier = op;
     if (isa<func::ReturnOp>(op) &&
@@ -152,18 +184,21 @@ static void insertBarriers(func::FuncOp function, const Target &target) {
       gpu::ClusterBarrierOp::create(builder, op->getLoc(),
                                     gpu::Publishes::nothing);
     if (Need need = getNeed(op, open, privateBuffers); need != Need::Nothing)
-      barrier = createBarrier(builder, op->getLoc(), need);
+      inserted.insert(barrier = createBarrier(builder, op->getLoc(), need));
     else if (!isa<gpu::BarrierOp, gpu::ClusterBarrierOp, tile::BarrierOp,
                   gpu::RolesOp>(op))
       return;
     if (llvm::any_of(open.get(), needsFence) &&
         !isa_and_nonnull<gpu::AsyncFenceOp>(barrier->getPrevNode())) {
       builder.setInsertionPoint(barrier);
-      gpu::AsyncFenceOp::create(builder, op->getLoc());
+      inserted.insert(gpu::AsyncFenceOp::create(builder, op->getLoc()));
     }
     if (!isa<gpu::RolesOp>(barrier))
       open.apply(barrier);
-  });
+  };
+  OpenAccesses::walk(function, visit);
+  if (eraseOvertaken(inserted))
+    OpenAccesses::walk(function, visit);
 }
 
 static gpu::SlotOp getTurn(Operation *op) {

@@ -30,7 +30,15 @@ gpu::AllocOp Staging::store(Operation *user, Value tile,
   if (!alloc) {
     OpBuilder builder(user->getContext());
     builder.setInsertionPointAfterValue(tile);
+    // Only the next store waits for the MMA if the buffer outlives the trip.
+    Operation *made = tile.getDefiningOp();
+    bool outlives = made && made->hasAttr(gpu::interleavedAttrName) &&
+                    isa<scf::ForOp>(made->getParentOp());
+    if (outlives)
+      builder.setInsertionPoint(made->getParentOp());
     alloc = createBuffer(builder, user->getLoc(), type);
+    if (outlives)
+      builder.setInsertionPointAfter(made);
     gpu::SharedStoreOp::create(builder, user->getLoc(), tile, alloc);
   }
   keepAliveFor(alloc, user);

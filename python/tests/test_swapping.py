@@ -1,5 +1,6 @@
 """Products that sm_90a computes transposed, and left operands that it computes while their MMA runs."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from assembly import instructions
@@ -88,3 +89,46 @@ def test_packed_weights_are_read_with_no_bank_conflicts(benchmark_kernels, monke
     product = max(counts.values(), key=lambda it: it.matrix_instructions)
     assert product.shared_requests and not product.bank_conflicts
     assert " 0 bytes spill stores" in compiled[0].assembler_log
+
+
+@tw.jit
+def fp4_layer(x, w, scales, out, K, M: tl.constexpr, N: tl.constexpr, BK: tl.constexpr, BLOCK: tl.constexpr,
+              FORMAT: tl.constexpr, HOW: tl.constexpr):  # fmt: skip
+    m, n, k = tl.arange(0, M)[:, None], tl.arange(0, N)[:, None], tl.arange(0, BK)[None, :]
+    acc = tl.zeros([M, N], tl.float32)
+    first = tl.load(x + m * K + k, k < K)
+    for start in range(0, K, BK):
+        half, s = start // 2 + tl.arange(0, BK // 2)[None, :], start // BLOCK + tl.arange(0, BK // BLOCK)[None, :]
+        codes = tl.load(w + n * (K // 2) + half, half < K // 2)
+        factors = tl.load(scales + n * (K // BLOCK) + s, s < K // BLOCK)
+        rows = first if HOW == "invariant" else tl.load(x + m * K + start + k, start + k < K)
+        if HOW == "weights first":
+            acc += tl.dot_scaled(codes, factors, "e2m1", rows.T, None, FORMAT).T
+        else:
+            acc = tl.dot_scaled(rows, None, FORMAT, codes.T, factors, "e2m1", acc)
+    tl.store(out + m * N + n.T, acc)
+
+
+@pytest.mark.parametrize("how", ["plain", "invariant", "weights first"])
+@pytest.mark.parametrize(
+    "M, N, BK, K, block, format, warps",
+    [
+        (16, 128, 256, 704, 32, "bf16", 4),
+        (8, 64, 64, 320, 16, "bf16", 4),
+        (5, 200, 192, 384, 32, "fp16", 8),
+        (32, 256, 128, 0, 32, "bf16", 8),
+        (16, 128, 512, 1024, 32, "e4m3", 8),
+    ],
+)
+def test_fp4_weights_in_another_order(dev, rng, M, N, BK, K, block, format, warps, how):
+    """Every code appears, and the sums are exact."""
+    kinds = {"bf16": ml_dtypes.bfloat16, "fp16": np.float16, "e4m3": ml_dtypes.float8_e4m3fn}
+    x, codes = rng.integers(-4, 5, (M, K)), rng.integers(0, 16, (N, K), np.uint8)
+    factors = rng.choice([0.5, 1, 4], (N, K // block))
+    scales = factors.astype(kinds["e4m3"]) if block == 16 else factors.astype(ml_dtypes.float8_e8m0fnu).view(np.uint8)
+    out = dev.put(np.ones((M, N), np.float32))
+    arrays = map(dev.put, (x.astype(kinds[format]), codes[:, ::2] | codes[:, 1::2] << 4, scales))
+    compiled = fp4_layer[(1,)](*arrays, out, K, M, N, BK, block, format, how, num_warps=warps)
+    weights = codes.view(ml_dtypes.float4_e2m1fn).astype(np.float64) * factors.repeat(block, 1)
+    assert_array_equal(dev.get(out), (x[:, np.arange(K) % BK] if how == "invariant" else x) @ weights.T)
+    assert says(compiled, "takes K in another order")

@@ -13,13 +13,17 @@ namespace tilewright {
 
 /// What a compile can be told to leave out.
 inline constexpr llvm::StringLiteral optimizations[] = {
-    "alignment",     "crowding",       "local-reductions",
-    "multicast",     "offsets",        "operand-parts",
-    "overlap",       "passing-stores", "persistence",
-    "pointer-boxes", "prefetching",    "resizing",
-    "roles",         "sending",        "signs",
-    "steps",         "streaming",      "swapping",
-    "tensor-copies", "tensor-memory",  "unaligned-vectors"};
+    "alignment",      "crowding",
+    "interleaving",   "local-reductions",
+    "multicast",      "offsets",
+    "operand-parts",  "overlap",
+    "passing-stores", "persistence",
+    "pointer-boxes",  "prefetching",
+    "resizing",       "roles",
+    "sending",        "signs",
+    "steps",          "streaming",
+    "swapping",       "tensor-copies",
+    "tensor-memory",  "unaligned-vectors"};
 
 struct CompileOptions {
   std::string target = "sm_90a";

@@ -120,6 +120,10 @@ def KeepAccumulators : GPUPass<"keep-accumulators"> {
   let summary = "Leaves accumulators in tensor memory from one product to the next";
 }
 
+def InterleaveDepth : GPUPass<"interleave-depth"> {
+  let summary = "Reorders K in a thin product of fp4 weights, so that a thread decodes whole words";
+}
+
 def SelectMma : GPUPass<"select-mma"> {
   let summary = "Gives each dot its instruction, its warps and its operands' buffers";
 }

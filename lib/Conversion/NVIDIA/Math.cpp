@@ -93,6 +93,14 @@ Value NVIDIAEmitter::pickBytes(Value low, Value high, Value selector, bool) {
   return ptx.emitPure(text + ";")[0];
 }
 
+Value NVIDIAEmitter::mergeBits(uint32_t mask, Value ones, Value zeros) {
+  InlinePtx ptx(b);
+  ptx.setOutputs(ones, /*tied=*/false);
+  std::string first = ptx.input(ones);
+  return ptx.emitPure(llvm::formatv("lop3.b32 $0, {0}, {1}, {2}, 0xe4;", first,
+                                    ptx.input(zeros), mask))[0];
+}
+
 static StringRef getPairName(Type format) {
   return isa<Float8E5M2Type>(format) ? "e5m2x2" : "e4m3x2";
 }

@@ -30,6 +30,8 @@ public:
   Value clusterRank() override;
   void arriveInCluster(gpu::Publishes publishes) override;
   void waitForCluster() override;
+  Value seal(Value pointer) override;
+  Value mergeBits(uint32_t mask, Value ones, Value zeros) override;
   void prefetch(Value pointer, Value predicate) override;
   void send(SharedAddress address, SharedAddress barrier, Value predicate,
             Value word) override;

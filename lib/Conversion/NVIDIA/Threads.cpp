@@ -112,3 +112,7 @@ Value NVIDIAEmitter::pin(Value value) {
   ptx.setOutputs(value, /*tied=*/true);
   return ptx.emit("")[0];
 }
+
+Value NVIDIAEmitter::seal(Value pointer) {
+  return b.assemble("", "=l,0", pointer.getType(), pointer, /*pure=*/true)[0];
+}

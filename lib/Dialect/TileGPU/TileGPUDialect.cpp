@@ -66,7 +66,7 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
       return op->emitError("expected an array of i32, not ") << attr.getValue();
   } else if (llvm::is_contained({persistentAttrName, partnersAttrName,
                                  hasNeighboursAttrName, unreadAttrName,
-                                 nearAttrName},
+                                 nearAttrName, interleavedAttrName},
                                 attr.getName())) {
     if (!isa<UnitAttr>(attr.getValue()))
       return op->emitError() << attr.getName() << " takes no value";

@@ -31,6 +31,12 @@ THEMES = [
     | {"M blocks": [2, 3], "loops": [1, 2], r"l0_[ab] pitch ends inside a sector": [True, False]},
     SPECIALISED | {"loops": [2, 3], r"l\d branch": [None, "all", "work", "load"], r"l\d stands in": [None, "repeats"]},
 ]
+THIN_FP4 = {
+    "type": FLOATS[:3],
+    "thin": [16, 8],
+    "tile": [(64, 128), (128, 128), (128, 256)],
+    r"l\d depth": [64, 128],
+} | {r"l\d kind": ["plain"], r"l\d is scaled": [True], r"l\d_right is packed": [True], "CTAs": [None]}
 
 
 def narrow(value, dtype):
@@ -51,6 +57,7 @@ class Kernel:
     def __init__(self, w):
         self.w = w
         w.favoured = w.pick("theme", 0.7, {}, *THEMES)
+        w.favoured = w.pick("thin fp4 theme", 0.06, w.favoured, THIN_FP4)
         self.dtype = w.pick("type", 0.5, *FLOATS, "bfloat16", "int8")
         self.sum_type = "int32" if self.dtype == "int8" else "float32"
         self.height, self.width = w.pick(

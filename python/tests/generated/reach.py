@@ -13,6 +13,7 @@ REMARKS = {
     "thin swap": "transposed: it has too few rows",
     "swap for registers": "transposed: its right operand",
     "operand parts": "this product runs in",
+    "interleaving": "takes K in another order",
     "decoded operands": "operands are decoded",
     "scaled instruction": "applies this product's scales",
     "roles abandoned": "the kernel is not split into roles:",
@@ -30,6 +31,8 @@ def reached(compiled):
         "pointer-boxes": '"pointer-boxes"' in compiled.recipe,
         "offsets": '"offsets"' in compiled.recipe,
         "built maps": "tensormap.replace" in compiled.asm.get("ptx", ""),
+        "sending": "st.async" in compiled.asm.get("ptx", ""),
+        "prefetching": "prefetch.global" in compiled.asm.get("ptx", ""),
         "serialised wgmma": "serialized" in compiled.assembler_log,
     }
     return found | {name for name, is_there in marks.items() if is_there}

@@ -44,7 +44,6 @@ ONE_TILE = "It releases the last trip's slot, and the CTA takes no other tile."
 PARTS = "Each part's wait frees registers, which ptxas allocates. Any of the others covers the last trip's slot."
 ONLY_INITS = "Only new mbarriers come before it, and those have a fence of their own."
 PARTNERED = "It is for the last of an odd number of programs, and this grid is even."
-EARLIER = "Only copies stand between it and the barrier before it."
 
 #: (workload, way, kind, its number in the kernel): why deleting it does no harm with these inputs.
 SURVIVORS = {
@@ -65,7 +64,6 @@ SURVIVORS = {
     **{("matmul-desc", "sm_90a", *op): UNTAKEN for op in (("barrier", 5), *(("fence", n) for n in (1, 2, 3)))},
     **{("mxfp4", "sm_90a", "mma wait", n): PARTS for n in range(3)},
     **{("mxfp4-thin", "sm_90a", "mma wait", n): PARTS for n in range(5)},
-    **{(name, "sm_90a", "barrier", 3): EARLIER for name in ("mxfp4", "mxfp4-thin")},
     ("mxfp4", "sm_90a", "copy wait", 1): UNTOUCHED,
     **{(name, "sm_90a", "fence", 1): UNREAD for name in ("mxfp4", "mxfp4-thin")},
     **{("matmul-thin", "roles", "barrier", n): MEETING for n in (2, 5)},

@@ -47,7 +47,11 @@ inline constexpr llvm::StringLiteral unreadAttrName = "tile_gpu.unread";
 /// `nearBytes`).
 inline constexpr llvm::StringLiteral nearAttrName = "tile_gpu.near";
 inline constexpr int64_t nearBytes = INT32_MAX - 1;
-/// On an op: the layout that the user named for its tiles.
+/// On a `tile.decode` of e2m1: its user packs each value with the one four on.
+/// On a view: it is the other operand, in the same order.
+inline constexpr llvm::StringLiteral interleavedAttrName =
+    "tile_gpu.interleaved";
+/// On an op: the layout that the user, or a pass, named for its tiles.
 inline constexpr llvm::StringLiteral layoutAttrName = "tile_gpu.layout";
 
 struct SharedMemory : mlir::SideEffects::Resource::Base<SharedMemory> {

@@ -155,7 +155,13 @@ void OpenAccesses::apply(Operation *op) {
         else if (it.getPublishes() == gpu::Publishes::shared)
           passBarrier(/*publishes=*/true);
       })
-      .Case([&](gpu::ClusterWaitOp) { forgetComplete(); })
+      .Case([&](gpu::ClusterWaitOp) {
+        llvm::erase_if(entries, [](const OpenAccess &entry) {
+          gpu::AllocOp alloc = entry.access.alloc;
+          return entry.access.isLeader && alloc &&
+                 gpu::isMbarrier(alloc.getType());
+        });
+      })
       // An mbarrier orders what the engine writes, and a wait what it reads.
       .Case<gpu::TmaLoadOp, gpu::TryCancelOp>([&](auto) {
         for (const SharedAccess &access : getSharedAccesses(op))

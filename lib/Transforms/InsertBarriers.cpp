@@ -131,7 +131,7 @@ static bool eraseOvertaken(const SetVector<Operation *> &inserted) {
     }
     overtaken.push_back(op);
     if (Operation *before = op->getPrevNode();
-        isa<gpu::AsyncFenceOp>(before) && inserted.contains(before))
+        isa_and_nonnull<gpu::AsyncFenceOp>(before) && inserted.contains(before))
       overtaken.push_back(before);
   }
   for (Operation *op : overtaken)

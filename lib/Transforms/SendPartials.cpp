@@ -99,7 +99,7 @@ static void send(func::FuncOp kernel, ArrayRef<Batch> batches) {
   Operation *first =
       &*llvm::find_if(body, [](Operation &op) { return mayNeedBarrier(&op); });
   OpBuilder builder(first);
-  gpu::ClusterWaitOp::create(builder, first->getLoc());
+  auto started = gpu::ClusterWaitOp::create(builder, first->getLoc());
 
   OpBuilder start = OpBuilder::atBlockBegin(&body);
   auto setAside = [&](Location loc, gpu::BufferType type, Operation *end) {
@@ -114,7 +114,8 @@ static void send(func::FuncOp kernel, ArrayRef<Batch> batches) {
     // An mbarrier's bytes have no other use until it is invalidated.
     Value barrier = setAside(loc, getMbarrierType(start), body.getTerminator());
     gpu::MbarrierInitOp::create(start, loc, barrier, 1);
-    gpu::MbarrierExpectOp::create(start, loc, barrier, Value(), batch.bytes);
+    builder.setInsertionPointAfter(started);
+    gpu::MbarrierExpectOp::create(builder, loc, barrier, Value(), batch.bytes);
     builder.setInsertionPoint(head);
     auto wait = gpu::MbarrierWaitOp::create(
         builder, loc, barrier,

@@ -15,6 +15,7 @@ SCALED = "a, b, c = tl.zeros((4, 32), tl.uint8), tl.zeros((32, 8), tl.uint8), tl
 @pytest.mark.parametrize(
     "body, message",
     [
+        ("tl.tensor(0, 16)", "a tensor needs a type such as tl.int32, not 16"),
         ("tl.atomic_add(n, 1)", "atomic_add needs a pointer"),
         ("tl.atomic_xor(p, 1)", "atomic_xor cannot update float32"),
         ("tl.atomic_add(p.to(tl.pointer_type(tl.int8)), 1)", "atomic_add cannot update int8"),

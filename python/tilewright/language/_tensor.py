@@ -22,6 +22,10 @@ class tensor:
     """A tile or a scalar. Its operators and methods are added beside the functions that they call."""
 
     def __init__(self, handle: int, type: dtype) -> None:
+        if not isinstance(type, dtype):
+            raise CompilationError(
+                f"a tensor needs a type such as tl.int32, not {type!r}; tl.full makes one from a value"
+            )
         self.handle = handle
         self.type = type
         self.dtype = type.scalar

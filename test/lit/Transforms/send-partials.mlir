@@ -11,10 +11,10 @@
 // Two warps hold only holes, and send them all the same: 2 x 8 words in all.
 // CHECK-LABEL: func @two_reductions_share_an_mbarrier
 // CHECK:      tile_gpu.mbarrier_init %[[BAR:.*]] count 1
-// CHECK-NEXT: tile_gpu.mbarrier_expect %[[BAR]] bytes 64
 // CHECK:      tile_gpu.cluster_arrive
 // CHECK:      tile.load
 // CHECK:      tile_gpu.cluster_wait
+// CHECK-NEXT: tile_gpu.mbarrier_expect %[[BAR]] bytes 64
 // CHECK:      tile_gpu.shared_send %{{.*}}, %[[FIRST:[0-9]+]], %[[BAR]]
 // CHECK-NEXT: tile_gpu.shared_send %{{.*}}, %[[SECOND:[0-9]+]], %[[BAR]]
 // CHECK-NEXT: tile_gpu.mbarrier_wait %[[BAR]]
@@ -47,6 +47,7 @@ func.func @two_reductions_share_an_mbarrier(%base: !tile.ptr<i32>) {
 // The wait comes before anything that may need a barrier of the cluster.
 // CHECK-LABEL: func @after_a_store
 // CHECK:      tile_gpu.cluster_wait
+// CHECK-NEXT: tile_gpu.mbarrier_expect
 // CHECK-NEXT: tile.store
 // CHECK:      tile_gpu.shared_send
 func.func @after_a_store(%base: !tile.ptr<i32>, %n: i32) {

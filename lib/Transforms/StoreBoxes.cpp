@@ -7,6 +7,9 @@
 // role's rings leave little room, and it has the next tile to get on with. So
 // it keeps one buffer, sends the tile in rounds if that is too small, and waits
 // for a round only when it needs the buffer again.
+//
+// One branch has all the rounds of a tile that the threads must store, so that
+// their pointers take no registers on the usual path.
 //===----------------------------------------------------------------------===//
 
 #include "Boxes.h"
@@ -121,33 +124,70 @@ static Value restrictMask(ImplicitLocOpBuilder &b, Value mask, Type tile,
   return mask;
 }
 
-/// The threads store a round that the engine cannot.
-static void storeByThreads(ImplicitLocOpBuilder &b, tile::StoreOp store,
-                           gpu::BoxPointersOp box, gpu::AllocOp buffer,
-                           ArrayRef<int64_t> origin) {
-  if (repeats(store)) {
-    gpu::TmaStoreWaitOp::create(b, 0, /*written=*/true);
-    gpu::BarrierOp::create(b);
+namespace {
+/// The rounds in which a store's tile passes through a buffer.
+struct Rounds {
+  tile::StoreOp store;
+  gpu::BoxPointersOp box;
+  gpu::AllocOp buffer;
+  Box window;
+  /// Whether the engine may still be reading an earlier tile from the buffer.
+  bool isKept;
+
+  /// Fills the buffer for each round, and then calls `send`.
+  void forEach(ImplicitLocOpBuilder &b,
+               function_ref<void(ArrayRef<int64_t>, bool isFirst)> send) {
+    Box whole = gpu::getBox(store.getValue().getType());
+    bool isFirst = true;
+    for (ArrayRef<int64_t> origin : getOrigins(whole, window)) {
+      if (isKept || !isFirst)
+        gpu::TmaStoreWaitOp::create(b, 0, /*written=*/false);
+      gpu::SharedStoreOp::create(b, store.getValue(), buffer,
+                                 window == whole ? ArrayRef<int64_t>()
+                                                 : origin);
+      if (isFirst && repeats(store))
+        gpu::TmaStoreWaitOp::create(b, 0, /*written=*/true);
+      send(origin, std::exchange(isFirst, false));
+    }
   }
-  // Rounds that each had pointers of their own would get barriers between them.
-  SetVector<Operation *> recomputable;
-  if (buffer.getType().getShape() == tile::getShape(store.getValue().getType()))
-    recomputable = findRecomputable(store->getParentOfType<func::FuncOp>());
-  IRMapping copies;
-  Value pointers = recompute(b, box.getSource(), recomputable, copies);
-  Value mask = restrictMask(
-      b, recompute(b, store.getMask(), recomputable, copies),
-      store.getValue().getType(), buffer.getType().getLayout().box(), origin);
-  Value value = gpu::SharedLoadOp::create(b, store.getValue().getType(), buffer,
-                                          Value(), origin);
-  auto copy = cast<tile::StoreOp>(b.clone(*store));
-  copy.getPointerMutable().assign(pointers);
-  copy.getValueMutable().assign(value);
-  if (mask)
-    copy.getMaskMutable().assign(mask);
-  if (repeats(store))
-    gpu::AsyncFenceOp::create(b, /*global=*/true);
-}
+
+  void storeByEngine(ImplicitLocOpBuilder &b) {
+    forEach(b, [&](ArrayRef<int64_t> origin, bool) {
+      SmallVector<Value> coordinates = box.getCoordinates();
+      for (auto [coordinate, start] :
+           llvm::zip(llvm::reverse(coordinates), llvm::reverse(origin)))
+        coordinate = b.createOrFold<arith::AddIOp>(
+            coordinate, arith::ConstantIntOp::create(b, start, 32));
+      auto copy = gpu::TmaStoreOp::create(b, box.getMap(), coordinates, buffer,
+                                          Value(), nullptr);
+      if (Attribute unread = store->getAttr(gpu::unreadAttrName))
+        copy->setAttr(gpu::unreadAttrName, unread);
+    });
+  }
+
+  void storeByThreads(ImplicitLocOpBuilder &b) {
+    SetVector<Operation *> recomputable =
+        findRecomputable(store->getParentOfType<func::FuncOp>());
+    IRMapping copies;
+    Value pointers = recompute(b, box.getSource(), recomputable, copies),
+          mask = recompute(b, store.getMask(), recomputable, copies);
+    Type tile = store.getValue().getType();
+    forEach(b, [&](ArrayRef<int64_t> origin, bool isFirst) {
+      if (isFirst && repeats(store))
+        gpu::BarrierOp::create(b);
+      Value inside = restrictMask(b, mask, tile, window, origin);
+      Value value = gpu::SharedLoadOp::create(b, tile, buffer, Value(), origin);
+      auto copy = cast<tile::StoreOp>(b.clone(*store));
+      copy.getPointerMutable().assign(pointers);
+      copy.getValueMutable().assign(value);
+      if (inside)
+        copy.getMaskMutable().assign(inside);
+    });
+    if (repeats(store))
+      gpu::AsyncFenceOp::create(b, /*global=*/true);
+  }
+};
+} // namespace
 
 /// The shared memory that no buffer takes, if no second CTA could use it.
 static int64_t findRoom(tile::StoreOp store) {
@@ -237,34 +277,17 @@ struct StoreBoxes : tilewright::impl::StoreBoxesBase<StoreBoxes> {
     gpu::AllocOp buffer =
         isKept ? keep(roles.getRoles().front().front(), type, store.getLoc())
                : createBuffer(b, store.getLoc(), type);
-    bool isInferred =
-             box.getMap().getDefiningOp<gpu::MakeMapOp>().getInferred(),
-         isFirst = true;
-    Value isPossible = isInferred ? nullptr : canStoreNow(b, box, bytes);
-    for (ArrayRef<int64_t> origin : getOrigins(whole, window)) {
-      if (isKept || !isFirst)
-        gpu::TmaStoreWaitOp::create(b, 0, /*written=*/false);
-      gpu::SharedStoreOp::create(b, store.getValue(), buffer,
-                                 window == whole ? ArrayRef<int64_t>()
-                                                 : origin);
-      OpBuilder::InsertionGuard guard(b);
-      if (isPossible) {
-        auto branch = scf::IfOp::create(b, isPossible, /*withElseRegion=*/true);
-        b.setInsertionPoint(branch.elseYield());
-        storeByThreads(b, store, box, buffer, origin);
-        b.setInsertionPoint(branch.thenYield());
-      }
-      if (std::exchange(isFirst, false) && repeats(store))
-        gpu::TmaStoreWaitOp::create(b, 0, /*written=*/true);
-      SmallVector<Value> coordinates = box.getCoordinates();
-      for (auto [coordinate, start] :
-           llvm::zip(llvm::reverse(coordinates), llvm::reverse(origin)))
-        coordinate = b.createOrFold<arith::AddIOp>(
-            coordinate, arith::ConstantIntOp::create(b, start, 32));
-      auto copy = gpu::TmaStoreOp::create(b, box.getMap(), coordinates, buffer,
-                                          Value(), nullptr);
-      if (Attribute unread = store->getAttr(gpu::unreadAttrName))
-        copy->setAttr(gpu::unreadAttrName, unread);
+    Rounds rounds{store, box, buffer, window, isKept};
+    if (box.getMap().getDefiningOp<gpu::MakeMapOp>().getInferred()) {
+      rounds.storeByEngine(b);
+    } else {
+      auto branch = scf::IfOp::create(b, canStoreNow(b, box, bytes),
+                                      /*withElseRegion=*/true);
+      b.setInsertionPoint(branch.thenYield());
+      rounds.storeByEngine(b);
+      b.setInsertionPoint(branch.elseYield());
+      rounds.storeByThreads(b);
+      b.setInsertionPointAfter(branch);
     }
     if (!isKept)
       gpu::TmaStoreWaitOp::create(b, 0, /*written=*/false);

@@ -3,10 +3,11 @@
 import itertools
 import json
 
+import ml_dtypes
 import numpy as np
 import pytest
 from assembly import instructions
-from features import has_async_mma, has_tdm, has_tma
+from features import has_async_mma, has_tdm, has_tma, needs_wgmma
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tilewright
@@ -389,3 +390,17 @@ def test_a_guarded_division_in_a_shape(dev, rng, rows, groups):
     grouped[(1,)](dev.put(a), blocks(dev, b, 64, 64), TensorDescriptor.from_tensor(c, [64, 64]), rows, groups)
     expected = product(window(a[: max(rows, 0) // groups], 0, 0), b) if groups else np.full((64, 64), UNTOUCHED)
     assert_array_equal(dev.get(c), expected.astype(np.float16))
+
+
+@needs_wgmma
+@pytest.mark.parametrize("columns", [272, 267])
+def test_a_tile_stored_in_rounds_keeps_its_producer(dev, rng, benchmark_kernels, columns):
+    """Rows of 267 values end inside a unit of the engine, so the threads store them."""
+    a, b, c = integers(rng, 200, 128), integers(rng, columns, 128), blank(dev, 200, 272, dtype=ml_dtypes.bfloat16)
+    arrays = blocks(dev, a, 128, 64), blocks(dev, b, 256, 64), TensorDescriptor(c, (200, columns), (272, 1), (128, 256))
+    compiled = benchmark_kernels.matmul_descriptors[(1,)](
+        *arrays, 200, columns, 128, 128, 256, 64, num_warps=8, num_stages=4
+    )
+    expected = np.pad(product(a, b.T), [(0, 0), (0, 272 - columns)], constant_values=UNTOUCHED)
+    assert_array_equal(dev.get(c), expected.astype(ml_dtypes.bfloat16))
+    assert "tile_gpu.roles" in compiled.asm["tile_gpu"] and compiled.n_spills == 0

@@ -1,5 +1,11 @@
 // RUN: tile-opt %s --tile-gpu-set-target --tile-gpu-assign-layouts --tile-gpu-prefetch-programs \
 // RUN:   | FileCheck %s --implicit-check-not=tile_gpu.prefetch
+// RUN: tile-opt %s --tile-gpu-set-target --tile-gpu-assign-layouts --tile-gpu-prefetch-programs \
+// RUN:   --tile-gpu-split-reductions --tile-gpu-expand-conversions --tile-gpu-allocate-shared --tile-gpu-to-llvm \
+// RUN:   | FileCheck %s --check-prefix=LLVM --implicit-check-not=prefetch.global
+
+// Each thread has eight vectors.
+// LLVM-COUNT-8: prefetch.global.L2
 
 !ints = tensor<4096xi32>
 !pointers = tensor<4096x!tile.ptr<i32>>
